@@ -1,0 +1,5 @@
+import sys
+
+from cvxsvm.cli import main
+
+sys.exit(main())

@@ -1,0 +1,59 @@
+"""The command line. Nothing heavy is imported until a command runs."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cvxsvm import __version__
+from cvxsvm.cli import audit, compare, export, path, predict, problems, solve, solvers, tune, verify
+from cvxsvm.errors import InputError
+
+_COMMANDS = (verify, compare, solve, predict, audit, path, tune, export, solvers, problems)
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(
+        prog="cvxsvm",
+        description="Support vector machines that prove their answers.",
+        epilog="Exit status: 0 verified, 1 not verified, 2 bad input. To begin, try: cvxsvm verify three-points",
+    )
+    parser.add_argument("--version", action="version", version=f"cvxsvm {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.declare(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        arguments = _parser().parse_args(words)
+        arguments.words = words
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except (InputError, MemoryError) as error:
+        from cvxsvm.report.page import visible
+
+        message = str(error) if isinstance(error, InputError) else "This job needs more memory than the machine has."
+        sys.stderr.write(f"cvxsvm: {visible(message)}\n")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        sys.stderr.write("cvxsvm: interrupted\n")
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

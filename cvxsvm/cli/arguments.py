@@ -1,0 +1,146 @@
+"""The options that commands share, each declared once."""
+
+from __future__ import annotations
+
+import argparse
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import Any
+
+_READING = ("header", "separator", "decimal", "encoding", "sheet", "na")
+_PROBLEM = (
+    *("kernel", "C", "gamma", "degree", "coef0", "multiclass", "class_weight", "memory", "nonnegative", "nonpositive"),
+    *("target", "drop", "categorical", "weight", "missing", "scale", "keep_case", *_READING),
+)
+
+
+def described(convert: Callable[[str], Any], what: str) -> Callable[[str], Any]:
+    def checked(text: str) -> Any:
+        try:
+            return convert(text)
+        except (ValueError, KeyError):
+            raise argparse.ArgumentTypeError(f"{text!r} is not {what}") from None
+
+    return checked
+
+
+def _class_weights(text: str) -> Any:
+    if text.lower() == "balanced":
+        return "balanced"
+    return {label: float(weight) for label, weight in (part.rsplit("=", 1) for part in text.split(","))}
+
+
+number = described(float, "a number")
+whole = described(int, "a whole number")
+numbers = described(lambda text: [float(part) for part in text.split(",")], "a list of numbers such as 0.1,1,10")
+_gamma = described(
+    lambda text: text.lower() if text.lower() in ("scale", "auto") else float(text), "a number, scale or auto"
+)
+_yes_or_no = described(lambda text: {"yes": True, "no": False}[text.lower()], "yes or no")
+
+
+def data(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data", metavar="DATA", help="a data file (- for standard input), a problem's TOML file or a bundled problem"
+    )
+
+
+def model(parser: ArgumentParser, *, single_C: bool = True, kernel: bool = True) -> None:
+    add = parser.add_argument_group("the problem").add_argument
+    if kernel:
+        add(
+            "--kernel",
+            help="linear (default), poly, rbf, laplacian, precomputed, or an expression such as '2*rbf + linear'",
+        )
+        add("--gamma", type=_gamma, help="a number, scale (default) or auto, where the kernel leaves it out")
+        add("--degree", type=whole, help="of poly (default 3)")
+        add("--coef0", type=number, help="of poly (default 0)")
+        add("--multiclass", type=str.lower, choices=("ovo", "ovr"), help="one-vs-one (default) or one-vs-rest")
+        add("--nonnegative", action="append", metavar="COLUMN", help="require w ≥ 0 on these columns, or on 'all'")
+        add("--nonpositive", action="append", metavar="COLUMN", help="require w ≤ 0 on these columns, or on 'all'")
+    if single_C:
+        add("-C", type=number, help="the price of slack (default 1); inf is the hard margin")
+    add(
+        "--class-weight",
+        type=described(_class_weights, "balanced or a list such as yes=5,no=1"),
+        metavar="WEIGHTS",
+        help="balanced, or such as yes=5,no=1",
+    )
+
+
+def solving(parser: ArgumentParser, solver: str | None, *, repeated: bool = False) -> None:
+    add = parser.add_argument_group("solving").add_argument
+    if solver is not None:
+        add(
+            "--solver",
+            action="append" if repeated else "store",
+            help=f"an installed CVXPY solver, or native ({solver})",
+        )
+        add("--formulation", type=str.lower, choices=("hard", "soft", "dual", "hinge"), help="solve this one alone")
+        add("--no-reduce", action="store_true", help="hand the solver every row, however many")
+    add("--tol", type=number, help="the relative duality gap to prove (default 1e-8 natively, otherwise 1e-6)")
+    add("--time-limit", type=number, metavar="SECONDS", help="stop then, with the best bounds found")
+    add("--memory", type=number, metavar="MB", help="the budget for kernel matrices and caches (default 1024)")
+
+
+def cluster(parser: ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="send the pieces to this Dask scheduler")
+
+
+def table(parser: ArgumentParser, *, training: bool = True) -> None:
+    add = parser.add_argument_group("reading a table (a COLUMN is a name, or a number from 1)").add_argument
+    if training:
+        add("--target", metavar="COLUMN", help="the labels (default: the last column)")
+        add("--drop", action="append", metavar="COLUMN", help="leave out; repeat it, or list with commas")
+        add("--categorical", action="append", metavar="COLUMN", help="treat as categories, even if numbers")
+        add("--weight", metavar="COLUMN", help="each row's weight")
+        add(
+            "--scale",
+            type=str.lower,
+            choices=("none", "standard", "minmax"),
+            help="of numbers (default none); minmax is to [-1, 1]",
+        )
+        add(
+            "--keep-case",
+            action="store_true",
+            default=None,
+            help="keep labels and categories apart that differ in case",
+        )
+    add(
+        "--missing",
+        type=str.lower,
+        choices=("refuse", "drop", "median", "mean"),
+        help="what to do about gaps (default refuse)",
+    )
+    add("--na", action="append", metavar="TEXT", help="another mark for a missing value")
+    add("--header", type=_yes_or_no, metavar="yes|no", help="whether the first row holds names")
+    add("--separator", metavar="CHARACTER", help="between cells; also tab or blank")
+    add("--decimal", type=str.lower, choices=("point", "comma"), help="the decimal mark")
+    add("--encoding", help="such as cp1251")
+    add("--sheet", help="of a workbook")
+
+
+def keeping(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add("--save", metavar="MODEL", help="write it to this file")
+    add("--test", metavar="FILE", help="report its accuracy on this file")
+
+
+def output(parser: ArgumentParser, *, pictures: bool = True) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object and nothing else")
+    if pictures:
+        add("--plot", metavar="FILE", help="draw the pictures, as .png, .svg or .pdf")
+        add("--report", metavar="FILE.html", help="write one page with the verdict, mathematics, checks and pictures")
+
+
+def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
+
+
+def problem_settings(arguments: Namespace) -> dict[str, Any]:
+    return given(arguments, _PROBLEM)
+
+
+def reading_settings(arguments: Namespace) -> dict[str, Any]:
+    return given(arguments, (*_READING, "missing"))

@@ -1,0 +1,26 @@
+"""Print a label for each row as CSV, and the accuracy where the file has labels."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from cvxsvm.cli import arguments as shared
+from cvxsvm.cli.job import present
+
+
+def declare(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="from `solve --save`, or a LIBSVM model file")
+    shared.data(parser)
+    shared.table(parser, training=False)
+    shared.output(parser, pictures=False)
+
+
+def run(arguments: Namespace) -> int:
+    from cvxsvm.report.record import predictions_csv
+    from cvxsvm.workflows.predicting import predict
+
+    prediction = predict(arguments.model, arguments.data, **shared.reading_settings(arguments))
+    if not arguments.json:
+        sys.stdout.buffer.write(predictions_csv(prediction).encode())
+        sys.stdout.flush()
+    present(prediction, arguments, sys.stdout if arguments.json else sys.stderr)
+    return 0

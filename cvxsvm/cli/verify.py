@@ -1,0 +1,22 @@
+"""Solve every formulation with one solver, run every check, and give one verdict."""
+
+from argparse import ArgumentParser, Namespace
+
+from cvxsvm.cli import arguments as shared
+from cvxsvm.cli.job import Job
+
+
+def declare(parser: ArgumentParser) -> None:
+    shared.data(parser)
+    shared.model(parser)
+    shared.solving(parser, "default clarabel")
+    shared.table(parser)
+    shared.output(parser)
+    shared.cluster(parser)
+
+
+def run(arguments: Namespace) -> int:
+    from cvxsvm.workflows.solving import verify
+
+    job = Job(arguments)
+    return job.run(lambda: verify(job.problem(), arguments.solver, arguments.formulation, **job.limits()))

@@ -1,0 +1,1 @@
+"""The data and kernel module that every formulation, solver and check shares."""

@@ -1,0 +1,59 @@
+"""``Gram``: the one operator over dense, sparse, linear and kernel data."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from cvxsvm.arrays import Matrix
+from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures
+from cvxsvm.data.gram.definite import checked_matrix
+from cvxsvm.data.gram.kernel import KernelGram, MatrixGram, PointGram, pivoted_cholesky, tiled_product
+from cvxsvm.data.gram.linear import LinearGram
+from cvxsvm.data.kernels import Function, Kernel, Linear, Precomputed
+from cvxsvm.data.matrices import dense, distinct_rows, take_rows
+from cvxsvm.errors import InputError
+from cvxsvm.options import MEGABYTE
+
+__all__ = [
+    "ROUNDING",
+    "Features",
+    "Gram",
+    "KernelGram",
+    "LinearGram",
+    "MatrixGram",
+    "Measures",
+    "PointGram",
+    "check_square_fits",
+    "gram_of",
+    "pivoted_cholesky",
+    "tiled_product",
+]
+
+
+def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True, single: bool = False) -> Gram:
+    """The operator for checked rows ``X``. ``single`` says that they came in single precision."""
+    if isinstance(kernel, Linear):
+        return LinearGram.of(X, centred=centred)
+    if isinstance(kernel, Precomputed):
+        if X.shape[0] != X.shape[1]:
+            raise InputError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} × {X.shape[1]}.")
+        if sparse.issparse(X):
+            check_square_fits(X.shape[0], memory, "A precomputed kernel")
+        return MatrixGram.of(checked_matrix(dense(X), single))
+    first, copy_of = distinct_rows(X)
+    rows = X if len(first) == X.shape[0] else take_rows(X, first)
+    if kernel.definite:
+        return PointGram.of(rows, kernel, copy_of, centred=centred)
+    check_square_fits(len(first), memory, f"Checking that {kernel} is a valid kernel on these data")
+    with np.errstate(all="ignore"):
+        matrix = kernel.values(rows, rows) if isinstance(kernel, Function) else kernel(rows)
+    return MatrixGram.of(checked_matrix(matrix.astype(float, copy=False), matrix.dtype == np.float32), copy_of)
+
+
+def check_square_fits(rows: int, memory: int, purpose: str) -> None:
+    if 8 * rows**2 > memory:
+        raise InputError(
+            f"{purpose} needs a {rows:,} × {rows:,} kernel matrix of {8 * rows**2 / MEGABYTE:,.0f} MB, "
+            f"over the memory budget of {memory / MEGABYTE:,.0f} MB."
+        )

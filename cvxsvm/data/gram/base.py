@@ -1,0 +1,97 @@
+"""The interface between the data and everything that computes with them.
+
+A vector of feature space is held as ``weights``: its coordinates w under the linear kernel, and otherwise its
+coefficients α in Σ αᵢφ(xᵢ). Code that uses only these methods serves both.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array, Matrix
+
+# The error allowed for a sum, relative to the sum of its terms' sizes: four roundings.
+ROUNDING = 2 * float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Rows φ(xᵢ) with φφᵀ = K, and the way back from coordinates in that space to ``weights``."""
+
+    matrix: Matrix
+    weights: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What a certificate needs of a primal vector w and a dual vector v, each with a bound on its rounding."""
+
+    scores: Array  # w·φ(xᵢ)
+    score_errors: Array
+    primal: float  # ‖w‖²
+    primal_error: float
+    dual: float  # ‖v‖²
+    dual_error: float
+    distance: float  # ‖w − v‖²
+
+
+class Gram(ABC):
+    centre: Array | None  # What was subtracted from every row.
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def diagonal(self) -> Array:
+        """Kᵢᵢ."""
+
+    @abstractmethod
+    def block(self, rows: Array, columns: Array, dtype: Any = np.float64) -> Array:
+        """Part of K, as a new array."""
+
+    @abstractmethod
+    def combine(self, coefficients: Array) -> Array:
+        """The weights of Σ coefficientsᵢ φ(xᵢ)."""
+
+    @abstractmethod
+    def scores(self, weights: Array) -> Array:
+        """w·φ(xᵢ) for each row, and for each column of ``weights``."""
+
+    @abstractmethod
+    def measure(self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None) -> Measures:
+        """Measure w = ``weights`` and v = ``combine(coefficients) + shift``.
+
+        Rough error bounds cost nothing, and serve if they move the objective by less than ``slack``.
+        """
+
+    @abstractmethod
+    def offset(self, weights: Array) -> float:
+        """The intercept for the centred rows minus that for the user's rows."""
+
+    @abstractmethod
+    def subset(self, rows: Array) -> Gram: ...
+
+    @abstractmethod
+    def averaged(self, shares: Matrix) -> Gram:
+        """The operator whose row g is Σᵢ shares[g, i] φ(xᵢ)."""
+
+    @abstractmethod
+    def spread(self, weights: Array, shares: Matrix) -> Array:
+        """Weights of ``averaged(shares)`` as weights of this operator."""
+
+    @abstractmethod
+    def features(self) -> Features: ...
+
+    @abstractmethod
+    def identities(self) -> Array:
+        """A number for each row, equal only where the rows are exactly equal."""
+
+    @abstractmethod
+    def exact(self, rows: Array) -> list[list[Any]] | None:
+        """A vector of Fractions for each row, linearly related just as the φ(xᵢ) are, if the kernel allows that."""

@@ -1,0 +1,42 @@
+"""Kernels: the basic ones, the rules that build more from them, and their text form."""
+
+from cvxsvm.data.kernels.algebra import (
+    Columns,
+    Constant,
+    Damped,
+    Exp,
+    Kernel,
+    Normalized,
+    Power,
+    Product,
+    Series,
+    Sum,
+    Weighted,
+)
+from cvxsvm.data.kernels.basic import RBF, Function, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from cvxsvm.data.kernels.expression import as_kernel, parse_kernel
+from cvxsvm.data.kernels.feature_map import rbf_features
+
+__all__ = [
+    "RBF",
+    "Columns",
+    "Constant",
+    "Damped",
+    "Exp",
+    "Function",
+    "Kernel",
+    "Laplacian",
+    "Linear",
+    "Normalized",
+    "Polynomial",
+    "Power",
+    "Precomputed",
+    "Product",
+    "Series",
+    "Sigmoid",
+    "Sum",
+    "Weighted",
+    "as_kernel",
+    "parse_kernel",
+    "rbf_features",
+]

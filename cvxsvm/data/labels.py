@@ -1,0 +1,83 @@
+"""Class labels, and the one weight that each row ends up with."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.errors import InputError
+
+MAX_CLASSES = 1000
+
+
+def encode_labels(y: Any, rows: int) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them."""
+    labels = np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.shape != (rows,):
+        raise InputError(f"There are {rows:,} rows, so y needs {rows:,} labels, but its shape is {labels.shape}.")
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise InputError(f"The label of row {np.argmin(np.isfinite(labels))} (counting from 0) is NaN or infinite.")
+    try:
+        classes = np.unique(labels)
+        usable = all(label is not None and label == label for label in classes[: MAX_CLASSES + 1].tolist())
+    except TypeError:
+        usable = False
+    if not usable:
+        raise InputError("The labels hold a missing value, or mix text with numbers.")
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"The labels take {len(classes):,} different values, and the limit is {MAX_CLASSES:,} classes; "
+            "is the target a measurement or an identifier?"
+        )
+    return classes, np.searchsorted(classes, labels)
+
+
+def row_weights(classes: Array, codes: Array, sample_weight: Any, class_weight: Any) -> tuple[Array, Array]:
+    """Checked sample weights, and a factor for each class. ``balanced`` counts a row as often as its weight."""
+    weights = checked_weights(sample_weight, len(codes))
+    if class_weight is None:
+        return weights, np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(codes, weights, len(classes))
+        return weights, totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, Mapping):
+        raise InputError(f"The class weights must be 'balanced' or a weight for each label, not {class_weight!r}.")
+    known = classes.tolist()
+    unknown = [label for label in class_weight if label not in known]
+    # A fold may lack a class, so an unknown label is an error only when it may be a misspelt one.
+    if unknown and not all(label in class_weight for label in known):
+        raise InputError(f"A class weight is given for {unknown[0]!r}, but the classes are {brief_list(known)}.")
+    for label, value in class_weight.items():
+        if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+            raise InputError(f"The weight of class {label!r} must be a finite number of at least 0, not {value!r}.")
+    return weights, np.array([class_weight.get(label, 1.0) for label in known], dtype=float)
+
+
+def checked_weights(sample_weight: Any, rows: int) -> Array:
+    try:
+        weights = np.array(1.0 if sample_weight is None else sample_weight, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("The sample weights must be numbers.") from None
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise InputError(f"There are {rows:,} rows, but the sample weights have the shape {weights.shape}.")
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))):
+        raise InputError(
+            f"The weight of row {bad[0]} (counting from 0) is {weights[bad[0]]}; weights must be finite and at least 0."
+        )
+    if not weights.any():
+        raise InputError("All sample weights are zero; at least two classes need a positive weight.")
+    return weights
+
+
+def brief_list(values: list[Any], most: int = 10) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(repr, values[:most])) + more

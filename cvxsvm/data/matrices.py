@@ -1,0 +1,186 @@
+"""Dense and sparse rows: checking, storing, centring and finding repeats."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cvxsvm.arrays import Array, Matrix
+from cvxsvm.errors import InputError
+
+MAX_COLUMNS = 50_000_000
+# Squares and their sums must stay finite.
+LARGEST_VALUE = 1e100
+_SAMPLE = 127
+
+
+def as_matrix(X: Any, name: str = "X") -> Matrix:
+    """Rows of finite float64 numbers, as a C-ordered array or a canonical CSR array. The input is never changed."""
+    try:
+        if not sparse.issparse(X):
+            X = np.asarray(X)
+        if X.dtype.kind == "c":
+            raise TypeError("complex numbers have no order")
+        X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a table of real numbers: {error}.") from None
+    if X.ndim == 1:
+        X = X.reshape(-1, 1)
+    if X.ndim != 2 or 0 in X.shape:
+        raise InputError(f"{name} must have at least one row and one column, but its shape is {X.shape}.")
+    check_width(X.shape[1])
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    _check_values(X, name)
+    return X
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"The data have {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+
+
+def _check_values(X: Matrix, name: str) -> None:
+    values = X.data if sparse.issparse(X) else X.ravel()
+    with np.errstate(all="ignore"):
+        if values @ values < LARGEST_VALUE**2:
+            return
+    bad = np.flatnonzero(~(np.abs(values) <= LARGEST_VALUE))
+    if len(bad):
+        at = bad[0]
+        if sparse.issparse(X):
+            row, column = np.searchsorted(X.indptr, at, side="right") - 1, X.indices[at]
+        else:
+            row, column = divmod(at, X.shape[1])
+        found = "NaN" if np.isnan(values[at]) else f"{values[at]:g}"
+        raise InputError(
+            f"{name} holds {found} at row {row}, column {column} (counting from 0); "
+            f"every value must be finite and at most {LARGEST_VALUE:g} in size."
+        )
+
+
+def dense(X: Matrix) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def density(X: Matrix) -> float:
+    """The share of non-zero entries; for dense rows, estimated from a sample."""
+    if sparse.issparse(X):
+        return X.nnz / max(X.shape[0] * X.shape[1], 1)
+    rows = sample(X)
+    return float(np.count_nonzero(rows) / max(rows.size, 1))
+
+
+def stored(X: Matrix, threshold: float) -> Matrix:
+    """Choose the storage by density, whatever the file or the caller used. Small matrices are always dense."""
+    if X.shape[0] * X.shape[1] <= 50_000 or density(X) >= threshold:
+        return dense(X)
+    if sparse.issparse(X):
+        return X
+    # Several times quicker than SciPy's route through coordinates.
+    filled = X != 0
+    at = np.flatnonzero(filled)
+    starts = np.searchsorted(at, np.arange(X.shape[0] + 1) * X.shape[1])
+    return sparse.csr_array((X.ravel()[at], at % X.shape[1], starts), shape=X.shape)
+
+
+def sample(X: Matrix) -> Matrix:
+    """Some rows from all over ``X``."""
+    return X[:: max(1, X.shape[0] // _SAMPLE)]
+
+
+def widened(X: Matrix, columns: int) -> Matrix:
+    """``X`` with zero columns added on the right."""
+    if X.shape[1] == columns:
+        return X
+    X = sparse.csr_array(X)
+    return sparse.csr_array((X.data, X.indices, X.indptr), shape=(X.shape[0], columns))
+
+
+def squared_norms(X: Matrix) -> Array:
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape) @ np.ones(X.shape[1], X.dtype)
+    return np.vecdot(X, X) if X.shape[1] > 16 else np.einsum("ij,ij->i", X, X)
+
+
+def scaled_rows(X: Matrix, factors: Array) -> Matrix:
+    if sparse.issparse(X):
+        return sparse.csr_array((X.data * np.repeat(factors, np.diff(X.indptr)), X.indices, X.indptr), shape=X.shape)
+    return X * factors[:, None]
+
+
+def take_rows(X: Matrix, rows: Array | slice) -> Matrix:
+    return X[rows] if sparse.issparse(X) or isinstance(rows, slice) else X.take(rows, axis=0)
+
+
+def used_columns(X: Matrix) -> tuple[Array, Array | slice]:
+    """A dense copy of the columns that hold anything, and which they are."""
+    if not sparse.issparse(X):
+        return X, slice(None)
+    if X.shape[1] <= 512:
+        return X.toarray(), slice(None)
+    columns, positions = np.unique(X.indices, return_inverse=True)
+    return sparse.csr_array((X.data, positions, X.indptr), shape=(X.shape[0], len(columns))).toarray(), columns
+
+
+def find_centre(X: Matrix, *, only_far: bool = False) -> Array:
+    """A median of each column: one of its own values, so that whole numbers stay whole and sparse columns sparse.
+
+    With ``only_far``, columns that lie within their own spread of zero get 0, which can save a copy of the data.
+    """
+    rows, columns = sample(X), np.arange(X.shape[1])
+    if sparse.issparse(X):
+        columns = np.flatnonzero(2 * np.bincount(rows.indices, minlength=X.shape[1]) >= rows.shape[0])
+        rows = rows[:, columns].toarray()
+    ordered = np.sort(rows, axis=0)
+    median, tail = ordered[len(ordered) // 2], len(ordered) // 10
+    if only_far:
+        median = np.where(np.abs(median) > 2 * (ordered[-1 - tail] - ordered[tail]), median, 0.0)
+    centre = np.zeros(X.shape[1])
+    centre[columns] = median
+    return centre
+
+
+def shifted(X: Matrix, centre: Array) -> Matrix:
+    """``X`` minus ``centre`` in every row."""
+    if not centre.any():
+        return X
+    if sparse.issparse(X):
+        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None, :])
+    return X - centre
+
+
+def distinct_rows(X: Matrix) -> tuple[Array, Array]:
+    """Indices ``first`` and ``copy_of`` with ``X[first][copy_of] == X`` exactly, and no row of ``X[first]`` repeated."""
+    count = X.shape[0]
+    direction = np.cos(np.arange(1.0, X.shape[1] + 1) ** 1.5)
+    # Unlike BLAS, einsum rounds a row's sum the same way wherever the row stands.
+    keys = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf))
+    if len(starts) == count:
+        return np.arange(count), np.arange(count)
+    leader = np.empty(count, dtype=np.intp)
+    leader[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=count))
+    followers = np.flatnonzero(leader != np.arange(count))
+    differing = (take_rows(X, followers) != take_rows(X, leader[followers])).nonzero()[0]
+    seen: dict[bytes, int] = {}
+    for row in followers[np.unique(differing)]:  # Different rows that share a key.
+        entries = sparse.csr_array(X[[row]])
+        leader[row] = seen.setdefault(entries.indices.tobytes() + entries.data.tobytes(), row)
+    leads = leader == np.arange(count)
+    return np.flatnonzero(leads), (np.cumsum(leads) - 1)[leader]
+
+
+def entry_variance(X: Matrix, weights: Array) -> float:
+    """The variance of all entries, with each row counted ``weights`` times."""
+    total, width = weights.sum() * X.shape[1], X.shape[1]
+    mean = weights @ (X @ np.ones(width)) / total
+    variance = weights @ squared_norms(X) / total - mean**2
+    if variance < 1e-3 * mean**2:  # The quick formula cancelled; such data are dense.
+        X = dense(X) - dense(X[[np.argmax(weights)]])[0, 0]
+        variance = weights @ squared_norms(X - weights @ X.sum(axis=1) / total) / total
+    return float(variance)

@@ -1,0 +1,158 @@
+"""From a data set to numbers: filling gaps, encoding categories and scaling, all learned on the training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from cvxsvm.arrays import Array, Matrix
+from cvxsvm.data.dataset import MISSING, Column, Dataset, text_key
+from cvxsvm.data.matrices import dense, shifted, widened
+from cvxsvm.errors import InputError
+
+SCALES = ("none", "standard", "minmax")
+GAPS = ("refuse", "drop", "median", "mean")
+# Centring fills a sparse matrix in.
+_MOST_SCALED_ENTRIES = 2**28
+_GAP = "(missing)"
+
+
+@dataclass(frozen=True)
+class Input:
+    """One column of the table that the model reads."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    fill: float = 0.0
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name] if self.categories is None else [f"{self.name}={each}" for each in self.categories]
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    width: int  # How many features come out.
+    inputs: tuple[Input, ...] | None = None  # None for a matrix, whose columns have no names.
+    layout: tuple[str, ...] = ()  # Every column of the training table, for reading files without a header.
+    named: bool = False
+    target: str | None = None
+    missing: str = "refuse"
+    scale: str = "none"
+    keep_case: bool = False
+    na: tuple[str, ...] = ()  # The user's own marks for a missing value.
+    index_base: int | None = None
+    centre: Array | None = None  # A scaled feature is (x − centre)·factor.
+    factor: Array | None = None
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        return None if self.inputs is None else [name for each in self.inputs for name in each.features]
+
+    def learned(self, dataset: Dataset, columns: Sequence[Column], weights: Array) -> Preparation:
+        """These settings, fitted to the rows of positive weight. A row counts as often as its weight."""
+        result, numeric = replace(self, centre=None, factor=None), slice(None)
+        if dataset.matrix is None:
+            inputs = tuple(self._input(column, weights) for column in columns)
+            flags = [each.categories is None for each in inputs for _ in each.features]
+            result, numeric = replace(result, inputs=inputs, width=len(flags)), np.flatnonzero(flags)  # type: ignore
+        if self.scale == "none":
+            return result
+        training = np.flatnonzero(weights)
+        X = result.encoded(dataset, columns)[0]
+        X = _filled_in((X if len(training) == len(weights) else X[training])[:, numeric])
+        low, high, shares = X.min(axis=0), X.max(axis=0), weights[training] / weights.sum()
+        middle, spread = (low + high) / 2, (high - low) / 2
+        if self.scale == "standard":
+            middle = shares @ X
+            spread = np.sqrt(shares @ (X - middle) ** 2)
+        centre, factor = np.zeros(result.width), np.ones(result.width)
+        centre[numeric], factor[numeric] = middle, 1 / np.where(high > low, spread, np.inf)
+        return replace(result, centre=centre, factor=factor)
+
+    def _input(self, column: Column, weights: Array) -> Input:
+        known = (weights > 0) & ~column.missing
+        if column.categories is not None:
+            seen = [column.categories[code] for code in np.unique(column.values[known])]
+            return Input(column.name, (*seen, _GAP) if (weights[column.missing] > 0).any() else tuple(seen))
+        if not known.any():
+            raise InputError(f"The column {column.name!r} has no values; leave it out with --drop.")
+        values, weights = column.values[known], weights[known]
+        if self.missing != "median":
+            return Input(column.name, fill=float(weights @ values / weights.sum()))
+        order = np.argsort(values)
+        passed = np.cumsum(weights[order])
+        ends = [order[np.searchsorted(passed, passed[-1] / 2, side=side)] for side in ("left", "right")]  # type: ignore
+        return Input(column.name, fill=float(values[ends].mean()))
+
+    def encoded(self, dataset: Dataset, columns: Sequence[Column]) -> tuple[Matrix, list[str]]:
+        """The unscaled features, and notes on categories that training never saw."""
+        if dataset.matrix is not None:
+            return widened(dataset.matrix, max(self.width, dataset.matrix.shape[1])), []
+        inputs = self.inputs or tuple(Input(column.name) for column in columns)
+        count, notes, start = len(dataset), [], 0
+        values = np.ones((len(inputs), count))
+        places = (
+            np.empty((len(inputs), count), np.int32) if any(each.categories is not None for each in inputs) else None
+        )
+        for at, (each, column) in enumerate(zip(inputs, columns)):
+            codes: Array | int = 0
+            if each.categories is None:
+                values[at] = column.values
+                values[at, column.missing] = each.fill
+            else:
+                codes = self._codes(each.categories, column.as_categories())
+                values[at] = codes != MISSING
+                if unseen := count - np.count_nonzero(values[at]):
+                    notes.append(f"{unseen:,} rows hold a category of {each.name!r} that is new; it counts as none.")
+            if places is not None:
+                places[at] = np.minimum(start + np.maximum(codes, 0), self.width - 1)
+            start += len(each.features)
+        if places is None:
+            return np.ascontiguousarray(values.T), notes
+        X = sparse.csr_array(
+            (values.T.ravel(), places.T.ravel(), np.arange(count + 1) * len(inputs)), (count, self.width)
+        )
+        X.eliminate_zeros()
+        return (X.toarray() if self.width <= 5 * len(inputs) else X), notes
+
+    def _codes(self, categories: tuple[str, ...], column: Column) -> Array:
+        known = {text_key(name, self.keep_case): code for code, name in enumerate(categories)}
+        names = [*(column.categories or ()), _GAP]  # So that MISSING picks the last.
+        return np.array([known.get(text_key(name, self.keep_case), MISSING) for name in names])[column.values]
+
+    def scaled(self, X: Matrix) -> Matrix:
+        if self.centre is None or self.factor is None:
+            return X
+        X = X[:, : self.width]  # Columns that training never saw were constant there, and such columns scale to 0.
+        moved = np.flatnonzero(self.centre)
+        if sparse.issparse(X) and 5 * len(moved) < self.width and X.shape[0] * len(moved) <= _MOST_SCALED_ENTRIES:
+            return shifted(X, self.centre) @ sparse.diags_array(self.factor)
+        return (_filled_in(X) - self.centre) * self.factor
+
+
+def _filled_in(X: Matrix) -> Array:
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] > _MOST_SCALED_ENTRIES:
+        raise InputError(
+            f"Scaling would fill in a sparse {X.shape[0]:,} × {X.shape[1]:,} matrix, and the limit is "
+            f"{_MOST_SCALED_ENTRIES:,} entries; use --scale none."
+        )
+    return dense(X)
+
+
+def incomplete_rows(columns: Sequence[Column], count: int, policy: str, remedy: str) -> Array:
+    """Which rows have a gap. Under the policy "refuse", the first one is an error."""
+    incomplete = np.zeros(count, dtype=bool)
+    for column in columns:
+        missing = column.missing
+        if policy == "refuse" and missing.any():
+            others = f" and {missing.sum() - 1:,} more" if missing.sum() > 1 else ""
+            raise InputError(
+                f"The column {column.name!r} has a missing value (an empty cell, NA, NaN or ?) in data row "
+                f"{np.argmax(missing) + 1}{others}; {remedy}."
+            )
+        incomplete |= missing
+    return incomplete

@@ -1,0 +1,38 @@
+"""Any data file as a Dataset. The contents decide the format, not the name."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from cvxsvm.data.dataset import Dataset
+from cvxsvm.errors import InputError
+from cvxsvm.files.reading import Reading
+from cvxsvm.files.streams import decode, display_name, read_bytes
+from cvxsvm.files.svmlight import looks_like_svmlight, read_svmlight
+
+_WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SVMLIGHT_SUFFIXES = {"libsvm", "svmlight", "svm"}
+
+
+def read_dataset(source: Any, reading: Reading) -> Dataset:
+    """``source`` is a path, "-" for standard input, or a data frame."""
+    if not isinstance(source, str | os.PathLike):
+        if not hasattr(source, "columns"):
+            raise InputError(f"Expected a file name or a data frame, not a {type(source).__name__}.")
+        from cvxsvm.files.tables.typed import from_frame
+
+        return from_frame(source, reading)
+    data, name = read_bytes(source), display_name(source)
+    if data.startswith((b"PAR1", *_WORKBOOKS)):
+        from cvxsvm.files.tables.typed import read_parquet, read_workbook
+
+        return (read_parquet if data.startswith(b"PAR1") else read_workbook)(data, name, reading)
+    text, encoding = decode(data, name, reading.encoding)
+    del data
+    if not reading.separator and (looks_like_svmlight(text) or _SVMLIGHT_SUFFIXES & set(name.lower().split(".")[1:])):
+        return read_svmlight(text, name, reading.index_base)
+    from cvxsvm.files.tables.delimited import read_delimited
+
+    guessed = not reading.encoding and not encoding.startswith(("ascii", "utf"))
+    return read_delimited(text, name, reading, (f"Read as {encoding}; if names look wrong, use --encoding.",) * guessed)

@@ -1,0 +1,78 @@
+"""From a file or a bundled name to a Problem."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.dataset import Dataset, text_key
+from cvxsvm.data.examples import for_training
+from cvxsvm.data.labels import brief_list, checked_weights
+from cvxsvm.errors import InputError
+from cvxsvm.files.catalogue import ProblemFile, find_problem_file
+from cvxsvm.files.datasets import read_dataset
+from cvxsvm.files.reading import Reading
+from cvxsvm.problem import Origin, Problem
+
+_ROLES = ("target", "drop", "categorical", "weight", "missing", "scale", "keep_case")
+READING = tuple(field.name for field in fields(Reading))
+
+
+def load_problem(source: Any, **settings: Any) -> Problem:
+    """A Problem from a data file, a data frame, a problem's TOML file or a bundled problem's name.
+
+    The settings are those of ``Problem``, and the command line's options for reading and preparing a table, such as
+    ``target``, ``drop``, ``missing`` and ``scale``. They take precedence over a problem file's own.
+    """
+    settings = {key: value for key, value in settings.items() if value is not None}
+    file, answer = find_problem_file(source), None
+    if file is not None:
+        defaults = {"C": 1, "kernel": "linear", "scale": "none", "multiclass": "ovo"} | file.settings
+        if all(key == "memory" or np.array_equal(defaults.get(key), value) for key, value in settings.items()):
+            answer = file.content.get("answer")
+        settings = file.settings | settings
+    reading = Reading(**{key: settings[key] for key in READING if key in settings})
+    dataset = dataset_of(source, file, reading)
+    examples = for_training(dataset, na=reading.na, **{key: settings[key] for key in _ROLES if key in settings})
+    settings = {key: value for key, value in settings.items() if key not in _ROLES + READING}
+    if "sample_weight" in settings:
+        examples = examples.learned_on(examples.weights * checked_weights(settings.pop("sample_weight"), len(dataset)))
+    (X, notes), labels = examples.features(), examples.labels()
+    if isinstance(weights := settings.get("class_weight"), Mapping):
+        settings["class_weight"] = _by_label(weights, labels, examples.preparation.keep_case)
+    paths = (source, file and file.data_file) if isinstance(source, str | os.PathLike) else ()
+    origin = Origin(examples, tuple(notes), answer, tuple(Path(path).absolute() for path in paths if path))
+    names = examples.preparation.feature_names
+    return Problem(X, labels, sample_weight=examples.weights, feature_names=names, origin=origin, **settings)
+
+
+def dataset_of(source: Any, file: ProblemFile | None, reading: Reading) -> Dataset:
+    if file is not None:
+        return read_dataset(file.data_file, reading) if file.data_file else file.dataset()
+    if isinstance(source, str) and source.replace("-", "").isalnum() and not os.path.exists(source):
+        raise InputError(f"{source!r} is neither a file nor a bundled problem; `cvxsvm problems` lists those.")
+    return read_dataset(source, reading)
+
+
+def label_key(label: Any, keep_case: bool = False) -> str:
+    """What a label has in common with other ways of typing it, such as 1, 1.0 and "+1"."""
+    try:
+        return text_key(float(label)) if not isinstance(label, bool) else text_key(label)
+    except ValueError:
+        return text_key(label, keep_case)
+
+
+def _by_label(weights: Mapping[Any, float], labels: Array, keep_case: bool) -> dict[Any, float]:
+    classes = {label_key(label, keep_case): label for label in np.unique(labels).tolist()}
+    for given in weights:
+        if label_key(given, keep_case) not in classes:
+            raise InputError(
+                f"A class weight is given for {given!r}, but the classes are {brief_list([*classes.values()])}."
+            )
+    return {classes[label_key(given, keep_case)]: weight for given, weight in weights.items()}

@@ -1,0 +1,105 @@
+"""What one cell's text means."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+POINT, COMMA = "point", "comma"
+# Nothing in the file shows its decimal mark, and nothing hints at a comma.
+LIKELY_POINT = "likely point"
+_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "?", "null", "<na>", *_ERRORS})
+# In a column of text these can be categories.
+MISSING_NUMBERS = MISSING_WORDS | {"none", "-", "--", "–", "—", ".", "n.a.", "missing"}
+
+PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)")
+_DRESSED = re.compile(r"(\()?([+-])?[$€£¥₹]? ?([+-])?([\d.,' ]*\d)(e[+-]?\d+)? ?([%$€£¥₹])?(\))?")
+_FORMS = {
+    POINT: re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d+)?"),
+    COMMA: re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d+)?"),
+}
+_DATE_LIKE = re.compile(r"\d{1,4}[-/. ]\w{1,9}\.?[-/. ]+\d{1,4}\b.*|[a-z]{3,9}\.? \d{1,2},? \d{4}", re.IGNORECASE)
+_DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"]
+_DAYS += [
+    f"{first}{mark}{second}{mark}{year}"
+    for first, second in (("%d", "%m"), ("%m", "%d"))
+    for mark in "/-"
+    for year in ("%Y", "%y")
+]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_EPOCH = datetime(1970, 1, 1)
+
+
+class Number(NamedTuple):
+    """A cell's value if the decimal mark is a point, and if it is a comma. None where it cannot be read so."""
+
+    point: float | None
+    comma: float | None
+
+    @property
+    def evidence(self) -> str | None:
+        return COMMA if self.point is None else POINT if self.comma is None else None
+
+    @property
+    def ambiguous(self) -> bool:
+        return self.evidence is None and self.point != self.comma
+
+
+def tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().lower() in MISSING_NUMBERS
+
+
+def number(text: str) -> Number | None:
+    """Reads signs, thousands marks, currency symbols, percentages and accountants' brackets."""
+    text = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-").replace("’", "'")
+    if len(text) > 400:
+        return None
+    if PLAIN.fullmatch(text) and not re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text):
+        return Number(float(text), None if "." in text and "e" not in text else float(text))
+    if not (match := _DRESSED.fullmatch(text)) or bool(match[1]) != bool(match[7]):
+        return None
+    sign = "-" if match[1] or "-" in (match[2], match[3]) else ""
+    power = int((match[5] or "e0")[1:]) - 2 * (match[6] == "%")
+    values = []
+    for style, mark in ((POINT, "."), (COMMA, ",")):
+        digits = re.sub(rf"[^\d{mark}]", "", match[4]).replace(mark, ".")
+        values.append(float(f"{sign}{digits}e{power}") if _FORMS[style].fullmatch(match[4]) else None)
+    return Number(*values) if values != [None, None] else None
+
+
+def decimal_mark(numbers: Iterable[Number | None]) -> str | None:
+    """The mark that most of the numbers which can be read only one way use."""
+    evidence = [each.evidence for each in numbers if each is not None and each.evidence]
+    return max((POINT, COMMA), key=evidence.count) if evidence else None
+
+
+def is_date(text: str) -> bool:
+    return bool(_DATE_LIKE.fullmatch(text.strip())) and bool(date_readings([text.strip()]))
+
+
+def date_readings(texts: list[str]) -> list[list[float]]:
+    """The different ways to read all of ``texts`` as days since 1970."""
+    readings: list[list[float]] = []
+    if not _DATE_LIKE.fullmatch(texts[0]):
+        return readings
+    for form in [None, *(day + time for day in _DAYS for time in _TIMES)]:
+        try:
+            moments = [datetime.strptime(text, form) if form else datetime.fromisoformat(text) for text in texts]
+        except ValueError:
+            continue
+        days = [
+            (each.replace(tzinfo=None) - (each.utcoffset() or timedelta()) - _EPOCH) / timedelta(1) for each in moments
+        ]
+        if days not in readings:
+            readings.append(days)
+        if form is None:
+            break
+    return readings

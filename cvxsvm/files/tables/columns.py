@@ -1,0 +1,138 @@
+"""What a column of text means: numbers, dates or categories. Nothing is retyped without a word."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.dataset import MISSING, Column, text_key
+from cvxsvm.files.reading import Reading
+from cvxsvm.files.tables import cells
+from cvxsvm.files.tables.cells import COMMA, LIKELY_POINT
+
+_WITH_UNIT = re.compile(r"[<>~≈]? ?[+-]?\d+(?:[.,]\d+)? ?[^\d\s]{0,6}")
+
+
+def column_from_text(name: str, texts: Any, mark: str | None, reading: Reading) -> Column:
+    """``texts`` is an Arrow array of strings, and ``mark`` the file's decimal mark, if that is known."""
+    if (
+        mark is not None
+        and not any(map(cells.number, reading.na))
+        and (values := _plain_numbers(texts, mark)) is not None
+    ):
+        return numeric_column(name, values)
+    encoded = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    encoded = encoded.dictionary_encode(null_encoding="encode")
+    distinct = [cells.tidy(text or "") for text in encoded.dictionary.to_pylist()]
+    return _Distinct(name, distinct, np.from_dlpack(encoded.indices), mark, reading).column()
+
+
+def _plain_numbers(texts: Any, mark: str) -> Array | None:
+    """The quick way, for a column that holds nothing but bare numbers and empty cells."""
+    if mark == COMMA:
+        if pc.any(pc.match_substring(texts, ".")).as_py():
+            return None
+        texts = pc.replace_substring(texts, ",", ".")
+    try:
+        pc.ascii_trim_whitespace(texts[:100]).cast(pa.float64())  # A cast that fails still visits every cell.
+        return floats(pc.ascii_trim_whitespace(texts).cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+
+
+def floats(array: Any) -> Array:
+    """An Arrow array of float64 as NumPy's, with NaN for null. Arrow's own way imports pandas if it can."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    values = np.frombuffer(array.buffers()[1], float, len(array), 8 * array.offset)
+    return np.where(np.from_dlpack(array.is_null().cast(pa.uint8())), np.nan, values) if array.null_count else values
+
+
+def numeric_column(name: str, values: Array) -> Column:
+    infinite = np.isinf(values)
+    doubt = f"The column {name!r} holds an infinite number in data row {np.argmax(infinite) + 1}."
+    return Column(name, values, doubt=doubt if infinite.any() else None)
+
+
+class _Distinct:
+    """A column as its distinct texts, each read once."""
+
+    def __init__(self, name: str, texts: list[str], codes: Array, mark: str | None, reading: Reading) -> None:
+        self.name, self.texts, self.codes, self.mark, self.reading = name, texts, codes, mark, reading
+        self.counts = np.bincount(codes, minlength=len(texts))
+        own = {text.strip().lower() for text in reading.na}
+        self.gaps, gaps = cells.MISSING_WORDS | own, cells.MISSING_NUMBERS | own
+        self.filled = [at for at, text in enumerate(texts) if text.lower() not in gaps]
+        self.numbers = {at: found for at in self.filled if (found := cells.number(texts[at])) is not None}
+
+    def column(self) -> Column:
+        words = [at for at in self.filled if at not in self.numbers]
+        if not words and (self.numbers or all(text.lower() in self.gaps for text in self.texts)):
+            return self._as_numbers()
+        readings = cells.date_readings([self.texts[at] for at in self.filled]) if self.filled else []
+        if len(readings) == 1:
+            values = np.full(len(self.texts), np.nan)
+            values[self.filled] = readings[0]
+            return Column(self.name, values[self.codes], note=f"The dates in {self.name!r} count as days since 1970.")
+        return replace(self._as_categories(), doubt=self._doubt(words, len(readings)))
+
+    def _where(self, at: int) -> str:
+        return f"{self.texts[at][:60]!r} in data row {np.argmax(self.codes == at) + 1}"
+
+    def _doubt(self, words: list[int], readings: int) -> str | None:
+        column, choice = f"The column {self.name!r}", f"use --drop or --categorical {self.name!r}"
+        if readings:
+            return f"{column} has dates, such as {self._where(words[0])}, that may be day or month first; write them as year-month-day, or {choice}."
+        if words and self.counts[words].sum() <= self.counts[list(self.numbers)].sum():
+            return f"{column} holds numbers, but also {self._where(words[0])}; correct it, name it with --na if it marks a missing value, or {choice}."
+        some = words[:50]
+        if 2 * len(dates := [at for at in some if cells.is_date(self.texts[at])]) > len(some):
+            odd = next(
+                (at for at in words if not cells.date_readings([self.texts[dates[0]], self.texts[at]])), words[-1]
+            )
+            return (
+                f"{column} holds dates, but {self._where(odd)} is not written like the others; correct it, or {choice}."
+            )
+        if len(words) > 20 and all(_WITH_UNIT.fullmatch(self.texts[at]) for at in some):
+            return f"{column} holds numbers with text attached, such as {self._where(words[0])}; remove the text, or {choice}."
+        return None
+
+    def _as_numbers(self) -> Column:
+        mark = self.reading.decimal or cells.decimal_mark(self.numbers.values()) or self.mark
+        values, unclear = np.full(len(self.texts), np.nan), None
+        for at, found in self.numbers.items():
+            values[at] = found.comma if (found.evidence or mark) == COMMA else found.point
+            if found.ambiguous and (mark is None or (mark == LIKELY_POINT and "," in self.texts[at])):
+                unclear = at if unclear is None else unclear
+        column = numeric_column(self.name, values[self.codes])
+        if unclear is None:
+            return column
+        found = self.numbers[unclear]
+        doubt = f"The column {self.name!r} holds {self._where(unclear)}, which may be {found.point:g} or {found.comma:g}; say which with --decimal point or --decimal comma."
+        return replace(column, doubt=doubt)
+
+    def _as_categories(self) -> Column:
+        """Spellings of one category are merged under the commonest."""
+        spellings: dict[str, dict[str, int]] = {}
+        keys: list[str | None] = []
+        for at, text in enumerate(self.texts):
+            if at in self.numbers and cells.PLAIN.fullmatch(text):
+                text = text_key(float(text))
+            keys.append(None if text.lower() in self.gaps else text_key(text, self.reading.keep_case))
+            if (key := keys[-1]) is not None:
+                seen = spellings.setdefault(key, {})
+                seen[text] = seen.get(text, 0) + self.counts[at]
+        position = {key: code for code, key in enumerate(sorted(spellings))}
+        names = tuple(max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in position)
+        codes = np.array([MISSING if key is None else position[key] for key in keys], dtype=int)[self.codes]
+        note = None
+        if merged := [list(seen) for seen in spellings.values() if len(seen) > 1]:
+            note = f"In {self.name!r}, spellings such as {merged[0][0]!r} and {merged[0][1]!r} count as one; --keep-case keeps them apart."
+        elif len(names) > max(20, 0.9 * len(codes)):
+            note = f"Nearly every row has its own {self.name!r}; if it is an identifier, use --drop."
+        return Column(self.name, codes, names, note=note)

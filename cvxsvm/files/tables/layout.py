@@ -1,0 +1,172 @@
+"""Where a table starts, judged from its first rows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.data.dataset import Column, Dataset, name_key, text_key
+from cvxsvm.errors import InputError
+from cvxsvm.files.reading import Reading
+from cvxsvm.files.tables import cells
+from cvxsvm.files.tables.columns import column_from_text
+from cvxsvm.threads import spread
+
+SAMPLE_ROWS = 120
+MAX_COLUMNS = 200_000
+_SAMPLE_COLUMNS = 60
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?")
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int  # The first row of data.
+    width: int
+    names: tuple[str, ...] | None
+    mark: str | None
+    notes: tuple[str, ...]
+
+
+def sampled(row: Row) -> Row:
+    half = _SAMPLE_COLUMNS // 2
+    return row if len(row) <= _SAMPLE_COLUMNS else [*row[:half], *row[-half:]]
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell for cell in row if cell.strip()]
+
+
+def _is_value(cell: str) -> bool:
+    return cells.number(cell) is not None or cells.is_date(cell)
+
+
+def find_layout(rows: list[Row], name: str, reading: Reading, *, commas_likely: bool = False) -> Layout:
+    present = [at for at, row in enumerate(rows) if _filled(row)]
+    if not present:
+        raise InputError(f"{name} is empty.")
+    width = Counter(len(rows[at]) for at in reversed(present)).most_common(1)[0][0]
+    if width > MAX_COLUMNS:
+        raise InputError(f"{name} has {width:,} columns; the limit for a table is {MAX_COLUMNS:,}.")
+    full = [at for at in present if len(rows[at]) == width]
+    usual = sorted(len(_filled(rows[at])) for at in full)[len(full) // 2]
+    first = next((at for at in present if not _is_title(rows[at], width, usual)), full[0])
+    top, body = list(rows[first]), [rows[at] for at in full if at > first]
+    trailing = not any(row[-1].strip() for row in body)
+    if len(top) == width - 1 and body and not any(map(_is_value, top)):  # R names no column of row names.
+        top = [*top, ""] if trailing else ["", *top]
+    elif len(top) == width + 1 and not top[-1].strip():
+        top.pop()
+    header = len(top) == width and _is_header(top, body, name, reading)
+    titles = [" ".join(_filled(rows[at])) for at in present if at < first]
+    notes = []
+    if titles:
+        count = "the line" if len(titles) == 1 else f"{len(titles)} lines"
+        notes.append(f"Passed over {count} above the table, starting {titles[0][:60]!r}.")
+    data = body if header else [top, *body]
+    mark = reading.decimal or cells.decimal_mark(cells.number(cell) for row in data for cell in sampled(row))
+    if mark == cells.COMMA and not reading.decimal:
+        notes.append("Numbers have a decimal comma.")
+    mark = mark or (None if commas_likely else cells.LIKELY_POINT)
+    return Layout(first + header, width, tuple(map(cells.tidy, top)) if header else None, mark, tuple(notes))
+
+
+def _is_title(row: Row, width: int, usual: int) -> bool:
+    """A short or nearly empty row that starts with words. Anything that could be data is not a title."""
+    filled = _filled(row)
+    if filled[0].lstrip().startswith(("#", "```", "sep=")) and len(filled) < usual:
+        return True
+    sparse_row = 2 * len(filled) <= usual and len(filled) < usual - (
+        len(row) == width and not row[0].strip() and usual == 2
+    )
+    short = len(row) < width - 1 or (len(row) == 1 < width and len(filled[0].split()) > 1)
+    values = sum(map(_is_value, sampled(filled)))
+    if len(row) > width + 1:
+        return values == 0 and len(filled) != width
+    return (
+        (sparse_row or short) and not _is_value(filled[0]) and values <= 1 and (values == 0 or len(filled) + 1 < usual)
+    )
+
+
+def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
+    if reading.header is not None:
+        return reading.header
+    known = set(map(name_key, reading.names))
+    if 2 * sum(name_key(cell) in known for cell in top) > min(len(top), len(known)) > 0:
+        return True
+    words_over_numbers = repeated = unlike = fractions = 0
+    numbers = []
+    for cell, *column in zip(sampled(top), *map(sampled, body)):
+        column = [each for each in column if not cells.is_missing(each)]
+        if cells.is_missing(cell) or not column:
+            continue
+        if 2 * sum(map(_is_value, column[:20])) <= len(column[:20]):
+            keys = Counter(map(text_key, column))
+            repeated += text_key(cell) in keys
+            unlike += text_key(cell) not in keys and len(column) >= 8 and 3 * len(keys) <= len(column)
+        elif (found := cells.number(cell)) is not None:
+            numbers.append(found.point)
+            fractions += found.evidence is not None
+        else:
+            words_over_numbers += not cells.is_date(cell)
+    counting = len(numbers) > 1 and not fractions and bool((np.diff(np.array(numbers, float)) == 1).all())
+    if not body or not (words_over_numbers or numbers or repeated):
+        return not any(map(_is_value, top)) and not (known and not body)
+    if words_over_numbers > repeated + fractions and (words_over_numbers >= len(numbers) or counting or unlike):
+        return True
+    if counting and len(numbers) > 2 and not repeated and (unlike or _has_fractions(body)):
+        return True
+    if repeated > words_over_numbers or not (words_over_numbers or (unlike and not known)):
+        return False
+    raise InputError(
+        f"The first row of {name} ({', '.join(top[:3])[:60]}, …) may be a header or data; "
+        "say which with --header yes or --header no."
+    )
+
+
+def _has_fractions(body: list[Row]) -> bool:
+    found = [cells.number(cell) for row in body[:20] for cell in sampled(row)]
+    return 2 * sum(each is not None and each.evidence is not None for each in found) > len(found)
+
+
+def dataset_from_text(name: str, texts: list[Any], layout: Layout, reading: Reading) -> Dataset:
+    """``texts`` holds an Arrow array of strings for each column."""
+    if not texts or len(texts[0]) == 0:
+        raise InputError(f"{name} has a header but no rows of data.")
+    given = layout.names or ("",) * len(texts)
+
+    def read(at: int) -> Column:
+        return column_from_text(given[at] or f"column {at + 1}", texts[at], layout.mark, reading)
+
+    columns = spread(read, range(len(texts))) if len(texts[0]) > 10_000 else list(map(read, range(len(texts))))
+    unnamed = [not each for each in given]
+    return assembled(name, columns, unnamed, layout.names is not None, layout.notes)
+
+
+def assembled(name: str, columns: list[Column], unnamed: list[bool], named: bool, notes: tuple[str, ...]) -> Dataset:
+    """Leave out what is part of the page rather than the data: blank columns, and row numbers under no name."""
+    kept = [at for at, column in enumerate(columns) if not (unnamed[at] and column.missing.all())]
+    if named and len(kept) > 2 and (unnamed[kept[0]] or columns[kept[0]].name == "Unnamed: 0"):
+        values = columns[kept[0]].values
+        if len(np.unique(values)) == len(values) and (values % 1 == 0).all():
+            kept, notes = kept[1:], (*notes, "The first column has no name and labels the rows, so it is not used.")
+    columns = [columns[at] for at in kept]
+    if not columns:
+        raise InputError(f"{name} has no values.")
+    repeats = [each for each, count in Counter(column.name for column in columns).items() if count > 1]
+    if repeats:
+        raise InputError(f"{name} has more than one column called {repeats[0]!r}; rename one.")
+    for column in columns:
+        last = column.values[-1]
+        if column.categories and last >= 0 and _TOTAL.fullmatch(text_key(column.categories[last])):
+            if np.count_nonzero(column.values == last) == 1 and len(column.values) > 5:
+                raise InputError(
+                    f"The last row of {name} is a summary ({column.categories[last]!r}), not data; remove it."
+                )
+    return Dataset(name, tuple(columns), None, named, None, notes)

@@ -1,0 +1,11 @@
+"""The SVM as CVXPY problems. Each function takes a two-class Problem, or one task of a larger one."""
+
+from cvxsvm.formulations.dual import dual
+from cvxsvm.formulations.hard_margin import hard_margin
+from cvxsvm.formulations.hinge_ridge import hinge_ridge
+from cvxsvm.formulations.program import Design, Program
+from cvxsvm.formulations.soft_margin import soft_margin
+
+BY_NAME = {"soft": soft_margin, "hinge": hinge_ridge, "dual": dual, "hard": hard_margin, "hard-dual": dual}
+
+__all__ = ["BY_NAME", "Design", "Program", "dual", "hard_margin", "hinge_ridge", "soft_margin"]

@@ -1,0 +1,35 @@
+"""The Lagrangian dual of both margins.
+
+    maximise    Σλᵢ − ½‖v‖²
+    subject to  v = Σλᵢyᵢφᵢ             (multiplier w)
+                Σλᵢyᵢ = 0               (multiplier b)
+                0 ≤ λᵢ ≤ Cᵢ             (no upper bound for the hard margin)
+
+‖v‖² is ΣΣλᵢλⱼyᵢyⱼKᵢⱼ. Naming v avoids the n × n matrix, and its multiplier is a better w than v itself.
+"""
+
+import math
+
+import cvxpy as cp
+
+from cvxsvm.formulations.program import Design, Program
+from cvxsvm.problem import Problem
+from cvxsvm.solution import Solution
+from cvxsvm.task import Task
+
+
+def dual(problem: Problem | Task | Design) -> Program:
+    """The variables are named ``lam`` and ``v``."""
+    data = Design.of(problem)
+    lam = cp.Variable(data.n, name="lam")
+    v = cp.Variable(data.features.shape[1], name="v")
+
+    objective = cp.Maximize(cp.sum(lam) - cp.sum_squares(v) / 2)
+    expansion = data.in_units(data.Z.T @ lam) == data.in_units(v)
+    balance = data.y @ lam == 0
+    box = [lam >= 0] if math.isinf(data.C) else [lam >= 0, lam <= data.bounds]
+
+    def read(value: float) -> Solution:
+        return Solution(data.in_units(expansion.dual_value), balance.dual_value, lam.value, value)
+
+    return Program(objective, [expansion, balance, *box], data, read)

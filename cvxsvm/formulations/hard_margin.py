@@ -1,0 +1,25 @@
+"""The hard-margin primal.
+
+    minimise    ½‖w‖²
+    subject to  yᵢ(w·φᵢ + b) ≥ 1        (multiplier λᵢ)
+
+It is feasible only if the classes are separable. The margin is then 1/‖w‖.
+"""
+
+import cvxpy as cp
+
+from cvxsvm.formulations.program import Design, Program
+from cvxsvm.problem import Problem
+from cvxsvm.solution import Solution
+from cvxsvm.task import Task
+
+
+def hard_margin(problem: Problem | Task | Design) -> Program:
+    """The variables are named ``w`` and ``b``. The problem's C plays no part."""
+    data = Design.of(problem)
+    w, b = data.variables()
+
+    objective = cp.Minimize(cp.sum_squares(w) / 2)
+    margins = data.Z @ w + data.y * b >= 1
+
+    return Program(objective, [margins], data, lambda value: Solution(w.value, b.value, margins.dual_value, value))

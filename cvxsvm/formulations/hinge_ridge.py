@@ -1,0 +1,27 @@
+"""Hinge loss plus a ridge penalty: the soft margin with its slacks eliminated.
+
+    minimise  Σ sᵢ max(0, 1 − yᵢ(w·φᵢ + b)) + ρ‖w‖²,    ρ = 1/(2C)
+
+Its value times C is the soft-margin value. It has no constraints, and so no multipliers.
+"""
+
+import cvxpy as cp
+from scipy import sparse
+
+from cvxsvm.formulations.program import Design, Program
+from cvxsvm.problem import Problem
+from cvxsvm.solution import Solution
+from cvxsvm.task import Task
+
+
+def hinge_ridge(problem: Problem | Task | Design) -> Program:
+    """The variables are named ``w`` and ``b``."""
+    data = Design.of(problem).finite("hinge")
+    w, b = data.variables()
+
+    ridge = 1 / (2 * data.C)
+    # With a dense matrix CVXPY's bound propagation meets 0·∞ here, which makes some solvers silently wrong.
+    hinge = cp.pos(1 - (sparse.csr_array(data.Z) @ w + data.y * b))
+    objective = cp.Minimize(data.costs @ hinge + ridge * cp.sum_squares(w))
+
+    return Program(objective, [], data, lambda value: Solution(w.value, b.value, None, data.C * value))

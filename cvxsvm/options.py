@@ -1,0 +1,82 @@
+"""What a job may spend, and how exact it must be."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any
+
+from cvxsvm.errors import InputError
+
+MEGABYTE = 2**20
+DEFAULT_MEMORY = 1024
+NATIVE_TOL = 1e-8
+CVXPY_TOL = 1e-6
+
+Progress = Callable[[str], None]
+
+
+def positive(name: str, value: object, *, infinite: bool = False) -> float:
+    """Return ``value`` as a float, or refuse it by name."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if number > 0 and (infinite or math.isfinite(number)):
+            return number
+    raise InputError(f"{name} must be a positive number{' or inf' if infinite else ''}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings of one job, shared by every solve in it."""
+
+    tol: float = NATIVE_TOL
+    deadline: float = math.inf
+    memory: int = DEFAULT_MEMORY * MEGABYTE
+    reduce: bool = True
+    progress: Progress | None = None
+    # Ctrl-C reaches the main thread alone, so the others learn of it here.
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    @classmethod
+    def start(
+        cls,
+        tol: float,
+        time_limit: float | None = None,
+        memory: float = DEFAULT_MEMORY,
+        reduce: bool = True,
+        progress: Progress | None = None,
+    ) -> Options:
+        """Check a user's settings and start the clock. ``memory`` is in megabytes."""
+        if positive("The tolerance", tol) >= 1:
+            raise InputError(f"The tolerance is a relative gap, so it must be below 1, not {tol!r}.")
+        seconds = math.inf if time_limit is None else positive("The time limit", time_limit, infinite=True)
+        budget = int(positive("The memory budget", memory) * MEGABYTE)
+        return cls(float(tol), time.monotonic() + seconds, budget, reduce, progress)
+
+    @property
+    def remaining(self) -> float:
+        return 0.0 if self.cancelled.is_set() else max(self.deadline - time.monotonic(), 0.0)
+
+    @property
+    def expired(self) -> bool:
+        return self.remaining == 0
+
+    def within(self, seconds: float) -> Options:
+        """The same settings for a side job that must end sooner."""
+        return replace(self, deadline=min(self.deadline, time.monotonic() + seconds))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine has its own clock, and no way to show progress or hear Ctrl-C."""
+        return _received, (self.tol, self.remaining, self.memory, self.reduce)
+
+    def tell(self, message: str) -> None:
+        if self.progress is not None:
+            self.progress(message)
+
+
+def _received(tol: float, seconds: float, memory: int, reduce: bool) -> Options:
+    return Options(tol, time.monotonic() + seconds, memory, reduce)

@@ -1,0 +1,144 @@
+"""The user's problem: data, kernel and C, checked once and split into two-class tasks."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.data.examples import Examples
+from cvxsvm.data.gram import Gram, gram_of
+from cvxsvm.data.kernels import Kernel, as_kernel
+from cvxsvm.data.labels import encode_labels, row_weights
+from cvxsvm.data.matrices import as_matrix
+from cvxsvm.data.preparation import Input, Preparation
+from cvxsvm.errors import InputError
+from cvxsvm.multiclass import REST, STRATEGIES, pairings
+from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
+from cvxsvm.task import Task
+
+# Products of bounds, data and multipliers must stay within float64.
+_BOUND_RANGE = 1e-50, 1e50
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a problem's rows came from, if from a file."""
+
+    examples: Examples
+    notes: tuple[str, ...] = ()
+    answer: dict[str, Any] | None = None  # What a problem file says the answer is.
+    paths: tuple[Path, ...] = ()
+
+
+class Problem:
+    """An SVM to solve: minimise ½‖w‖² + Σ Cᵢξᵢ, where Cᵢ is C times row i's sample and class weights.
+
+    ``X`` is dense or sparse, and ``y`` holds any labels; the later of two in sorted order is the positive class.
+    ``kernel`` is a Kernel, an expression, a function of two matrices, or ``"precomputed"``. ``gamma``, ``degree`` and
+    ``coef0`` fill in what it leaves out. ``C=inf`` is the hard margin. ``memory`` is the budget in megabytes.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        kernel: Any = "linear",
+        C: float = 1.0,
+        *,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        sample_weight: Any = None,
+        class_weight: Any = None,
+        multiclass: str = "ovo",
+        memory: float = DEFAULT_MEMORY,
+        feature_names: Sequence[str] | None = None,
+        origin: Origin | None = None,
+    ) -> None:
+        if multiclass not in STRATEGIES:
+            raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
+        names = getattr(X, "columns", None) if feature_names is None else feature_names
+        self.X = as_matrix(X)
+        self.classes, self.codes = encode_labels(y, self.X.shape[0])
+        self.sample_weights, self.class_weights = row_weights(self.classes, self.codes, sample_weight, class_weight)
+        self.costs = self.sample_weights * self.class_weights[self.codes]
+        self.pairs = pairings(self._present_classes(), multiclass)
+        self.C = self._checked(C)
+        self.multiclass, self.origin, self.memory = multiclass, origin, positive("The memory budget", memory)
+        self.feature_names = None if names is None else tuple(map(str, names))
+        self.kernel: Kernel = as_kernel(kernel).filled(self.X, self.sample_weights, gamma, degree, coef0)
+        self._target = name if isinstance(name := getattr(y, "name", None), str) else None
+        self.gamma_rule = (as_kernel(kernel), gamma, degree, coef0)
+        self._single = getattr(X, "dtype", None) == np.float32
+        self.gram = self._gram(centred=True)
+
+    def _present_classes(self) -> Any:
+        present = np.flatnonzero(np.bincount(self.codes, self.costs))
+        if len(present) < 2:
+            label = repr(self.classes[present].tolist()[0]) if len(present) else "none"
+            found = "The data have only one class" if len(self.classes) == 1 else "At most one class has any weight"
+            raise InputError(f"{found} ({label}); an SVM needs at least two classes.")
+        return present
+
+    def _checked(self, C: Any) -> float:
+        C = positive("C", C, infinite=True)
+        least, most = C * float(self.costs[self.costs > 0].min()), C * float(self.costs.max())
+        if C < math.inf and not _BOUND_RANGE[0] <= least <= most <= _BOUND_RANGE[1]:
+            raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
+        return C
+
+    def _gram(self, centred: bool) -> Gram:
+        return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred, single=self._single)
+
+    @property
+    def preparation(self) -> Preparation:
+        if self.origin is not None:
+            return self.origin.examples.preparation
+        if self.feature_names is None:
+            return Preparation(self.X.shape[1])
+        means = (self.X.T @ self.sample_weights / self.sample_weights.sum()).tolist()
+        inputs = tuple(Input(name, fill=mean) for name, mean in zip(self.feature_names, means))
+        return Preparation(self.X.shape[1], inputs, named=True, target=self._target)
+
+    @property
+    def largest_task(self) -> int:
+        counts = np.sort(np.bincount(self.codes[self.costs > 0]))
+        return int(counts.sum() if self.pairs[0, 0] == REST else counts[-2:].sum())
+
+    def at(self, C: float) -> Problem:
+        """The same data and kernel at another C."""
+        other = copy.copy(self)
+        other.C = self._checked(C)
+        return other
+
+    def uncentred(self) -> Problem:
+        """The same problem on the rows as given, so that its variables are the user's own w and b."""
+        other = copy.copy(self)
+        if self.gram.centre is not None and self.gram.centre.any() and not self.kernel.stationary:
+            other.gram = self._gram(centred=False)
+        return other
+
+    def task(self, number: int | None = None) -> Task:
+        """One of the two-class tasks, in the order of ``pairs``. With two classes there is only one."""
+        if number is None and len(self.pairs) > 1:
+            raise InputError(
+                f"This problem has {len(self.classes)} classes and so {len(self.pairs)} two-class tasks; "
+                "choose one, as in problem.task(0)."
+            )
+        negative, positive_class = self.pairs[number or 0]
+        taking_part = self.costs > 0
+        if negative != REST and len(self.pairs) > 1:
+            taking_part &= (self.codes == negative) | (self.codes == positive_class)
+        rows = np.flatnonzero(taking_part)
+        gram = self.gram if len(rows) == len(self.codes) else self.gram.subset(rows)
+        return Task(gram, np.where(self.codes[rows] == positive_class, 1.0, -1.0), self.costs[rows], self.C, rows)
+
+    def __repr__(self) -> str:
+        rows, columns = self.X.shape
+        return f"Problem({rows:,} × {columns:,}, {len(self.classes)} classes, kernel={self.kernel}, C={self.C:g})"

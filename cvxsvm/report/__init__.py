@@ -1,0 +1,29 @@
+"""Showing results. ``rows`` builds each result's tables once; the terminal and HTML only format them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def as_dict(result: Any) -> dict[str, Any]:
+    from cvxsvm.report.record import strict_record
+
+    return strict_record(result)
+
+
+def as_text(result: Any) -> str:
+    from cvxsvm.report.terminal import plain_text
+
+    return plain_text(result)
+
+
+def as_fragment(result: Any) -> str:
+    from cvxsvm.report.html import fragment
+
+    return fragment(result)
+
+
+def as_page(result: Any, command_line: str | None = None) -> str:
+    from cvxsvm.report.html import whole_page
+
+    return whole_page(result, command_line)

@@ -1,0 +1,19 @@
+"""Each kind of result as a Page."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from cvxsvm.report.page import Page
+
+# Imported on demand, so that showing one kind of result does not load what another needs.
+_MODULES = {"Result": "fits", "Path": "sweeps", "Tuning": "sweeps"}
+
+
+def rows_for(result: Any) -> Any:
+    return import_module(f"{__name__}.{_MODULES.get(type(result).__name__, 'lists')}")
+
+
+def page_of(result: Any) -> Page:
+    return rows_for(result).page(result)

@@ -1,0 +1,241 @@
+"""The results of solve, verify, compare and audit."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.multiclass import REST
+from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, small, some, vector
+from cvxsvm.report.rows import groups, lists
+from cvxsvm.report.rows import problem as problem_rows
+from cvxsvm.solvers.run import OUT_OF_TIME
+from cvxsvm.verifier import VERIFIED
+from cvxsvm.workflows.results import Difference, Result, TaskResult
+
+_TASKS_SHOWN = 30
+
+
+def page(result: Result) -> Page:
+    sections = [problem_rows.section(result.problem)]
+    worst = worst_task(result)
+    if len(result.tasks) > 1:
+        sections.append(_tasks(result))
+    if len(result.tasks) == 1 or result.command != "solve" or result.verdict != VERIFIED:
+        suffix = f" ({problem_rows.task_name(result.problem, worst)})" if len(result.tasks) > 1 else ""
+        for section in _task_sections(result, result.tasks[worst]):
+            sections.append(Section(section.title + suffix, section.headers, section.rows, section.notes))
+    sections += lists.extra_sections(result.extras)
+    summary = _summary(result, result.tasks[worst])
+    return Page(problem_rows.title(result.command, result.problem), sections, Mark(result.verdict), summary)
+
+
+def worst_task(result: Result) -> int:
+    ranks = [(task.verdict == result.verdict, task.gap) for task in result.tasks]
+    return ranks.index(max(ranks))
+
+
+def _summary(result: Result, task: TaskResult) -> str:
+    certificate, many = task.certificate, len(result.tasks) > 1
+    if task.separable is False and math.isinf(result.problem.C):
+        return f"No hard margin exists. The data are {task.separability.statement}. Choose a finite C."
+    if certificate is None or not math.isfinite(certificate.gap):
+        return (
+            f"No bounds were found. Separability is {task.separability.statement}."
+            if certificate is None
+            else " ".join(["No bounds were found.", *task.causes])
+        )
+    gap = f"relative gap {small(task.gap)}, tolerance {result.tol:g}"
+    if result.command == "audit":
+        text = f"The model's objective is {figure(certificate.upper)} and the optimum is {figure(certificate.lower)} ({gap})."
+    else:
+        text = f"The optimum lies in [{figure(certificate.lower, 12)}, {figure(certificate.upper, 12)}] ({gap})."
+    if many:
+        verified = sum(each.verdict == VERIFIED for each in result.tasks)
+        text = f"{verified:,} of {len(result.tasks):,} tasks are verified (worst {gap})."
+    if task.verdict != VERIFIED and result.command != "audit":
+        text += " " + _reason(task)
+    return " ".join([text, *task.causes])
+
+
+def _reason(task: TaskResult) -> str:
+    runs = [run for run in task.main.runs if run.verdict != VERIFIED]
+    if any(run.status == OUT_OF_TIME for run in runs):
+        return "The time limit was reached."
+    if task.certificate and task.certificate.undecidable:
+        return (
+            "Rounding in float64 is larger than the tolerance here; scale the columns, lower C or raise the tolerance."
+        )
+    if runs:
+        run, failures = runs[0], runs[0].certificate.failures if runs[0].certificate else []
+        outcome = f", but fails on {some(failures, 3)}" if failures and run.status == "optimal" else ""
+        return f"For the {run.formulation} formulation, {run.solver} says {run.status}{outcome}."
+    failures = [check.name for check in task.main.checks if not check.holds]
+    return f"Not established: {some(failures, 3)}." if failures else ""
+
+
+def _tasks(result: Result) -> Section:
+    numbers = range(len(result.tasks))
+    shown = sorted(
+        sorted(numbers, key=lambda n: (result.tasks[n].verdict == VERIFIED, -result.tasks[n].gap))[:_TASKS_SHOWN]
+    )
+    rows = []
+    for number, task in ((number, result.tasks[number]) for number in shown):
+        support = "–" if task.support is None else f"{len(task.support):,}"
+        figures = f"{len(task.rows):,}", figure(task.objective), small(task.gap), support
+        rows.append((problem_rows.task_name(result.problem, number), *figures, Mark(task.verdict)))
+    notes = [f"These are the {_TASKS_SHOWN} worst of {len(numbers):,}; --json lists all."] * (len(shown) < len(numbers))
+    return Section("Tasks", ("Classes", "Rows", "Objective", "Gap", "Support vectors", "Verdict"), rows, notes)
+
+
+def _task_sections(result: Result, task: TaskResult) -> list[Section]:
+    hard, rows, sections = math.isinf(result.problem.C), len(task.rows), []
+    witness = _separability_notes(task)
+    if task.main.runs or hard:
+        title, solvable = "Hard margin" if hard else "Soft margin", not (hard and task.separable is False)
+        sections.append(groups.runs_section(title, task.main, rows, witness * hard, solvable=solvable))
+    if task.certificate is not None:
+        if result.command != "solve" or task.verdict != VERIFIED:
+            sections.append(groups.checks_section("Checks", task.main))
+        sections.append(_solution(result, task))
+    if task.hard is not None:
+        notes = [*witness]
+        for check in task.hard.checks:
+            notes.append(
+                f"{check.name.capitalize()} ({check.statement}) {'holds' if check.holds else 'fails'}: {small(check.value)}."
+            )
+        if task.separable and not task.hard.runs:
+            notes.append("The margin is too thin to compute quickly; -C inf gives it full effort.")
+        title = "Hard margin (beside the verdict)"
+        sections.append(groups.runs_section(title, task.hard, rows, notes, solvable=task.separable is not False))
+    for title, across in (("Primal against dual", False), ("Solver against solver", True)):
+        if chosen := [each for each in task.differences if (each.run.solver != each.other.solver) == across]:
+            sections.append(_differences(title, chosen, task))
+    return sections
+
+
+def _separability_notes(task: TaskResult) -> list[str]:
+    witness = task.separability
+    notes = [
+        f"Separability is {witness.statement}." if witness.separable is None else f"The data are {witness.statement}."
+    ]
+    if (
+        witness.separable is False
+        and witness.rows is not None
+        and witness.shares is not None
+        and len(witness.rows) <= 8
+    ):
+        positive = task.signs[np.searchsorted(task.rows, witness.rows)] > 0
+        sides = [zip(witness.shares[side], witness.rows[side]) for side in (~positive, positive)]
+        notes.append(
+            " = ".join(
+                " + ".join(f"{share:.4g} × " * int(share != 1) + f"row {row}" for share, row in side) for side in sides
+            )
+        )
+    return notes
+
+
+def _solution(result: Result, task: TaskResult) -> Section:
+    certificate, support, interval = task.certificate, task.main.support, task.intercept_interval
+    assert certificate is not None and interval is not None and task.intercept is not None
+    rows = [("Objective", figure(task.objective))]
+    if task.weights is not None:
+        rows.append(("w", vector(task.weights)))
+    intercept = figure(task.intercept if abs(task.intercept) > 1e-13 else 0.0, 8)
+    if interval[1] - interval[0] > 1e-6 and result.command != "audit":
+        intercept += f"; every b in [{figure(interval[0], 8)}, {figure(interval[1], 8)}] is optimal"
+    errors = np.count_nonzero(certificate.margins <= 0)
+    rows += [
+        ("b", intercept),
+        (
+            "Margin 1/‖w‖",
+            figure(1 / certificate.norm, 6)
+            if certificate.norm > 1e-7 * math.sqrt(certificate.lower)
+            else "none, as w = 0",
+        ),
+    ]
+    rows.append(("Training errors", f"{errors:,} of {len(task.rows):,} ({percent(errors / len(task.rows))})"))
+    notes = []
+    if support is not None:
+        rows.append(("Free support vectors", _listed(support.free, "0 < λ < C, on the margin")))
+        if len(support.bound) or math.isfinite(result.problem.C):
+            rows.append(("Bound support vectors", _listed(support.bound, "λ = C, on or inside it")))
+        if len(support.touching):
+            rows.append(("On the margin with λ = 0", _listed(support.touching, "not support vectors")))
+        if task.total_rows <= 12 and task.multipliers is not None:
+            rows.append(("λ", vector(task.multipliers, 12)))
+        if support.unique is False:
+            notes.append(
+                "λ is not unique: another optimal λ exists, so right solvers may differ in it and in the support vectors."
+            )
+        notes.append("λ is unique. " * bool(support.unique) + "Rows are counted from 0.")
+    answer = result.problem.origin and result.problem.origin.answer
+    if (
+        answer
+        and isinstance(known := answer.get("objective"), int | float)
+        and len(result.tasks) == 1
+        and result.command != "audit"
+    ):
+        agrees = abs(task.objective - known) <= (2 * result.tol + 1e-8) * abs(known)
+        rows.append(("Known objective", f"{figure(known)}, which {'agrees' if agrees else 'does NOT agree'}"))
+    return Section("The model" if result.command == "audit" else "Solution", rows=rows, notes=notes)
+
+
+def _listed(rows: Any, meaning: str) -> str:
+    return f"{len(rows):,} ({meaning}): row{'s' * (len(rows) > 1)} {some(rows.tolist(), 10)}" if len(rows) else "none"
+
+
+def _differences(title: str, differences: list[Difference], task: TaskResult) -> Section:
+    rows = [
+        (
+            *(f"{run.formulation}, {run.solver}" for run in (each.run, each.other)),
+            *map(small, (each.weights, each.intercept, each.multipliers)),
+            count(each.predictions, "row"),
+        )
+        for each in differences
+    ]
+    notes = ["w and λ are relative to their size. The hinge problem has no λ."]
+    if task.main.support and task.main.support.unique is False:
+        notes.append("λ is not unique here, so a difference in it is no fault.")
+    return Section(title, ("Run", "Against", "w", "b", "λ", "Predictions"), rows, notes)
+
+
+def record(result: Result) -> dict[str, Any]:
+    common = {"command": result.command, "verdict": result.verdict, "gap": result.gap, "tolerance": result.tol}
+    common |= problem_rows.record(result.problem) | {"seconds": result.seconds} | lists.extra_records(result.extras)
+    tasks = [_task_record(result, number) for number in range(len(result.tasks))]
+    return tasks[0] | common if len(tasks) == 1 else common | {"multiclass": result.problem.multiclass, "tasks": tasks}
+
+
+def _task_record(result: Result, number: int) -> dict[str, Any]:
+    task, witness = result.tasks[number], result.tasks[number].separability
+    names = ("gap", "weights", "intercept", "intercept_interval", "multipliers", "support", "separable", "causes")
+    support = task.main.support
+    return {
+        **groups.group_record(task.main),
+        "classes": [None if code == REST else result.classes[code] for code in result.problem.pairs[number]],
+        **{name: getattr(task, name) for name in names},
+        "free_support": support and support.free,
+        "bound_support": support and support.bound,
+        "multipliers_unique": support and support.unique,
+        "runs": list(map(groups.run_record, task.runs)),
+        "separability": {
+            "statement": witness.statement,
+            **{name: getattr(witness, name) for name in ("margin", "margin_limit", "rows", "shares", "exact")},
+            "weights": witness.weights if task.linear else None,
+            "intercept": witness.intercept if task.linear else None,
+        },
+        "hard_margin": task.hard and groups.group_record(task.hard),
+        "differences": [
+            {
+                **{
+                    key: {"formulation": run.formulation, "solver": run.solver}
+                    for key, run in (("run", each.run), ("against", each.other))
+                },
+                **{name: getattr(each, name) for name in ("weights", "intercept", "multipliers", "predictions")},
+            }
+            for each in task.differences
+        ],
+    }

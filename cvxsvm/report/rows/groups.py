@@ -1,0 +1,99 @@
+"""The runs and checks of one margin."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from cvxsvm.report.page import Mark, Section, figure, seconds, small
+from cvxsvm.solvers.run import NATIVE, Run
+from cvxsvm.verifier import Check
+from cvxsvm.workflows.results import Group
+
+_NO_OPTIMUM = ("infeasible", "unbounded")
+
+
+def runs_section(
+    title: str, group: Group, total_rows: int, notes: Sequence[str] = (), *, solvable: bool = True
+) -> Section:
+    rows = []
+    for run in group.runs:
+        verdict = run.verdict if solvable else "as it should" if run.status.startswith(_NO_OPTIMUM) else "not believed"
+        figures = figure(run.value), small(run.gap), f"{run.rows:,}", seconds(run.seconds)
+        rows.append((run.formulation, run.solver, run.status, *figures, Mark(verdict)))
+    notes = list(notes)
+    if solvable and (seen := [run.rows for run in group.runs if run.rows < total_rows]) and group.guess:
+        notes.append(
+            f"The solver saw {max(seen):,} of the {total_rows:,} rows, chosen with a native guess that took "
+            f"{seconds(group.guess.seconds)} s. Each gap is certified on all rows."
+        )
+    for run in group.runs:
+        if len(run.attempts) > 1:
+            tried = "; ".join(f"{each.settings}: {each.status}, gap {small(each.gap)}" for each in run.attempts[:6])
+            notes.append(f"{run.formulation} with {run.solver} took {len(run.attempts)} attempts ({tried}).")
+    headers = ("Form", "Solver", "It says", "Value", "True gap", "Rows", "Seconds", "Verdict")
+    return Section(title, headers if rows else (), rows, notes)
+
+
+def worst_checks(group: Group) -> list[tuple[Check, Run | None]]:
+    """Each condition once, from the run that meets it least well, and then the group's own checks."""
+    worst: dict[str, tuple[Check, Run | None]] = {}
+    sources = [(run.certificate, run) for run in group.runs if run.certificate] or [(group.certificate, None)]
+    for certificate, run in sources:
+        for check in certificate.checks if certificate else ():
+            if check.name not in worst or not check.value <= worst[check.name][0].value:
+                worst[check.name] = check, run
+    return [*worst.values(), *((check, None) for check in group.checks)]
+
+
+def checks_section(title: str, group: Group) -> Section:
+    rows, notes = [], []
+    for check, run in worst_checks(group):
+        rows.append(
+            (
+                check.name,
+                check.statement,
+                small(check.value),
+                f"{check.tolerance:.0e}",
+                Mark("holds" if check.holds else "fails"),
+            )
+        )
+        where = ", ".join(f"{row} ({small(part)})" for row, part in check.worst[:3])
+        source = f" for {run.formulation} with {run.solver}" if run and run.solver != NATIVE else ""
+        if not check.holds and (where or source):
+            notes.append(
+                f"{check.name.capitalize()} fails{source}" + (f"; the worst rows are {where}." if where else ".")
+            )
+        elif where and check.name.startswith("complementary"):
+            notes.append(f"Rows furthest from {check.statement}: {where}.")
+    return Section(title, ("Check", "Statement", "Worst", "Limit", ""), rows, notes)
+
+
+def check_record(check: Check) -> dict[str, Any]:
+    return asdict(check) | {"holds": check.holds, "worst": [{"row": row, "value": part} for row, part in check.worst]}
+
+
+def run_record(run: Run) -> dict[str, Any]:
+    certificate = run.certificate
+    record = {
+        name: getattr(run, name) for name in ("formulation", "solver", "status", "value", "gap", "seconds", "rows")
+    }
+    return record | {
+        "verdict": run.verdict if certificate or run.attempts else None,
+        "lower_bound": certificate and certificate.lower,
+        "upper_bound": certificate and certificate.upper,
+        "checks": list(map(check_record, certificate.checks if certificate else ())),
+        "attempts": list(map(asdict, run.attempts)),
+    }
+
+
+def group_record(group: Group) -> dict[str, Any]:
+    return {
+        "verdict": group.verdict,
+        "objective": group.certificate and group.certificate.upper,
+        "lower_bound": group.certificate and group.certificate.lower,
+        "checks": [check_record(check) for check, _ in worst_checks(group)],
+        "guess": group.guess and run_record(group.guess),
+        "extra_solves": [{"purpose": purpose, **run_record(run)} for purpose, run in group.extra],
+    }

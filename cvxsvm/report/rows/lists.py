@@ -1,0 +1,98 @@
+"""The small results: predictions, solvers, problems, and what a command adds beside a fit."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, seconds, small
+from cvxsvm.workflows.listing import ProblemList, SolverList
+from cvxsvm.workflows.predicting import Prediction
+
+
+def page(result: Prediction | SolverList | ProblemList) -> Page:
+    if isinstance(result, Prediction):
+        return Page("cvxsvm predict", [_prediction("Predictions", result)])
+    if isinstance(result, SolverList):
+        rows = [
+            (each.name, Mark(each.verdict or "not usable"), small(each.gap), seconds(each.seconds or 0), _remark(each))
+            for each in result.solvers
+        ]
+        note = "The self-test verifies the bundled problem 'overlap' in every formulation."
+        return Page(
+            "cvxsvm solvers", [Section("Solvers", ("Name", "Self-test", "Worst gap", "Seconds", ""), rows, [note])]
+        )
+    listed = [
+        (file.path.stem, file.content.get("title", ""), figure(file.content.get("answer", {}).get("objective"), 8))
+        for file in result.problems
+    ]
+    note = "Try `cvxsvm verify NAME`. `cvxsvm problems NAME` shows the known answer and how it was derived."
+    return Page("cvxsvm problems", [Section("Problems", ("Name", "What it shows", "Optimum"), listed, [note])])
+
+
+def _remark(test: Any) -> str:
+    if test.verdict is None:
+        return "takes no quadratic objective"
+    return "" if test.tuned else "runs at its own default settings"
+
+
+def _prediction(title: str, prediction: Prediction) -> Section:
+    rows = [("Data", f"{prediction.name}, {count(len(prediction.codes), 'row')}")]
+    if prediction.accuracy is not None:
+        rows.append(
+            ("Accuracy", f"{100 * prediction.accuracy:.6g}% ({prediction.correct:,} of {prediction.labelled:,})")
+        )
+    return Section(title, rows=rows, notes=prediction.notes)
+
+
+def extra_sections(extras: dict[str, Any]) -> list[Section]:
+    sections = []
+    if (ridge := extras.get("ridge")) is not None:
+        headers = ("Data", "Method", "Hinge loss", "Square loss", "Accuracy", "Rows that matter", "Change in w")
+        rows = [
+            (
+                each.data,
+                each.method,
+                figure(each.hinge, 4),
+                figure(each.square, 4),
+                percent(each.accuracy),
+                f"{each.rows_that_matter:,}",
+                figure(each.change, 3),
+            )
+            for each in ridge.rows
+        ]
+        sections.append(Section("Hinge against ridge regression", headers, rows, ridge.notes))
+    if "test" in extras:
+        sections.append(_prediction("Test", extras["test"]))
+    if "saved" in extras:
+        sections.append(Section("Saved", rows=[("Model", extras["saved"])]))
+    return sections
+
+
+def extra_records(extras: dict[str, Any]) -> dict[str, Any]:
+    found = {"saved": extras["saved"]} if "saved" in extras else {}
+    if (test := extras.get("test")) is not None:
+        found |= {
+            "accuracy": test.accuracy,
+            "test": {"rows": len(test.codes), "correct": test.correct, "notes": test.notes},
+        }
+    if (ridge := extras.get("ridge")) is not None:
+        found["ridge"] = {
+            "rows": list(map(asdict, ridge.rows)),
+            "closed_form_error": ridge.check.value,
+            "notes": ridge.notes,
+        }
+    return found
+
+
+def record(result: Prediction | SolverList | ProblemList) -> dict[str, Any]:
+    if isinstance(result, Prediction):
+        return {
+            "classes": result.classes,
+            "predictions": result.labels,
+            "accuracy": result.accuracy,
+            "notes": result.notes,
+        }
+    if isinstance(result, SolverList):
+        return {"solvers": list(map(asdict, result.solvers))}
+    return {"problems": [{"name": file.path.stem, **file.content, **file.settings} for file in result.problems]}

@@ -1,0 +1,63 @@
+"""What was read, and what was asked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cvxsvm.multiclass import REST
+from cvxsvm.report.page import Section, count, some
+
+if TYPE_CHECKING:
+    from cvxsvm.problem import Problem
+
+
+def task_name(problem: Problem, number: int) -> str:
+    negative, positive = problem.pairs[number]
+    return f"{'the rest' if negative == REST else problem.classes[negative]} vs {problem.classes[positive]}"
+
+
+def title(command: str, problem: Problem) -> str:
+    return f"cvxsvm {command}" + (f" {problem.origin.examples.dataset.name}" if problem.origin else "")
+
+
+def section(problem: Problem, *, with_C: bool = True) -> Section:
+    rows, columns = problem.X.shape
+    preparation, sizes = (
+        problem.preparation,
+        np.bincount(problem.codes[problem.costs > 0], minlength=len(problem.classes)),
+    )
+    shape = f"{count(rows, 'row')}, {count(len(preparation.inputs or ()) or columns, 'column')}"
+    if preparation.inputs and (encoded := [each.name for each in preparation.inputs if each.categories is not None]):
+        shape += f", as {columns:,} features; one-hot encoded: {some(encoded, 8)}"
+    classes = [f"{label} ({size:,})" for label, size in zip(problem.classes, sizes)]
+    sense = f"; {problem.classes[problem.pairs[0, 1]]} is positive"
+    if len(problem.pairs) > 1:
+        sense = f"; one-vs-{'rest' if problem.multiclass == 'ovr' else 'one'}, {len(problem.pairs):,} tasks"
+    table = [("Data", shape), ("Target", preparation.target or ""), ("Classes", some(classes) + sense)]
+    table += [("Scaling", preparation.scale * (preparation.scale != "none")), ("Kernel", str(problem.kernel))]
+    if with_C:
+        weighted = (problem.costs[problem.costs > 0] != 1).any()
+        table.append(
+            (
+                "C",
+                "inf (the hard margin)"
+                if np.isinf(problem.C)
+                else f"{problem.C:g}" + ", times each row's weight" * int(weighted),
+            )
+        )
+    return Section(
+        "Problem", rows=[row for row in table if row[1]], notes=problem.origin.notes if problem.origin else ()
+    )
+
+
+def record(problem: Problem) -> dict[str, Any]:
+    preparation = problem.preparation
+    data = {"rows": problem.X.shape[0], "columns": problem.X.shape[1], "target": preparation.target}
+    data |= {
+        "features": problem.feature_names,
+        "scale": preparation.scale,
+        "notes": problem.origin.notes if problem.origin else [],
+    }
+    return {"classes": problem.classes, "kernel": str(problem.kernel), "C": problem.C, "data": data}

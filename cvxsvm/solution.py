@@ -1,0 +1,23 @@
+"""What a solver returns. All of it is a claim until the verifier has checked it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cvxsvm.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """Arrays in a task's own terms: f(x) = w·φ(x) + b on its centred rows, and λᵢ ≥ 0 for the margin of row i."""
+
+    weights: Array  # w, or α under a kernel; see Gram.
+    intercept: float
+    multipliers: Array | None  # λ. The hinge problem has none.
+    value: float | None = None  # On the scale ½‖w‖² + ΣCᵢξᵢ.
+    slacks: Array | None = None  # ξ
+    slack_multipliers: Array | None = None  # μ, for ξ ≥ 0.
+
+    def but(self, **changes: Any) -> Solution:
+        return replace(self, **changes)

@@ -1,0 +1,1 @@
+"""Ways to solve a task. Each returns a Run, whose certificate the verifier made."""

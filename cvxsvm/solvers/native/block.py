@@ -1,0 +1,55 @@
+"""The dual on a block of rows whose kernel matrix is at hand."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import LinearGram, MatrixGram
+from cvxsvm.options import Options
+from cvxsvm.solvers.box import Box
+from cvxsvm.solvers.native.newton import first_sigma, newton
+from cvxsvm.solvers.polish import active_set, affordable_steps
+
+# Entries that SMO visits between looks at the clock.
+_BURST = 100_000_000
+
+
+def by_smo(K: Array, box: Box, target: float, steps: int, options: Options) -> bool:
+    """Cheap steps, quick when K is well conditioned. Returns whether the violation fell to ``target``."""
+    from cvxsvm.solvers.native.loops import smo
+
+    # Measured from b, the residuals are small, and so keep their digits in float32.
+    intercept = box.intercept()
+    residuals = (box.residuals - intercept).astype(K.dtype)
+    reached = False
+    while steps > 0 and not reached and not options.expired:
+        burst = min(steps, _BURST // len(box))
+        reached = smo(K, residuals, box.beta, box.low, box.high, target, burst) < burst
+        steps -= burst
+    box.residuals = residuals.astype(float) + intercept
+    return reached
+
+
+def by_factor(K: Array, box: Box, tol: float, options: Options) -> None:
+    """Dear steps that do not mind the conditioning: Newton's method on a factor of K, then the active-set method."""
+    gram, start, residuals = MatrixGram.of(K), box.beta.copy(), box.residuals.copy()
+    features = LinearGram.of(gram.features().matrix, centred=False)
+    drift = np.zeros(features.X.shape[1])
+    sigma = max(first_sigma(features, box), float(np.abs(start).max()))
+    newton(features, box, drift, box.intercept(), sigma, tol, options)
+    box.rebalance(float(start.sum()))
+    box.residuals = residuals - K @ (box.beta - start)
+    active_set(gram, box, box.beta, affordable_steps(box, 3e9), options)
+
+
+def settle(K: Array, box: Box, target: float, options: Options) -> None:
+    """Reach ``target`` in float64, giving each method about as long as the next would take."""
+    count = len(box)
+    for patience in (1, 4):
+        free = len(box.free) + 100
+        if by_smo(K, box, target, patience * int(30 * count + free**3 / (count + 200) / 5), options):
+            return
+        if box.violation() < 0.01 and active_set(MatrixGram.of(K), box, box.beta, 10 * patience, options)[1]:
+            return
+    by_factor(K, box, target / 10, options)

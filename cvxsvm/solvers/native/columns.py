@@ -1,0 +1,76 @@
+"""Kernel columns for the decomposition: computed when needed, and kept when that is cheaper than computing again."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import KernelGram
+from cvxsvm.threads import cores, slices, spread
+
+
+class Columns:
+    """Keeps nothing."""
+
+    capacity = 0
+
+    def __init__(self, gram: KernelGram, dtype: Any) -> None:
+        self.gram, self.dtype = gram, dtype
+
+    def block(self, rows: Array) -> Array:
+        return self.gram.block(rows, rows, self.dtype)
+
+    def product(self, columns: Array, coefficients: Array) -> Array:
+        """K[:, columns] @ coefficients."""
+        weights = np.zeros(len(self.gram))
+        weights[columns] = coefficients
+        return self.gram.scores(weights, dtype=self.dtype)
+
+
+class CachedColumns(Columns):
+    """Keeps the ``capacity`` columns used most recently. Memory is touched only as it fills."""
+
+    def __init__(self, gram: KernelGram, dtype: Any, capacity: int) -> None:
+        super().__init__(gram, dtype)
+        self.capacity = capacity = min(capacity, len(gram))
+        self.store = np.empty((capacity, len(gram)), dtype)
+        self.slot_of = np.full(len(gram), -1)
+        self.owner = np.full(capacity, -1)
+        self.used_at = np.zeros(capacity, dtype=int)
+        self.filled = self.clock = 0
+
+    def _slots(self, columns: Array) -> Array:
+        self.clock += 1
+        held = self.slot_of[columns]
+        self.used_at[held[held >= 0]] = self.clock
+        missing, everything = columns[held < 0], np.arange(len(self.gram))
+        fresh = min(len(missing), self.capacity - self.filled)
+        slots = np.arange(self.filled, self.filled + fresh)
+        if fresh:
+            self.gram.block(missing[:fresh], everything, out=self.store[self.filled : self.filled + fresh])
+            self.filled, self.used_at[slots] = self.filled + fresh, self.clock
+        if len(missing) > fresh:
+            stale = np.argsort(self.used_at)[: len(missing) - fresh]
+            self.slot_of[self.owner[stale]] = -1
+            for piece in slices(len(stale), 256):
+                self.store[stale[piece]] = self.gram.block(missing[fresh:][piece], everything, self.dtype)
+            slots = np.concatenate([slots, stale])
+        self.slot_of[missing], self.owner[slots], self.used_at[slots] = slots, missing, self.clock
+        return self.slot_of[columns]
+
+    def block(self, rows: Array) -> Array:
+        from cvxsvm.solvers.native.loops import gather
+
+        return gather(self.store, self._slots(rows), rows) if len(rows) <= self.capacity else super().block(rows)
+
+    def product(self, columns: Array, coefficients: Array) -> Array:
+        from cvxsvm.solvers.native.loops import accumulate
+
+        count, held = len(self.gram), self.slot_of[columns] >= 0
+        slots, amounts = self.slot_of[columns[held]], coefficients[held].astype(self.dtype)
+        total = np.zeros(count, self.dtype)
+        pieces = slices(count, -(-count // cores()) if count * len(slots) > 2e6 else count)
+        spread(lambda piece: accumulate(self.store, slots, amounts, piece.start, total[piece]), pieces)
+        return total if held.all() else total + super().product(columns[~held], coefficients[~held])

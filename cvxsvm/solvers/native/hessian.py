@@ -1,0 +1,82 @@
+"""The Newton system (I + σXᵀX) over the rows in the hinge's corner, with an intercept that is not penalised."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.lapack import dposv
+
+from cvxsvm.arrays import Array, Matrix
+from cvxsvm.data.matrices import dense, take_rows
+
+_DIRECT = 2500
+
+
+class Hessian:
+    def __init__(self, X: Matrix, sigma: float, memory: int) -> None:
+        self.X, self.sigma, self.width = X, sigma, X.shape[1]
+        self.direct = min(_DIRECT if sparse.issparse(X) else 4 * _DIRECT, int(np.sqrt(memory / 24)))
+        self.summed: Array | None = None  # The rows in ``outer`` and ``sums``.
+
+    def solve(self, inside: Array, drift: Array, imbalance: float) -> tuple[Array, float]:
+        """The Newton step in w and in b. Centring the corner's rows eliminates b."""
+        count = np.count_nonzero(inside)
+        if count == 0:
+            return drift, imbalance / self.sigma
+        if self.width <= min(max(count, 150), self.direct):
+            self._accumulate(inside, count)
+            mean = self.sums / count
+            matrix = self.sigma * (self.outer - self.sums[:, None] * mean)
+            direction = _solve(matrix, 1 + 1e-14 * self.sigma * self.outer.diagonal(), drift - imbalance * mean)
+        else:
+            rows = take_rows(self.X, np.flatnonzero(inside))
+            mean = rows.T @ np.full(count, 1 / count)
+            method = self._by_rows if count <= self.direct else self._iteratively
+            direction = method(rows, mean, drift - imbalance * mean)
+        return direction, imbalance / (self.sigma * count) - float(mean @ direction)
+
+    def _accumulate(self, inside: Array, count: int) -> None:
+        """Bring XᵀX up to date from the rows that entered or left."""
+        changed = np.flatnonzero(inside if self.summed is None else inside != self.summed)
+        if self.summed is None or 2 * len(changed) > count:
+            self.outer, self.sums = np.zeros((self.width, self.width)), np.zeros(self.width)
+            changed = np.flatnonzero(inside)
+        step = max(2**20 // self.width, 256)
+        for start in range(0, len(changed), step):
+            piece = changed[start : start + step]
+            rows, signs = dense(take_rows(self.X, piece)), np.where(inside[piece], 1.0, -1.0)
+            self.outer += rows.T @ (rows if signs.min() > 0 else rows * signs[:, None])
+            self.sums += signs @ rows
+        self.summed = inside
+
+    def _by_rows(self, rows: Matrix, mean: Array, right: Array) -> Array:
+        """Woodbury's identity, for fewer rows than columns."""
+        along = rows @ mean
+        matrix = dense(rows @ rows.T)
+        ridge = 1 / self.sigma + 1e-14 * matrix.diagonal()
+        matrix -= along[:, None]
+        matrix -= along - mean @ mean
+        solved = _solve(matrix, ridge, rows @ right - mean @ right)
+        return right - rows.T @ (solved - solved.mean())
+
+    def _iteratively(self, rows: Matrix, mean: Array, right: Array) -> Array:
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        def times(vector: Array) -> Array:
+            return vector + self.sigma * (rows.T @ (rows @ vector - mean @ vector))
+
+        diagonal = 1 + self.sigma * np.asarray((rows * rows).sum(axis=0))
+        system = LinearOperator((self.width, self.width), times, dtype=float)
+        return cg(system, right, rtol=1e-3, maxiter=500, M=sparse.diags_array(diagonal**-0.5))[0]
+
+
+def _solve(matrix: Array, ridge: Array, right: Array) -> Array:
+    """If rounding has left the matrix indefinite, a heavier ridge still gives a direction of descent."""
+    for _ in range(12):
+        trial = matrix.copy()
+        trial.flat[:: len(trial) + 1] += ridge
+        _, solution, failed = dposv(trial.T, right, lower=1, overwrite_a=1)
+        if not failed:
+            return solution
+        ridge = 100 * ridge + 1e-15 * np.abs(matrix.diagonal())
+    return np.zeros(len(right))

@@ -1,0 +1,68 @@
+"""The engine for the linear kernel: it picks a method by the shape of X."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import LinearGram, MatrixGram
+from cvxsvm.options import Options
+from cvxsvm.solvers.box import Box
+from cvxsvm.solvers.native.kernel import KernelEngine
+from cvxsvm.solvers.native.newton import first_sigma, newton
+from cvxsvm.solvers.polish import active_set, affordable_steps
+
+NARROW = 400
+_THINNING = 8
+T = dict(subtol=1e-2, sig=1.0, minrows=30)
+
+
+class LinearEngine:
+    def __init__(self, gram: LinearGram, signs: Array) -> None:
+        self.gram, self.signs = gram, signs
+        self.by_rows: KernelEngine | None = None
+
+    def improve(self, box: Box, weights: Array | None, tol: float, options: Options, *, again: bool) -> Array:
+        """``again`` says that a first answer fell short, so the methods that do not mind conditioning take over."""
+        X = self.gram.X
+        count, width = X.shape
+        if not again and width > min(NARROW, 2 * count):
+            if sparse.issparse(X) and X.nnz > 20_000:
+                from cvxsvm.solvers.native.coordinate import coordinate_descent
+
+                return coordinate_descent(self.gram, self.signs, box, tol, options)
+            if count < 2 * width and 16 * count**2 < options.memory:
+                return self._through_products(box, tol, options)
+        if weights is None:
+            weights, intercept, sigma = self._start(box, options)
+        else:
+            intercept, sigma = box.intercept(), max(first_sigma(self.gram, box), float(np.abs(box.beta).max()))
+        drift = self.gram.combine(box.beta) - weights if box.beta.any() else -weights
+        weights = weights + newton(self.gram, box, drift, intercept, sigma, tol / 4, options)[0]
+        box.rebalance(0.0)
+        if again or count <= 1000:
+            box.residuals = self.signs - self.gram.scores(weights)
+            weights, _ = active_set(self.gram, box, weights, affordable_steps(box, 3e10 if again else 3e8), options)
+        return weights
+
+    def _through_products(self, box: Box, tol: float, options: Options) -> Array:
+        """With few rows, XXᵀ is the smaller matrix."""
+        if self.by_rows is None:
+            rows = np.arange(len(box))
+            self.by_rows = KernelEngine(MatrixGram.of(self.gram.block(rows, rows)), self.signs, reused=False)
+        return self.gram.combine(self.by_rows.improve(box, None, tol, options, again=False))
+
+    def _start(self, box: Box, options: Options) -> tuple[Array, float, float]:
+        """w, b and σ from a rough solve on a sample of the rows."""
+        count, width = self.gram.X.shape
+        rows = np.flatnonzero(np.arange(count) * 0.6180339887498949 % 1 < 1 / _THINNING)
+        rows = rows[box.low[rows] < box.high[rows]]
+        if min(np.count_nonzero(self.signs[rows] * side > 0) for side in (1, -1)) < max(2 * width, 200):
+            return np.zeros(width), 0.0, first_sigma(self.gram, box)
+        sample = LinearEngine(self.gram.subset(rows), self.signs[rows])
+        part = Box(box.low[rows] * _THINNING, box.high[rows] * _THINNING, np.zeros(len(rows)), self.signs[rows])
+        weights, intercept, sigma = sample._start(part, options)
+        shift, intercept, sigma = newton(sample.gram, part, -weights, intercept, sigma, T["subtol"], options)
+        box.residuals = self.signs - self.gram.scores(weights + shift)
+        return weights + shift, intercept, sigma / _THINNING * T["sig"]

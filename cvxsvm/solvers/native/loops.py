@@ -1,0 +1,149 @@
+"""The inner loops, compiled by Numba. Importing this module is what loads Numba, so only large problems do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from cvxsvm.arrays import Array
+
+# A row's number rides in the low bits of its float32 score, so that an arg-max is one vectorised integer maximum.
+INDEX_BITS = 13
+_INDEX = np.int32(2**INDEX_BITS - 1)
+_SCORE = np.int32(-(2**INDEX_BITS))
+
+
+def _compiled(function: Callable[..., Any]) -> Any:
+    settings = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **settings)(function)
+    except RuntimeError:  # Numba found no folder that it may write its cache to.
+        return numba.njit(**settings)(function)
+
+
+@_compiled
+def _tagged(score: float, row: int, allowed: int) -> int:
+    """Negative for a negative score, and 0 where the mask ``allowed`` is."""
+    return np.int32(np.int32((np.float32(score).view(np.int32) & _SCORE) | np.int32(row)) & allowed)  # type: ignore
+
+
+@_compiled
+def smo(K: Array, residuals: Array, beta: Array, low: Array, high: Array, target: float, steps: int) -> int:
+    """Sequential minimal optimisation with second-order selection. Returns how many steps it took.
+
+    ``K`` has entries of about 1, and ``residuals`` has its precision.
+    """
+    count, real = len(beta), K.dtype.type
+    diagonal = np.empty(count, K.dtype)
+    rising, falling = np.empty(count, np.int32), np.empty(count, np.int32)
+    i = -1
+    for k in range(count):
+        diagonal[k] = K[k, k]
+        rising[k], falling[k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0
+        if rising[k] and (i < 0 or residuals[k] > residuals[i]):
+            i = k
+    flat = real(1e-6 if K.itemsize == 4 else 1e-13)
+    for step in range(steps if i >= 0 else 0):
+        top, row, own = residuals[i], K[i], diagonal[i]
+        best, widest = np.int32(0), np.int32(0)
+        for k in range(count):
+            gap = np.float32(top - residuals[k])
+            curvature = np.float32(max(own + diagonal[k] - real(2) * row[k], flat))
+            best = max(best, _tagged(gap * abs(gap) / curvature, k, falling[k]))
+            widest = max(widest, _tagged(gap, k, falling[k]))
+        j = best & _INDEX
+        if best <= _INDEX or top - residuals[widest & _INDEX] <= target:
+            return step
+        wanted = (top - residuals[j]) / max(own + diagonal[j] - real(2) * row[j], flat)
+        room_i, room_j = high[i] - beta[i], beta[j] - low[j]
+        move = min(wanted, room_i, room_j)
+        beta[i] = high[i] if move == room_i else beta[i] + move
+        beta[j] = low[j] if move == room_j else beta[j] - move
+        rising[i], falling[i] = -1 if beta[i] < high[i] else 0, -1
+        rising[j], falling[j] = -1, -1 if beta[j] > low[j] else 0
+        other, amount = K[j], real(move)
+        # Row j can rise now, so the next i is at least as high as it.
+        floor = residuals[j] - amount * (row[j] - other[j])
+        best = np.int32(0)
+        for k in range(count):
+            residuals[k] -= amount * (row[k] - other[k])
+            best = max(best, _tagged(residuals[k] - floor, k, rising[k]))
+        i = best & _INDEX if best > _INDEX else j
+    return steps if i >= 0 else 0
+
+
+@_compiled
+def gather(store: Array, slots: Array, columns: Array) -> Array:
+    """``store[slots][:, columns]`` without the copy in between."""
+    block = np.empty((len(slots), len(columns)), store.dtype)
+    for i in range(len(slots)):
+        source, row = store[slots[i]], block[i]
+        for j in range(len(columns)):
+            row[j] = source[np.uint64(columns[j])]
+    return block
+
+
+@_compiled
+def accumulate(store: Array, slots: Array, coefficients: Array, start: int, total: Array) -> None:
+    """``total += coefficients @ store[slots, start : start + len(total)]``."""
+    for i in range(len(slots)):
+        source, coefficient = store[slots[i], start:], coefficients[i]
+        for j in range(len(total)):
+            total[j] += coefficient * source[j]
+
+
+@_compiled
+def coordinate_sweeps(
+    data: Array,
+    indices: Array,
+    starts: Array,
+    curvatures: Array,
+    signs: Array,
+    low: Array,
+    high: Array,
+    beta: Array,
+    w: Array,
+    order: Array,
+    intercept: float,
+    stiffness: float,
+    target: float,
+    work: float,
+) -> tuple[float, float, int]:
+    """Dual coordinate descent on the sparse rows in ``order``, dropping those that settle at a bound.
+
+    Σβ = 0 is kept by an augmented Lagrangian, whose multiplier is the intercept. Returns the intercept, the last
+    sweep's largest violation and the number of sweeps.
+    """
+    count, imbalance, previous, sweeps, state = len(order), 0.0, np.inf, 0, np.uint64(88172645463325252)
+    for value in beta:
+        imbalance += value
+    while previous > target and work > 0:
+        for at in range(count - 1, 0, -1):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            other = ((state >> np.uint64(32)) * np.uint64(at + 1)) >> np.uint64(32)
+            order[at], order[other] = order[other], order[at]
+        worst, kept = 0.0, 0
+        for at in range(count):
+            i = order[at]
+            first, last = np.uint64(starts[i]), np.uint64(starts[i + 1])
+            score = 0.0
+            for k in range(first, last):
+                score += data[k] * w[np.uint64(indices[k])]
+            work -= last - first + 10
+            residual = signs[i] - score - intercept - stiffness * imbalance
+            if (beta[i] <= low[i] and residual < -previous) or (beta[i] >= high[i] and residual > previous):
+                continue
+            order[kept] = i
+            kept += 1
+            new = min(max(beta[i] + residual / (curvatures[i] + stiffness), low[i]), high[i])
+            if new != beta[i]:
+                change, beta[i] = new - beta[i], new
+                worst, imbalance = max(worst, abs(residual)), imbalance + change
+                for k in range(first, last):
+                    w[np.uint64(indices[k])] += change * data[k]
+        intercept += stiffness * imbalance
+        count, previous, sweeps = kept, max(worst, abs(stiffness * imbalance)), sweeps + 1
+    return intercept, previous, sweeps

@@ -1,0 +1,145 @@
+"""An active-set method that turns a nearly optimal point into one with exact zeros and bounds.
+
+It is a complete solver and would repair even a wrong formulation, so formulations are judged before it runs.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import ROUNDING, Gram, LinearGram
+from cvxsvm.options import Options
+from cvxsvm.solution import Solution
+from cvxsvm.solvers.box import Box
+from cvxsvm.solvers.faces import Face, face_of
+from cvxsvm.task import Task
+from cvxsvm.verifier import Certificate
+from cvxsvm.verifier.bounds import feasible_multipliers
+
+_DUST = 1e-11
+
+
+def polish(task: Task, start: Certificate, options: Options) -> Solution:
+    """Start from a solver's point, with each λ that is nearer a bound than its row is to the margin put on it."""
+    multipliers, excess = start.multipliers, start.margins - 1
+    size = np.minimum(task.bounds, multipliers.max())
+    multipliers = np.where(multipliers <= size * excess, 0.0, multipliers)
+    multipliers = np.where(task.bounds - multipliers <= -size * excess, task.bounds, multipliers)
+    multipliers = feasible_multipliers(task, multipliers)
+    if isinstance(task.gram, LinearGram):
+        box = Box.of(task.signs, task.bounds, multipliers, task.gram.scores(start.weights))
+        weights, _ = active_set(task.gram, box, start.weights, affordable_steps(box), options)
+        return Solution(weights, box.intercept(), np.abs(box.beta))
+    # Under a kernel each step costs a pass over the rows, so leave out those far from the margin.
+    box = Box.of(task.signs, task.bounds, multipliers)
+    near = np.flatnonzero((np.abs(excess) < 1e-2 + 10 * min(start.gap, 1) ** 0.5) | (len(task) < 500))
+    near = np.union1d(near, box.free)
+    part = box[near]
+    part.residuals = task.signs[near] - task.gram.scores(box.beta, near)  # type: ignore[call-arg]
+    if len(near):
+        active_set(task.gram.subset(near), part, part.beta, affordable_steps(part), options)
+    multipliers[near] = np.abs(part.beta)
+    multipliers = feasible_multipliers(task, multipliers)
+    return Solution(multipliers * task.signs, part.intercept() if len(near) else 0.0, multipliers)
+
+
+def affordable_steps(box: Box, work: float = 3e10) -> int:
+    """Each step factorises the free block."""
+    return int(min(100 + 10 * len(box), 3 + work / (len(box.free) + 200) ** 3))
+
+
+def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Options) -> tuple[Array, bool]:
+    """Improve ``box`` in place, keeping it feasible. Returns the weights, and whether the optimum was reached."""
+    linear = isinstance(gram, LinearGram)
+    weights, working, face = weights.copy(), box.free, None
+    refinements, refused = 0, np.zeros(len(box), dtype=bool)
+    for _ in range(steps):
+        if options.expired or 8 * len(working) ** 2 > options.memory:
+            break
+        noise = _noise(gram, box, weights, working)
+        if len(working):
+            if face is None:  # The row with the most room takes up the others' changes.
+                room = np.minimum(box.beta - box.low, box.high - box.beta)[working]
+                face = face_of(gram, working := working[np.argsort(-room, kind="stable")])
+            blocked, length = _advance(face, box, weights, _drift(gram, box, weights) if linear else None, noise)
+            if blocked is None:
+                break
+            if blocked.any():
+                refused[working[blocked]] |= length == 0  # Entered and left at once: do not cycle.
+                working, face, refinements = working[~blocked], None, 0
+                continue
+            if np.ptp(box.residuals[working]) > noise and refinements < 2:
+                refinements += 1
+                continue
+            if (dust := _sweep_dust(gram, box, weights, working)).any():
+                working, face = working[~dust], None
+                continue
+        urges = box.urges(float(np.mean(box.residuals[working])) if len(working) else box.intercept())
+        urges[working] = urges[refused] = -np.inf
+        if urges.max() <= noise:
+            return (weights if linear else box.beta.copy()), not refused.any()
+        working, face, refinements = np.append(working, np.argmax(urges)), None, 0
+    return (weights if linear else box.beta.copy()), False
+
+
+def _noise(gram: Gram, box: Box, weights: Array, working: Array) -> float:
+    """The rounding in the residuals near the margin."""
+    if isinstance(gram, LinearGram):
+        size = (abs(gram.X[working]) @ np.abs(weights)).max(initial=0)
+    else:
+        lengths = np.sqrt(np.abs(gram.diagonal))
+        size = lengths[working].max(initial=0) * np.linalg.norm(lengths * box.beta)
+    return 8 * ROUNDING * (1 + float(size))
+
+
+def _drift(gram: Gram, box: Box, weights: Array) -> Array:
+    """Σβᵢφᵢ − w, without the parts that are only the rounding of that sum."""
+    assert isinstance(gram, LinearGram)
+    drift = gram.combine(box.beta) - weights
+    if ROUNDING * (np.abs(box.beta) @ gram.diagonal) > 1e-10:
+        drift[np.abs(drift) <= ROUNDING * (abs(gram.X).T @ np.abs(box.beta))] = 0
+    return drift
+
+
+def _advance(face: Face, box: Box, weights: Array, drift: Array | None, noise: float) -> tuple[Array | None, float]:
+    """Move toward the face's optimum. Returns which rows met a bound (None if the dual is unbounded) and the length."""
+    rows = face.free
+    residuals, beta = box.residuals[rows], box.beta[rows]
+    ray = face.ray(residuals, noise)
+    change, shift = ray or face.step(residuals, drift)
+    effect = face.gram.scores(shift)
+    length = 1.0
+    if ray:
+        curvature = float(change @ effect[rows])
+        length = float(change @ residuals) / curvature if curvature > 0 else np.inf
+    ends = np.where(change > 0, box.high[rows], box.low[rows])
+    with np.errstate(over="ignore"):
+        limits = np.divide(ends - beta, change, out=np.full(len(rows), np.inf), where=change != 0)
+    length = max(min(length, float(limits.min())), 0.0)
+    if not (np.isfinite(length) and np.isfinite(effect).all()):
+        return None, length
+    blocked = limits <= length
+    box.beta[rows] = np.where(blocked, ends, np.clip(beta + length * change, box.low[rows], box.high[rows]))
+    box.residuals -= length * effect
+    weights += length * shift
+    return blocked, length
+
+
+def _sweep_dust(gram: Gram, box: Box, weights: Array, working: Array) -> Array:
+    """Put on its bound each β that is too near it to matter. Returns which those were."""
+    beta, low, high = box.beta[working], box.low[working], box.high[working]
+    nearest = np.where(beta - low < high - beta, low, high)
+    distance, largest = np.abs(beta - nearest), np.abs(beta).max()
+    diagonal = gram.diagonal[working]
+    dust = (distance <= _DUST * largest) & (distance * diagonal <= _DUST * max(1.0, largest * np.median(diagonal)))
+    if dust.any():
+        change = np.zeros(len(box))
+        change[working[dust]] = (nearest - beta)[dust]
+        if not dust.all():
+            change[working[~dust][np.argmax(distance[~dust])]] = -change.sum()
+        box.beta += change
+        box.beta[working[dust]] = nearest[dust]
+        if not isinstance(gram, LinearGram):
+            box.residuals -= gram.scores(change)
+    return dust

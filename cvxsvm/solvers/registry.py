@@ -1,0 +1,85 @@
+"""CVXPY's solvers by name, and how each spells accuracy, effort and time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from cvxsvm.errors import InputError
+from cvxsvm.solvers.run import NATIVE
+
+DEFAULT = "clarabel"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    tolerances: tuple[str, ...] = ()
+    iterations: str | None = None
+    usual_iterations: int = 0
+    time: str | None = None
+    tightest: float = 1e-13
+    always: dict[str, Any] = field(default_factory=dict)
+    careful: dict[str, Any] = field(default_factory=dict)  # Added once the first attempts have failed.
+
+    def settings(self, accuracy: float, careful: bool) -> dict[str, Any]:
+        settings = dict.fromkeys(self.tolerances, max(accuracy, self.tightest)) | self.always
+        if self.iterations:
+            settings[self.iterations] = self.usual_iterations * (5 if careful else 1)
+        return settings | self.careful if careful else settings
+
+
+DIALECTS = {
+    "clarabel": Dialect(
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        "max_iter",
+        100,
+        "time_limit",
+        careful={"tol_infeas_abs": 1e-15, "tol_infeas_rel": 1e-15, "static_regularization_constant": 1e-12},
+    ),
+    "osqp": Dialect(
+        ("eps_abs", "eps_rel"),
+        "max_iter",
+        20_000,
+        "time_limit",
+        always={"polishing": True, "polish_refine_iter": 10},
+        careful={"eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12},
+    ),
+    "scs": Dialect(("eps_abs", "eps_rel"), "max_iters", 20_000, "time_limit_secs", careful={"eps_infeas": 1e-13}),
+    "highs": Dialect(
+        ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+        "qp_iteration_limit",
+        20_000,
+        "time_limit",
+        tightest=1e-10,
+        # With its default regularisation, HiGHS calls an unbounded dual optimal.
+        always={"qp_regularization_value": 0.0},
+    ),
+    "piqp": Dialect(("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", 100),
+}
+
+
+@cache
+def installed() -> tuple[str, ...]:
+    """The CVXPY solvers that are installed, in lower case."""
+    import cvxpy
+
+    return tuple(sorted(name.lower() for name in cvxpy.installed_solvers()))
+
+
+def takes_quadratics(name: str) -> bool:
+    from cvxpy.constraints import SOC
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC, SOLVER_MAP_QP
+
+    conic = SOLVER_MAP_CONIC.get(name.upper())
+    return name.upper() in SOLVER_MAP_QP or (conic is not None and SOC in conic.SUPPORTED_CONSTRAINTS)
+
+
+def solver_name(name: object) -> str:
+    """``name`` in lower case, if it is a solver that can be used."""
+    key = name.strip().lower() if isinstance(name, str) else None
+    if key == NATIVE or (key in installed() and takes_quadratics(key)):
+        return key
+    usable = ", ".join([NATIVE, *filter(takes_quadratics, installed())])
+    cause = "cannot minimise a quadratic" if key in installed() else "is unknown or not installed"
+    raise InputError(f"The solver {name!r} {cause}; choose from {usable}.")

@@ -1,0 +1,152 @@
+"""Searches for evidence: of separability either way, and of a second optimal λ. The verifier judges what is found."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import LinearGram
+from cvxsvm.data.matrices import used_columns
+from cvxsvm.options import Options
+from cvxsvm.solvers.faces import face_of
+from cvxsvm.task import Task
+from cvxsvm.verifier import Certificate
+from cvxsvm.verifier.separability import Separability, check_overlap, check_separator
+from cvxsvm.verifier.support import is_another_optimum, on_margin
+
+_KERNEL_ROWS, _LINEAR_COLUMNS, _MARGIN_ROWS = 300, 600, 1500
+
+
+def from_answer(task: Task, certificate: Certificate) -> Separability:
+    """The w of an answer at any C may separate the classes."""
+    if certificate.margins.min() > 0 and (found := check_separator(task, certificate.weights)).separable:
+        return found
+    return Separability()
+
+
+def from_twins(task: Task) -> Separability:
+    """Equal rows with opposite labels cannot be separated by any kernel."""
+    identities = task.gram.identities()
+    _, first, second = np.intersect1d(identities[task.signs > 0], identities[task.signs < 0], return_indices=True)
+    if not len(first):
+        return Separability()
+    shares = np.zeros(len(task))
+    shares[np.flatnonzero(task.signs > 0)[first[0]]] = shares[np.flatnonzero(task.signs < 0)[second[0]]] = 1.0
+    return check_overlap(task, shares)
+
+
+def from_hulls(task: Task, options: Options) -> Separability:
+    """Look for a common point of the classes' convex hulls, on a growing set of rows."""
+    gram = task.gram
+    if isinstance(gram, LinearGram):
+        if gram.X.shape[1] > _LINEAR_COLUMNS and (len(task) > _KERNEL_ROWS or not sparse.issparse(gram.X)):
+            return Separability()
+        batch = max(6 * min(gram.X.shape[1], _LINEAR_COLUMNS), _KERNEL_ROWS)
+    elif len(task) > _KERNEL_ROWS and gram.positive:  # type: ignore[attr-defined]
+        return Separability()  # Any few hundred rows are separable under such a kernel.
+    else:
+        batch = _KERNEL_ROWS
+    sides = [np.flatnonzero(task.signs == sign) for sign in (1, -1)]
+    rows = (
+        np.concatenate([side[:: -(-len(side) // batch)] for side in sides])
+        if len(task) > batch
+        else np.arange(len(task))
+    )
+    for _ in range(40):
+        part = task.subset(rows)
+        features = part.gram.features()
+        shares, direction = _nearest_hull_points(features.matrix, part.signs)
+        weights = gram.spread(features.weights(direction), sparse.eye_array(len(task), format="csr")[rows])
+        if (separator := check_separator(task, weights)).separable:
+            return separator
+        scores = gram.scores(weights)
+        lowest, highest = scores[rows][part.signs > 0].min(), scores[rows][part.signs < 0].max()
+        wrong = task.signs * ((lowest + highest) / 2 - scores)
+        wrong[rows] = -np.inf
+        if not lowest > highest or wrong.max() < 0 or options.expired or np.count_nonzero(shares) > batch:
+            return check_overlap(part, shares)
+        worst = np.argsort(-wrong)[: min(batch, np.count_nonzero(wrong >= 0))]
+        rows = np.union1d(rows[shares > 0] if len(rows) > 2 * batch else rows, worst)
+    return Separability()
+
+
+def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
+    """Lawson and Hanson's least-distance problem on whitened features: convex weights, and a separator if there is one."""
+    from scipy.optimize import nnls
+
+    X, columns = used_columns(features)
+    X = X - np.median(X, axis=0)
+    sizes = np.abs(X).max(axis=0)
+    sizes[sizes == 0] = 1.0
+    _, values, axes = np.linalg.svd(X / sizes, full_matrices=False)
+    rank = np.count_nonzero(values > 1e-13 * values.max(initial=0))
+    whiten = axes[:rank].T / values[:rank] / sizes[:, None] * np.sqrt(len(X))
+    Z = np.column_stack([X @ whiten, np.ones(len(X))]) * signs[:, None]
+    try:
+        shares, _ = nnls(np.vstack([Z.T, np.ones(len(Z))]), np.append(np.zeros(rank + 1), 1.0), maxiter=30 * len(Z))
+    except RuntimeError:
+        shares = np.zeros(len(Z))
+    shares[shares < 1e-15] = 0.0
+    # The residual is a separator too, but it loses twice as many digits when the margin is thin.
+    normal = np.linalg.lstsq(Z[shares > 0], np.ones(np.count_nonzero(shares)))[0]
+    direction = np.zeros(features.shape[1])
+    direction[columns] = whiten @ normal[:-1]
+    return shares, direction
+
+
+def multipliers_unique(task: Task, certificate: Certificate) -> bool | None:
+    """Whether no other λ is optimal. Only rows on the margin can change, and only so that w stays the same."""
+    rows = np.flatnonzero(on_margin(certificate))
+    if len(rows) < 2:
+        return True
+    part, multipliers = task.subset(rows), certificate.multipliers[rows]
+    inward = (multipliers == 0) * 1.0 - (multipliers >= part.bounds)  # The way a row at a bound may move.
+    change = _between_twins(part, multipliers)
+    if change is None:
+        if len(rows) > _MARGIN_ROWS:
+            return None
+        face = face_of(part.gram, np.arange(len(rows)))
+        if not len(face.dependent):
+            return True
+        change = _feasible_direction(face.null_space() * part.signs[:, None], inward)
+        if change is None:
+            return True
+    change[change * inward < 0] = 0.0
+    room = np.where(change > 0, np.minimum(part.bounds - multipliers, certificate.multipliers.max()), multipliers)
+    other = certificate.multipliers.copy()
+    other[rows] += change * np.min(room[change != 0] / np.abs(change[change != 0])) / 2
+    return False if is_another_optimum(task, certificate, other) else None
+
+
+def _between_twins(part: Task, multipliers: Array) -> Array | None:
+    twins = part.twins()
+    order = np.lexsort((multipliers / part.bounds if not part.hard else multipliers, twins))
+    low, high = order[:-1], order[1:]
+    movable = (twins[low] == twins[high]) & (multipliers[low] < part.bounds[low]) & (multipliers[high] > 0)
+    if not movable.any():
+        return None
+    change = np.zeros(len(part))
+    change[low[np.argmax(movable)]], change[high[np.argmax(movable)]] = 1.0, -1.0
+    return change
+
+
+def _feasible_direction(directions: Array, inward: Array) -> Array | None:
+    """A combination of ``directions`` that moves no row at a bound outward, if there is one."""
+    from scipy.optimize import nnls
+
+    directions = np.linalg.qr(directions)[0]
+    limits = (directions * inward[:, None])[inward != 0]
+    if not len(limits):
+        return directions[:, 0].copy()
+    left, values, right = np.linalg.svd(limits, full_matrices=len(limits) < limits.shape[1])
+    if len(values) < limits.shape[1] or values[-1] < 1e-9:
+        change = directions @ right[-1]
+    else:  # Look for u ≥ 0, Σu = 1 in the range of the limits.
+        outside = np.vstack([np.eye(len(left)) - left @ left.T, np.ones(len(left))])
+        moves, residual = nnls(outside, np.append(np.zeros(len(left)), 1.0), maxiter=50 * len(left))
+        if residual > 1e-9:
+            return None
+        change = directions @ (right.T @ (left.T @ moves / values))
+    change[np.abs(change) < 1e-12 * np.abs(change).max()] = 0.0
+    return change

@@ -1,0 +1,51 @@
+"""A two-class problem: all that formulations, solvers and the verifier ever see."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import Gram
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Minimise ½‖w‖² + Σ Cᵢ max(0, 1 − yᵢ(w·φᵢ + b)), with Cᵢ = C·costsᵢ. C = inf is the hard margin."""
+
+    gram: Gram
+    signs: Array  # yᵢ = ±1
+    costs: Array  # Positive: a row of weight 0 is in no task.
+    C: float
+    rows: Array  # Where each row stands in the user's data.
+
+    def __len__(self) -> int:
+        return len(self.signs)
+
+    @property
+    def hard(self) -> bool:
+        return self.C == math.inf
+
+    @cached_property
+    def bounds(self) -> Array:
+        """Cᵢ, the upper bound on each multiplier."""
+        return self.C * self.costs
+
+    def at(self, C: float) -> Task:
+        return replace(self, C=C)
+
+    def subset(self, rows: Array) -> Task:
+        return replace(
+            self, gram=self.gram.subset(rows), signs=self.signs[rows], costs=self.costs[rows], rows=self.rows[rows]
+        )
+
+    def twins(self) -> Array:
+        """A number for each row, equal where both the point and the label are."""
+        return 2 * self.gram.identities() + (self.signs > 0)
+
+    def free(self, multipliers: Array) -> Array:
+        """The rows with 0 < λᵢ < Cᵢ."""
+        return np.flatnonzero((multipliers > 0) & (multipliers < self.bounds))

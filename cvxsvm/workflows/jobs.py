@@ -1,0 +1,76 @@
+"""Independent pieces of a job: on this machine's threads, or wherever joblib has been pointed."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from cvxsvm.options import Options
+from cvxsvm.threads import cores, serial_blas, spread
+
+Answer = TypeVar("Answer")
+
+
+def run_jobs(
+    work: Callable[[Any, Any, Options], Answer],
+    shared: Any,
+    items: Sequence[Any],
+    options: Options,
+    noun: str,
+    *,
+    threads: bool = True,
+) -> list[Answer]:
+    """``work(shared, item, options)`` for each item. ``shared`` holds the data, and goes to each worker once."""
+    if len(items) == 1:
+        with serial_blas():
+            return [work(shared, items[0], options)]
+    if _backend() is not None:
+        return _through_joblib(work, shared, items, options, noun)
+    done: list[None] = []
+    quiet = replace(options, progress=None, memory=options.memory // (min(cores(), len(items)) if threads else 1))
+
+    def one(item: Any) -> Answer:
+        answer = work(shared, item, quiet)
+        done.append(None)
+        options.tell(f"{len(done):,} of {len(items):,} {noun} done")
+        return answer
+
+    with serial_blas():
+        return spread(one, items, options.cancelled) if threads else [one(item) for item in items]
+
+
+def _backend() -> Any:
+    """The backend that the user chose with ``joblib.parallel_config``, unless we are already inside one of its jobs."""
+    if "joblib" not in sys.modules:
+        return None
+    from joblib.parallel import get_active_backend
+
+    backend, jobs = get_active_backend()
+    remote = type(backend).__name__ == "DaskDistributedBackend"
+    return backend if not backend.nesting_level and (remote or jobs not in (None, 1)) else None
+
+
+def _through_joblib(work: Any, shared: Any, items: Sequence[Any], options: Options, noun: str) -> list[Any]:
+    from joblib import Parallel, delayed
+
+    client = getattr(_backend(), "client", None)
+    if client is not None:  # Every worker holds a copy, so losing one loses nothing.
+        client.wait_for_workers(1, timeout=60)
+        [shared] = client.scatter([_Parcel(shared)], broadcast=True, hash=False)
+    options.tell(f"{len(items):,} {noun} sent to joblib")
+    parallel = Parallel(n_jobs=-1 if client is not None else None, batch_size=1, pre_dispatch="all")
+    return parallel(delayed(_remotely)(work, shared, item, options) for item in items)
+
+
+class _Parcel:
+    """Keeps Dask from looking inside, and scattering the parts one by one."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _remotely(work: Any, shared: Any, item: Any, options: Options) -> Any:
+    with serial_blas():
+        return work(shared.content if isinstance(shared, _Parcel) else shared, item, options)

@@ -1,0 +1,124 @@
+"""``predict``, and saving and loading the models that it uses."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.dataset import MISSING, Column, Dataset
+from cvxsvm.data.examples import Examples, for_prediction
+from cvxsvm.data.kernels import Precomputed
+from cvxsvm.data.labels import brief_list
+from cvxsvm.data.matrices import as_matrix, widened
+from cvxsvm.data.preparation import Preparation
+from cvxsvm.errors import InputError
+from cvxsvm.files import libsvm_models, models
+from cvxsvm.files.catalogue import find_problem_file
+from cvxsvm.files.problems import dataset_of, label_key
+from cvxsvm.files.reading import Reading
+from cvxsvm.files.streams import FileName, check_destination
+from cvxsvm.model import Model
+from cvxsvm.workflows.displayed import Displayed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Prediction(Displayed):
+    name: str
+    classes: Array
+    codes: Array  # Into classes; MISSING for a row that --missing drop leaves out.
+    decisions: Array
+    correct: int
+    labelled: int  # Rows with both a prediction and a true label.
+    notes: tuple[str, ...]
+
+    @property
+    def labels(self) -> Array:
+        """One for each row, with None for a row that was left out."""
+        labels = self.classes[self.codes]
+        return np.where(self.codes == MISSING, None, labels) if (self.codes == MISSING).any() else labels  # type: ignore
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.correct / self.labelled if self.labelled else None
+
+
+def as_model(source: Any) -> Model:
+    """The model of a file, a result or a fitted cvxsvm estimator."""
+    if isinstance(source, str | os.PathLike):
+        return models.load_model(source)
+    model = source if isinstance(source, Model) else getattr(source, "model", None) or getattr(source, "model_", None)
+    if not isinstance(model, Model):
+        raise InputError(f"Expected a model, its file, a result or a fitted estimator, not a {type(source).__name__}.")
+    return model
+
+
+def _protect_inputs(source: Any, *paths: FileName) -> None:
+    origin = getattr(getattr(source, "problem", None), "origin", None)
+    inputs = [source] if isinstance(source, str | os.PathLike) else origin.paths if origin else []
+    for path in paths:
+        check_destination(path, inputs)
+
+
+def save_model(source: Any, path: FileName) -> None:
+    """Write the model of a result or a fitted estimator. The file is replaced whole or not at all."""
+    _protect_inputs(source, path)
+    models.save_model(as_model(source), path)
+
+
+def export_libsvm(source: Any, path: FileName) -> list[str]:
+    """Write a model in LIBSVM's format. Returns notes on using it."""
+    _protect_inputs(source, path, libsvm_models.range_file(path))
+    return libsvm_models.export_libsvm(as_model(source), path)
+
+
+def examples_for(preparation: Preparation, data: Any, missing: str | None = None, **reading: Any) -> Examples:
+    """``data`` read the way that the training data were."""
+    if isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
+        names = [each.name for each in preparation.inputs or ()] if preparation.named else []
+        settings = {"na": preparation.na} | {k: v for k, v in reading.items() if v is not None}
+        settings |= {"keep_case": preparation.keep_case, "names": names, "index_base": preparation.index_base}
+        dataset = dataset_of(data, find_problem_file(data), Reading(**settings))
+    else:
+        dataset = Dataset("X", (), as_matrix(data), False)
+    if dataset.matrix is not None and dataset.index_base is None and dataset.matrix.shape[1] != preparation.width:
+        raise InputError(
+            f"The model takes {preparation.width:,} columns, but {dataset.name} has {dataset.matrix.shape[1]:,}."
+        )
+    return for_prediction(dataset, preparation, missing)
+
+
+def predict(model: Any, data: Any, *, missing: str | None = None, **reading: Any) -> Prediction:
+    """Classify the rows of a file, a data frame or an array, and score them where they have labels."""
+    model = as_model(model)
+    return predict_examples(model, examples_for(model.preparation, data, missing, **reading))
+
+
+def predict_examples(model: Model, examples: Examples) -> Prediction:
+    X, notes = replace(examples, preparation=model.preparation).features()
+    if X.shape[1] > model.preparation.width and isinstance(model.kernel, Precomputed):
+        raise InputError(f"The model takes kernel values against {model.preparation.width:,} training rows.")
+    decisions = model.decisions(widened(X, max(X.shape[1], model.preparation.width)))
+    codes = np.where(examples.weights > 0, np.searchsorted(model.classes, model.labels(decisions)), MISSING)
+    correct = labelled = 0
+    if examples.target is not None:
+        truth, unknown = true_codes(model, examples.target)
+        scored = (codes != MISSING) & ~examples.target.missing
+        correct, labelled = int((codes == truth)[scored].sum()), int(scored.sum())
+        if unknown:
+            notes.append(f"The labels {brief_list(unknown, 5)} are not among the model's classes, and count as errors.")
+    return Prediction(examples.dataset.name, model.classes, codes, decisions, correct, labelled, tuple(notes))
+
+
+def true_codes(model: Model, target: Column) -> tuple[Array, list[str]]:
+    """Each row's position among the model's classes (MISSING if none), and the labels that are not among them."""
+    keep_case, target = model.preparation.keep_case, target.as_categories()
+    labels = model.classes.tolist()
+    known = {label_key(label, keep_case): code for code, label in enumerate(labels)}
+    exact = {str(label): code for code, label in enumerate(labels)}
+    codes = [exact.get(name, known.get(label_key(name, keep_case), MISSING)) for name in target.categories or ()]
+    unknown = [name for name, code in zip(target.categories or (), codes) if code == MISSING]
+    return np.array([*codes, MISSING])[target.values], unknown

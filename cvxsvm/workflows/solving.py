@@ -1,0 +1,129 @@
+"""``solve``, ``verify`` and ``compare``: one procedure, with different solvers, formulations and depth."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from cvxsvm.data.gram import KernelGram, check_square_fits
+from cvxsvm.errors import InputError
+from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
+from cvxsvm.problem import Problem
+from cvxsvm.solvers.registry import DEFAULT, solver_name
+from cvxsvm.solvers.run import NATIVE
+from cvxsvm.workflows.differences import differences
+from cvxsvm.workflows.groups import HARD, SOFT, Plan
+from cvxsvm.workflows.jobs import run_jobs
+from cvxsvm.workflows.margins import solve_task
+from cvxsvm.workflows.results import Result, TaskResult
+
+FORMULATIONS = ("hard", "soft", "dual", "hinge")
+
+
+def solve(
+    problem: Problem,
+    solver: str | None = None,
+    formulation: str | None = None,
+    *,
+    tol: float | None = None,
+    time_limit: float | None = None,
+    reduce: bool = True,
+    progress: Progress | None = None,
+) -> Result:
+    """One certified fit: with the native engine, or through CVXPY when a solver or a formulation is named."""
+    name = solver_name(solver if solver is not None else DEFAULT if formulation else NATIVE)
+    problem, chosen = _formulations(problem, formulation, [name])
+    plan = Plan([name], chosen or ["soft", "hard"])
+    return _run("solve", problem, plan, tol, time_limit, reduce, progress)
+
+
+def verify(
+    problem: Problem,
+    solver: str | None = None,
+    formulation: str | None = None,
+    *,
+    tol: float | None = None,
+    time_limit: float | None = None,
+    reduce: bool = True,
+    progress: Progress | None = None,
+) -> Result:
+    """Solve every formulation (or the one named) with one solver, run every check, and give one verdict."""
+    name = solver_name(DEFAULT if solver is None else solver)
+    problem, chosen = _formulations(problem, formulation, [name])
+    plan = Plan([name], chosen or SOFT + HARD, thorough=True)
+    return _run("verify", problem, plan, tol, time_limit, reduce, progress)
+
+
+def compare(
+    problem: Problem,
+    solvers: Sequence[str] | str | None = None,
+    formulation: str | None = None,
+    *,
+    ridge: bool = False,
+    tol: float | None = None,
+    time_limit: float | None = None,
+    reduce: bool = True,
+    progress: Progress | None = None,
+) -> Result:
+    """Every formulation under each solver, and how far their w, b, λ and predictions are apart."""
+    names = list(
+        dict.fromkeys(map(solver_name, [solvers] if isinstance(solvers, str) else solvers or [DEFAULT, "osqp"]))
+    )
+    problem, chosen = _formulations(problem, formulation, names)
+    plan = Plan(names, chosen or SOFT + HARD, thorough=True)
+    return _run("compare", problem, plan, tol, time_limit, reduce, progress)
+
+
+def margin_for(formulation: str | None, C: float | None) -> float | None:
+    """The C that goes with a formulation: ``hard`` implies inf, and one that contradicts a given C is refused."""
+    if formulation == "hard" and C not in (None, math.inf):
+        raise InputError(f"The hard formulation means C = inf, but C is {C:g}.")
+    if formulation in ("soft", "hinge") and math.inf == C:
+        raise InputError(f"The {formulation} formulation needs a finite C; C = inf is the hard margin.")
+    return math.inf if formulation == "hard" else C
+
+
+def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tuple[Problem, list[str]]:
+    if not isinstance(problem, Problem):
+        raise InputError(
+            "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
+        )
+    if formulation is None:
+        return problem, []
+    if (name := str(formulation).lower()) not in FORMULATIONS:
+        raise InputError(f"The formulation must be one of {', '.join(FORMULATIONS)}, not {formulation!r}.")
+    if solvers == [NATIVE] and name in ("soft", "hinge"):
+        raise InputError(f"The native engine solves the dual; for the {name} formulation choose a CVXPY solver.")
+    C = margin_for(name, None if problem.C == 1 else problem.C)  # 1 is the default, so it contradicts nothing.
+    problem = problem if C in (None, problem.C) else problem.at(math.inf)
+    return problem, ["hard-dual" if name == "dual" and math.inf == problem.C else name]
+
+
+def _run(
+    command: str,
+    problem: Problem,
+    plan: Plan,
+    tol: float | None,
+    time_limit: float | None,
+    reduce: bool,
+    progress: Progress | None,
+) -> Result:
+    started = time.perf_counter()
+    tol = tol if tol is not None else CVXPY_TOL if plan.through_cvxpy else NATIVE_TOL
+    options = Options.start(tol, time_limit, problem.memory, reduce, progress)
+    if not reduce and plan.through_cvxpy and isinstance(problem.gram, KernelGram):
+        check_square_fits(problem.largest_task, options.memory, "Solving without the reduction")
+    numbers = range(len(problem.pairs))
+    # CVXPY and its solvers hold the GIL and change process-wide state, so they gain nothing from threads.
+    tasks = run_jobs(_one_task, (problem, plan, command), numbers, options, "tasks", threads=not plan.through_cvxpy)
+    return Result(command, problem, tuple(tasks), options.tol, time.perf_counter() - started)
+
+
+def _one_task(shared: tuple[Problem, Plan, str], number: int, options: Options) -> TaskResult:
+    problem, plan, command = shared
+    task = problem.task(number)
+    result = solve_task(task, len(problem.codes), plan, options)
+    return replace(result, differences=differences(task, result.runs)) if command == "compare" else result

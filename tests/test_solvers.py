@@ -1,0 +1,131 @@
+"""The route through CVXPY: retries, limits, the reduction, and the groups of checks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import sparse
+from sklearn.datasets import load_iris
+
+import cvxsvm
+from cvxsvm import Problem
+from cvxsvm.options import Options
+from cvxsvm.solvers.reduction import Reduction
+from cvxsvm.solvers.via_cvxpy import Stage, solve_with
+from tests.examples import CVXPY_SOLVERS, LINE, gaussians, textbook_optimum
+
+
+@pytest.mark.parametrize("solver", CVXPY_SOLVERS)
+def test_a_badly_scaled_problem_is_retried_on_the_same_solver(solver):
+    X, y = load_iris(return_X_y=True)
+    result = cvxsvm.solve(Problem(X[:100] * 1e6, y[:100]), solver.upper())
+    assert result.verdict == "verified" and result.objective == approx(0.7480579265e-12, rel=1e-8, abs=0)
+    assert [run.solver for run in result.runs] == [solver]
+    *missed, last = result.runs[0].attempts
+    assert last.gap <= 1e-6 and (missed or solver == "scs")  # At our tolerance SCS needs no help here.
+
+
+@pytest.mark.parametrize("solver", CVXPY_SOLVERS)
+def test_the_tolerance_and_a_generous_time_limit_are_understood(solver):
+    result = cvxsvm.verify(Problem(*gaussians(30, 2, 0.5)), solver, tol=1e-8, time_limit=600)
+    assert result.verdict == "verified" and max(run.gap for run in result.tasks[0].main.runs) <= 1e-8
+
+
+@pytest.mark.parametrize("solver", ["native", *CVXPY_SOLVERS])
+def test_no_time_gives_no_verdict(solver):
+    result = cvxsvm.verify(Problem(*gaussians(400, 2, 0.5), "rbf"), solver, time_limit=1e-9)
+    assert (result.verdict, result.runs[0].status) == ("inconclusive", "time_limit")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf(0.2)", "poly(2, 0.5, 1)"])
+def test_the_reduced_problem_has_the_whole_problems_optimum(kernel):
+    X, y = gaussians(400, 3, 0.5)
+    problem = Problem(np.round(X), y, kernel, sample_weight=1 + np.arange(400) % 2)
+    reduced, whole = cvxsvm.verify(problem), cvxsvm.solve(problem, formulation="dual", reduce=False)
+    assert reduced.verdict == whole.verdict == "verified"
+    assert reduced.objective == approx(textbook_optimum(problem.kernel(problem.X), y, problem.costs), rel=1e-8)
+    assert max(run.rows for run in reduced.runs) < 200 and whole.runs[0].rows == 400
+
+
+@pytest.mark.parametrize("formulation", ["soft", "dual"])
+def test_a_poor_guess_costs_time_but_not_correctness(formulation):
+    X, y = gaussians(500, 3, 0.5)
+    task, guess = Problem(X, y).task(), cvxsvm.solve(Problem(X[:, ::-1] * [1, 1, 0.1], y)).certificate
+    run = solve_with(Stage(task, guess, Reduction.around(task, guess)), formulation, "clarabel", Options.start(1e-6))
+    assert run.verdict == "verified" and run.attempts[0].rows < run.attempts[-1].rows
+    assert run.value == approx(textbook_optimum(X @ X.T, y, 1), rel=1e-6)
+
+
+def test_wide_sparse_rows_go_through_cvxpy():
+    X, y = sparse.random(400, 3000, 0.01, rng=0, format="csr"), np.arange(400) % 2 * 2 - 1.0
+    result = cvxsvm.verify(Problem(X, y))
+    assert (result.verdict, result.separable) == ("verified", True)
+    assert result.objective == approx(textbook_optimum((X @ X.T).toarray(), y, 1), rel=1e-7)
+
+
+def test_the_hard_margin_is_checked_beside_the_soft_one():
+    hard = cvxsvm.verify(Problem(*LINE, C=0.1)).hard
+    assert [(run.formulation, run.value) for run in hard.runs] == [("hard", approx(0.5)), ("hard-dual", approx(0.5))]
+    assert hard.verdict == "verified" and hard.checks[-1].name == "agreement with the soft margin"
+
+
+def test_agreement_with_the_soft_margin_can_fail(monkeypatch):
+    from cvxsvm import formulations
+
+    monkeypatch.setitem(
+        formulations.BY_NAME, "soft", lambda data: formulations.soft_margin(replace(data, C=data.C / 100))
+    )
+    result = cvxsvm.verify(Problem(*LINE, C=np.inf))
+    assert result.verdict == "failed" and not result.tasks[0].main.checks[-1].holds
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shift", "separable"), [("linear", 0.5, False), ("linear", 4, True), ("poly(2, 1, 1)", 0.5, False)]
+)
+def test_separability_is_decided_on_many_rows(kernel, shift, separable):
+    result = cvxsvm.solve(Problem(*gaussians(3000, 3, shift), kernel, np.inf))
+    assert (result.separable, result.verdict) == (separable, "verified" if separable else "failed")
+
+
+def test_a_witness_too_large_for_exact_arithmetic_is_checked_to_rounding():
+    X, y = gaussians(600, 60, 0.05)
+    witness = cvxsvm.solve(Problem(X, y, C=np.inf)).separability
+    assert (witness.separable, witness.exact) == (False, False)
+    assert (witness.shares * y[witness.rows]) @ X[witness.rows] == approx(0, abs=1e-13)
+
+
+def test_compare_measures_primal_against_dual_and_solver_against_solver():
+    result = cvxsvm.compare(Problem(*gaussians(50, 2, 3), "rbf(0.1)"), ["clarabel", "osqp", "piqp"])
+    assert result.verdict == "verified" and len({(run.formulation, run.solver) for run in result.runs}) == 15
+    assert len(result.differences) == 3 * 3 + 2 * 5
+    assert all(each.weights < 1e-3 and each.predictions == 0 for each in result.differences)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "osqp"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("name", ["heart_scale", "a1a", "svmguide1", "german.numer", "spambase"])
+def test_real_data_are_verified_as_they_are(data, name, kernel, solver):
+    assert cvxsvm.verify(cvxsvm.load_problem(data / f"{name}.libsvm", kernel=kernel), solver).verdict == "verified"
+
+
+@pytest.mark.parametrize(
+    ("file", "kernel", "C", "optimum"),
+    [
+        ("heart_scale.libsvm", "linear", 1, 92.47337462),
+        ("heart_scale.libsvm", "rbf(1/13)", 1, 100.8772916),
+        ("a1a.libsvm", "linear", 0.05, 30.66938554),
+        ("a1a.libsvm", "rbf(0.05)", 1, 567.7867566),
+        ("a9a.libsvm.gz", "linear", 1, 11433.38724),
+        ("a9a.libsvm.gz", "rbf(0.05)", 1, 10725.85159),
+        ("w8a.libsvm.gz", "linear", 1, 1486.820595),
+    ],
+)
+def test_known_optima(data, file, kernel, C, optimum):
+    result = cvxsvm.verify(cvxsvm.load_problem(data / file, kernel=kernel, C=C))
+    assert result.verdict == "verified" and result.objective == approx(optimum, rel=1e-9)
+
+
+def test_the_libsvm_faqs_count_of_support_vectors(data):
+    support = cvxsvm.verify(cvxsvm.load_problem(data / "heart_scale.libsvm", kernel="rbf(1/13)")).tasks[0].main.support
+    assert (len(support.free) + len(support.bound), len(support.bound)) == (132, 107)
