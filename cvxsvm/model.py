@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +10,13 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.gram import PointGram, tiled_product
+from cvxsvm.data.expansion import Expansion
 from cvxsvm.data.kernels import Function, Kernel, Precomputed
-from cvxsvm.data.matrices import as_matrix, dense, shifted, take_rows, widened
-from cvxsvm.data.points import Points
+from cvxsvm.data.matrices import as_matrix, dense, take_rows, widened
 from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
-from cvxsvm.multiclass import winners
-from cvxsvm.threads import serial_blas, slices
+from cvxsvm.multiclass import sure_winners, winners
+from cvxsvm.threads import slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +39,36 @@ class Model:
 
     def decisions(self, X: Matrix) -> Array:
         """f for each checked, prepared row and each task. Extra columns count as zero in the training data."""
-        with np.errstate(all="ignore"):
-            if self.weights is not None:
-                scores = (X if X.shape[1] == self.weights.shape[1] else X[:, : self.weights.shape[1]]) @ self.weights.T
-            else:
-                with serial_blas():
-                    pieces = slices(X.shape[0], max(2**22 // (1 if sparse.issparse(X) else X.shape[1]) // 4, 8192))
-                    scores = np.concatenate([self._scores(X if len(pieces) == 1 else X[piece]) for piece in pieces])
-        if not np.isfinite(scores).all():
-            row = np.argmin(np.isfinite(scores).all(axis=1))
-            raise InputError(f"The kernel overflows on row {row} (counting from 0), far outside the training data.")
-        return scores + self.intercepts
+        decisions = np.concatenate([self._scores(rows) for rows in self._batches(X)]) + self.intercepts
+        if not np.isfinite(decisions).all():
+            raise InputError("The kernel overflows on a row that lies far outside the training data.")
+        return decisions
 
+    def codes(self, X: Matrix, break_ties: bool = True) -> Array:
+        """The position in ``classes`` of each checked, prepared row's class."""
+        return np.concatenate([self._codes(rows, break_ties) for rows in self._batches(X)])
+
+    def _batches(self, X: Matrix) -> Iterator[Matrix]:
+        width = 0 if sparse.issparse(X) or self.weights is not None else X.shape[1]
+        pieces = slices(X.shape[0], max(2**22 // (width + 4 * len(self.pairs)), 1024))
+        return (X if len(pieces) == 1 else X[piece] for piece in pieces)
+
+    def _codes(self, X: Matrix, break_ties: bool) -> Array:
+        """Float32 settles most rows, and those that its rounding could sway are done again."""
+        codes, unsure = np.zeros(X.shape[0], dtype=int), np.arange(X.shape[0])
+        if self.vectors is not None and self.weights is None and X.shape[0] * self.vectors.shape[0] > 5e5 and self.kernel.definite:
+            rough, errors = self._expansion(X.shape[1]).rough_scores(X)
+            codes, sure = sure_winners(rough + self.intercepts, errors, self.pairs, len(self.classes))
+            unsure = np.flatnonzero(~sure)
+        if len(unsure):
+            rows = X if len(unsure) == len(codes) else take_rows(X, unsure)
+            codes[unsure] = winners(self.decisions(rows), self.pairs, len(self.classes), break_ties)
+        return codes
+
+    @np.errstate(all="ignore")
     def _scores(self, X: Matrix) -> Array:
+        if self.weights is not None:
+            return (X if X.shape[1] == self.weights.shape[1] else X[:, : self.weights.shape[1]]) @ self.weights.T
         assert self.vectors is not None and self.coefficients is not None
         if self.vectors.shape[0] == 0:
             return np.zeros((X.shape[0], len(self.pairs)))
@@ -60,30 +77,13 @@ class Model:
         if isinstance(self.kernel, Function):
             blocks = (self.kernel.values(X[piece], self.vectors) for piece in slices(X.shape[0], 1024))
             return np.concatenate([block @ self.coefficients.T for block in blocks])
-        centre, layout, parts, offsets = self._parts(X.shape[1])
-        rows = Points.of(shifted(X if layout.frequent is not None else dense(X), centre), like=layout)
-        return tiled_product(self.kernel, rows, parts, len(self.pairs)) + offsets
+        return self._expansion(X.shape[1]).scores(X)
 
-    def _parts(self, width: int) -> tuple[Array, Points, list[tuple[Points, Array, Any]], Array]:
-        """The support vectors, laid out once. With many classes, each class's meet only the tasks that it is in."""
+    def _expansion(self, width: int) -> Expansion:
         if width not in self._prepared:
-            assert self.vectors is not None and self.vector_classes is not None and self.coefficients is not None
-            gram = PointGram.of(widened(self.vectors, width), self.kernel, np.arange(self.vectors.shape[0]))
-            points, offsets = gram.points[np.dtype(float)], np.zeros(len(self.pairs))
-            if gram.pull is not None:
-                offsets = np.array([gram.offset(dense(self.coefficients[[task]])[0]) for task in range(len(offsets))])
-            starts = np.flatnonzero(np.diff(self.vector_classes, prepend=-1)) if len(self.pairs) > 10 else [0]
-            by_vector, parts = self.coefficients.T.tocsr(), []
-            for start, end in zip(starts, [*starts[1:], len(points)]):
-                block = by_vector[start:end]
-                tasks = np.unique(block.indices)
-                where = slice(None) if len(tasks) == len(self.pairs) else tasks
-                parts.append((points[start:end], block[:, tasks].toarray(), where))
-            self._prepared[width] = gram.centre, points, parts, offsets
+            assert self.vector_classes is not None
+            self._prepared[width] = Expansion(self.kernel, widened(self.vectors, width), self.vector_classes, self.coefficients)
         return self._prepared[width]
-
-    def labels(self, decisions: Array, break_ties: bool = True) -> Array:
-        return self.classes[winners(decisions, self.pairs, len(self.classes), break_ties)]
 
     def decision_function(self, X: Any) -> Array:
         """f for rows of numbers in the training data's units: one column for each task, or a vector for two classes."""
@@ -92,7 +92,7 @@ class Model:
 
     def predict(self, X: Any) -> Array:
         """The class of each row of numbers. For a file or a table with categories, use ``cvxsvm.predict``."""
-        return self.labels(self.decisions(self._checked(X)))
+        return self.classes[self.codes(self._checked(X))]
 
     def _checked(self, X: Any) -> Matrix:
         names, own = getattr(X, "columns", None), self.preparation.feature_names
@@ -110,9 +110,10 @@ class Model:
         return vars(self) | {"_prepared": {}}
 
 
-def expansion(X: Matrix, kernel: Kernel, codes: Array, coefficients: Matrix) -> tuple[Array, dict[str, Any]]:
+def support_fields(X: Matrix, kernel: Kernel, codes: Array, coefficients: Matrix, vectors: Matrix | None = None) -> tuple[Array, dict[str, Any]]:
     """The training rows that any task uses, grouped by class, and the fields of a Model that hold them."""
     support = np.flatnonzero(np.bincount(coefficients.indices, minlength=len(codes)))
     support = support[np.argsort(codes[support], kind="stable")]
-    vectors = support[:, None].astype(float) if isinstance(kernel, Precomputed) else take_rows(X, support)
+    if vectors is None:
+        vectors = support[:, None].astype(float) if isinstance(kernel, Precomputed) else take_rows(X, support)
     return support, {"vectors": vectors, "vector_classes": codes[support], "coefficients": coefficients[:, support]}

@@ -20,30 +20,38 @@ def pairings(present: Array, strategy: str) -> Array:
     return np.array(list(combinations(present, 2)))
 
 
-def class_scores(decisions: Array, pairs: Array, classes: int, break_ties: bool = True) -> Array:
+def tallies(decisions: Array, pairs: Array, classes: int) -> Array:
+    """For each row and class: its votes, its summed decisions, and its tasks. Tallies of different tasks add up."""
+    task, side = np.nonzero(pairs != REST)
+    signs = sparse.csr_array((2.0 * side - 1, (task, pairs[task, side])), shape=(len(pairs), classes))
+    signs = signs.toarray() if classes <= 64 else signs
+    played = np.broadcast_to(np.bincount(pairs[task, side], minlength=classes), (len(decisions), classes))
+    # An exact zero gives each side half a vote.
+    return np.stack([(played + np.sign(decisions) @ signs) / 2, decisions @ signs, played])
+
+
+def class_scores(tallied: Array, by_votes: bool, break_ties: bool = True) -> Array:
     """A score for each class, largest for the one predicted. A class that is in no task scores below all others.
 
-    One-vs-one scores are votes, plus less than ⅓ from the summed decisions so that ties do not go by the labels' names.
+    Votes gain less than ⅓ from the summed decisions, so that ties do not go by the labels' names.
     """
-    tasks = np.arange(len(pairs))
-    if pairs[0, 0] == REST:
-        scores = np.full((len(decisions), classes), -np.inf)
-        scores[:, pairs[:, 1]] = decisions
-        return scores
-    signs = sparse.csr_array(
-        (np.repeat([-1.0, 1.0], len(pairs)), (np.tile(tasks, 2), pairs.T.ravel())), shape=(len(pairs), classes)
-    )
-    signs = signs.toarray() if classes <= 64 else signs
-    played = np.bincount(pairs.ravel(), minlength=classes)
-    scores = (played + np.sign(decisions) @ signs) / 2  # An exact zero gives each side half a vote.
-    if break_ties:
-        summed = decisions @ signs
-        scores += summed / (np.abs(summed) + 1) / 3
-    scores[:, played == 0] = -1.0
-    return scores
+    votes, summed, played = tallied
+    scores = votes + break_ties * summed / (np.abs(summed) + 1) / 3 if by_votes else summed
+    return scores if played[:1].all() else np.where(played > 0, scores, scores.min(axis=1, keepdims=True) - 1)
 
 
 def winners(decisions: Array, pairs: Array, classes: int, break_ties: bool = True) -> Array:
     if len(pairs) == 1:
         return pairs[0, (decisions[:, 0] > 0).astype(int)]
-    return class_scores(decisions, pairs, classes, break_ties).argmax(axis=1)
+    return class_scores(tallies(decisions, pairs, classes), pairs[0, 0] != REST, break_ties).argmax(axis=1)
+
+
+@np.errstate(all="ignore")
+def sure_winners(decisions: Array, errors: Array, pairs: Array, classes: int) -> tuple[Array, Array]:
+    """The winners, and which of them no errors of that size could change."""
+    codes = winners(decisions, pairs, classes)
+    if pairs[0, 0] == REST:
+        won = pairs[:, 1] == codes[:, None]
+        return codes, np.where(won, -np.inf, decisions + errors).max(axis=1) < np.where(won, decisions - errors, np.inf).min(axis=1)
+    side = (pairs[:, 1] == codes[:, None]).astype(np.int8) - (pairs[:, 0] == codes[:, None])
+    return codes, ((side * decisions > errors) | (side == 0)).all(axis=1) & side.any(axis=1)  # It wins all its own tasks.

@@ -40,6 +40,8 @@ class Options:
     progress: Progress | None = None
     # Ctrl-C reaches the main thread alone, so the others learn of it here.
     cancelled: threading.Event = field(default_factory=threading.Event)
+    most_rounds: float = math.inf  # Of the native engine, in one solve.
+    rounds: list[None] = field(default_factory=list)
 
     @classmethod
     def start(
@@ -63,7 +65,7 @@ class Options:
 
     @property
     def expired(self) -> bool:
-        return self.remaining == 0
+        return self.remaining == 0 or len(self.rounds) > self.most_rounds
 
     def within(self, seconds: float) -> Options:
         """The same settings for a side job that must end sooner."""
@@ -71,12 +73,16 @@ class Options:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another machine has its own clock, and no way to show progress or hear Ctrl-C."""
-        return _received, (self.tol, self.remaining, self.memory, self.reduce)
+        return _received, (self.tol, self.remaining, self.memory, self.reduce, self.most_rounds)
+
+    def begin_round(self, message: str) -> None:
+        self.rounds.append(None)
+        self.tell(message)
 
     def tell(self, message: str) -> None:
         if self.progress is not None:
             self.progress(message)
 
 
-def _received(tol: float, seconds: float, memory: int, reduce: bool) -> Options:
-    return Options(tol, time.monotonic() + seconds, memory, reduce)
+def _received(tol: float, seconds: float, memory: int, reduce: bool, most_rounds: float) -> Options:
+    return Options(tol, time.monotonic() + seconds, memory, reduce, most_rounds=most_rounds)

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cvxsvm.data.examples import Examples
+from cvxsvm.arrays import Array
+from cvxsvm.data.dataset import Column, Dataset
+from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import Gram, gram_of
-from cvxsvm.data.kernels import Kernel, as_kernel
+from cvxsvm.data.kernels import Kernel, Linear, as_kernel
 from cvxsvm.data.labels import encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
 from cvxsvm.errors import InputError
+from cvxsvm.limits import Limits, sign_limits
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
 from cvxsvm.task import Task
@@ -42,6 +45,9 @@ class Problem:
     ``X`` is dense or sparse, and ``y`` holds any labels; the later of two in sorted order is the positive class.
     ``kernel`` is a Kernel, an expression, a function of two matrices, or ``"precomputed"``. ``gamma``, ``degree`` and
     ``coef0`` fill in what it leaves out. ``C=inf`` is the hard margin. ``memory`` is the budget in megabytes.
+
+    ``constraints`` and ``penalty`` are functions of the named variables that return CVXPY constraints and a convex
+    expression. ``nonnegative`` and ``nonpositive`` fix the signs of w on some columns, or on "all".
     """
 
     def __init__(
@@ -57,9 +63,14 @@ class Problem:
         sample_weight: Any = None,
         class_weight: Any = None,
         multiclass: str = "ovo",
+        constraints: Callable[[Any], Any] | None = None,
+        penalty: Callable[[Any], Any] | None = None,
+        nonnegative: Any = None,
+        nonpositive: Any = None,
         memory: float = DEFAULT_MEMORY,
         feature_names: Sequence[str] | None = None,
         origin: Origin | None = None,
+        _single: bool = False,
     ) -> None:
         if multiclass not in STRATEGIES:
             raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
@@ -74,8 +85,11 @@ class Problem:
         self.feature_names = None if names is None else tuple(map(str, names))
         self.kernel: Kernel = as_kernel(kernel).filled(self.X, self.sample_weights, gamma, degree, coef0)
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
-        self.gamma_rule = (as_kernel(kernel), gamma, degree, coef0)
-        self._single = getattr(X, "dtype", None) == np.float32
+        self._given = {"kernel": as_kernel(kernel), "gamma": gamma, "degree": degree, "coef0": coef0}
+        self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
+        self.constraints, self.penalty = constraints, penalty
+        self.sign_limits = self._checked_additions(nonnegative, nonpositive)
+        self._single = _single or getattr(X, "dtype", None) == np.float32
         self.gram = self._gram(centred=True)
 
     def _present_classes(self) -> Any:
@@ -92,6 +106,21 @@ class Problem:
         if C < math.inf and not _BOUND_RANGE[0] <= least <= most <= _BOUND_RANGE[1]:
             raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
         return C
+
+    def _checked_additions(self, nonnegative: Any, nonpositive: Any) -> Limits | None:
+        for name, function in (("constraints", self.constraints), ("penalty", self.penalty)):
+            if function is not None and not callable(function):
+                raise InputError(f"{name} must be a function of the variables, such as lambda v: ... v.w ...")
+        signed = ((nonnegative, 1.0), (nonpositive, -1.0))
+        limits = Limits.joined([sign_limits(*each, self.feature_names, self.X.shape[1]) for each in signed])
+        if limits is not None and not isinstance(self.kernel, Linear):
+            raise InputError("Signs can be put on w under the linear kernel only.")
+        return limits
+
+    @property
+    def plain(self) -> bool:
+        """Whether the user added no constraint or penalty."""
+        return self.constraints is None and self.penalty is None and self.sign_limits is None
 
     def _gram(self, centred: bool) -> Gram:
         return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred, single=self._single)
@@ -117,6 +146,41 @@ class Problem:
         other.C = self._checked(C)
         return other
 
+    def rebuilt(self, **changes: Any) -> Problem:
+        """This problem with some of its arguments changed, and whatever was learned from them learned again."""
+        kept = {name: getattr(self, name) for name in ("X", "C", "multiclass", "constraints", "penalty", "memory", "feature_names", "origin")}
+        other = Problem(**{"y": self.classes[self.codes], "sample_weight": self.sample_weights, **kept, **self._given, **changes}, _single=self._single)
+        other._target = self._target
+        return other
+
+    @property
+    def gamma_is_open(self) -> bool:
+        """Whether the kernel as given leaves γ out somewhere."""
+        return any(getattr(part, "gamma", 0) is None for part in self._given["kernel"].walk())
+
+    @property
+    def gamma_is_learned(self) -> bool:
+        return self.gamma_is_open and self._given["gamma"] == "scale"
+
+    def scaled(self, scale: str) -> Problem:
+        """This problem on scaled columns. The scaling goes into its model, and a search learns it again in each fold."""
+        if scale == "none":
+            return self
+        dataset = Dataset("X", (Column("label", self.codes.astype(float)),), self.X, False)
+        examples = for_training(dataset, scale=scale).learned_on(self.sample_weights)
+        return self.rebuilt(X=examples.features()[0], origin=Origin(examples))
+
+    def with_all_rows(self) -> Problem:
+        """The same tasks, holding the rows of weight 0 too."""
+        other = copy.copy(self)
+        other.costs = np.ones(len(self.codes))
+        return other
+
+    def fold_costs(self, counts: Array) -> Array:
+        """Each row's weight when it is used ``counts`` times."""
+        weights, factors = row_weights(self.classes, self.codes, self.sample_weights * counts, self._given["class_weight"])
+        return weights * factors[self.codes]
+
     def uncentred(self) -> Problem:
         """The same problem on the rows as given, so that its variables are the user's own w and b."""
         other = copy.copy(self)
@@ -137,7 +201,7 @@ class Problem:
             taking_part &= (self.codes == negative) | (self.codes == positive_class)
         rows = np.flatnonzero(taking_part)
         gram = self.gram if len(rows) == len(self.codes) else self.gram.subset(rows)
-        return Task(gram, np.where(self.codes[rows] == positive_class, 1.0, -1.0), self.costs[rows], self.C, rows)
+        return Task(gram, np.where(self.codes[rows] == positive_class, 1.0, -1.0), self.costs[rows], self.C, rows, self.sign_limits)
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape

@@ -18,6 +18,7 @@ class Solution:
     value: float | None = None  # On the scale ½‖w‖² + ΣCᵢξᵢ.
     slacks: Array | None = None  # ξ
     slack_multipliers: Array | None = None  # μ, for ξ ≥ 0.
+    limit_multipliers: Array | None = None  # ν, for the user's linear constraints.
 
     def but(self, **changes: Any) -> Solution:
         return replace(self, **changes)

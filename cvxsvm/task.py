@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import Gram
+from cvxsvm.limits import Limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,8 @@ class Task:
     costs: Array  # Positive: a row of weight 0 is in no task.
     C: float
     rows: Array  # Where each row stands in the user's data.
+    limits: Limits | None = None
+    additions: Any = None  # Builds the user's additions in CVXPY, if they are not all linear constraints.
 
     def __len__(self) -> int:
         return len(self.signs)
@@ -28,6 +32,11 @@ class Task:
     @property
     def hard(self) -> bool:
         return self.C == math.inf
+
+    @property
+    def plain(self) -> bool:
+        """Whether the user added nothing."""
+        return self.limits is None and self.additions is None
 
     @cached_property
     def bounds(self) -> Array:

@@ -13,6 +13,7 @@ from typing import Any
 
 from cvxsvm.cli import arguments as shared
 from cvxsvm.errors import InputError
+from cvxsvm.report.progress import ProgressLine
 
 _OUTPUTS, _INPUTS = ("save", "plot", "report"), ("data", "test", "model")
 
@@ -20,7 +21,8 @@ _OUTPUTS, _INPUTS = ("save", "plot", "report"), ("data", "test", "model")
 class Job:
     def __init__(self, arguments: Namespace) -> None:
         self.arguments, self.started = arguments, time.monotonic()
-        self._told, self._test = self.started, None
+        self._progress = ProgressLine(sys.stderr)
+        self._test: Any = None
         self._guard([self.option(name) for name in _INPUTS])
         if self.option("plot"):
             from cvxsvm.report.plots import check_format
@@ -67,16 +69,9 @@ class Job:
             limits["time_limit"] = max(limits["time_limit"] - (time.monotonic() - self.started), 1e-9)
         return limits | ({"reduce": False} if self.option("no_reduce") else {})
 
-    def _progress(self, message: str) -> None:
-        now, live = time.monotonic(), sys.stderr.isatty()
-        if now - self.started > 1 and now - self._told > (0.2 if live else 3):
-            self._told, line = now, f"{now - self.started:.0f} s: {message}"
-            sys.stderr.write(f"\r\x1b[K{line}" if live else f"{line}\n")
-            sys.stderr.flush()
-
     def run(self, work: Callable[[], Any]) -> int:
         with ExitStack() as stack:
-            stack.callback(lambda: self._told > self.started and sys.stderr.isatty() and sys.stderr.write("\r\x1b[K"))
+            stack.callback(self._progress.clear)
             if address := self.option("scheduler"):
                 from cvxsvm.workflows.jobs import on_cluster
 

@@ -24,6 +24,7 @@ class Examples:
     weights: Array  # 0 for a row that --missing drop leaves out.
     preparation: Preparation
     notes: tuple[str, ...]
+    weight: str | None = None  # The column that the weights came from.
 
     def features(self) -> tuple[Matrix, list[str]]:
         """The prepared rows, and everything a reader should know of how they came about."""
@@ -96,7 +97,8 @@ def for_training(
             f"The weight in data row {row} is negative." if weights.any() else "No row is left to learn from."
         )
     settings = replace(settings, layout=tuple(c.name for c in columns), named=dataset.named, target=label.name)
-    return Examples(dataset, inputs, label, weights, settings, tuple(notes)).learned_on(weights)
+    weight_name = None if weight_at is None else columns[weight_at].name
+    return Examples(dataset, inputs, label, weights, settings, tuple(notes), weight_name).learned_on(weights)
 
 
 def _positions(dataset: Dataset, names: Sequence[Name] | Name, option: str) -> set[int]:

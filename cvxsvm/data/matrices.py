@@ -87,9 +87,9 @@ def stored(X: Matrix, threshold: float) -> Matrix:
     return sparse.csr_array((X.ravel()[at], at % X.shape[1], starts), shape=X.shape)
 
 
-def sample(X: Matrix) -> Matrix:
+def sample(X: Matrix, rows: int = _SAMPLE) -> Matrix:
     """Some rows from all over ``X``."""
-    return X[:: max(1, X.shape[0] // _SAMPLE)]
+    return X[:: max(1, X.shape[0] // rows)]
 
 
 def widened(X: Matrix, columns: int) -> Matrix:
@@ -131,7 +131,7 @@ def find_centre(X: Matrix, *, only_far: bool = False) -> Array:
 
     With ``only_far``, columns that lie within their own spread of zero get 0, which can save a copy of the data.
     """
-    rows, columns = sample(X), np.arange(X.shape[1])
+    rows, columns = sample(X, 9 if only_far and X.shape[1] > 1000 and not sparse.issparse(X) else _SAMPLE), np.arange(X.shape[1])
     if sparse.issparse(X):
         columns = np.flatnonzero(2 * np.bincount(rows.indices, minlength=X.shape[1]) >= rows.shape[0])
         rows = rows[:, columns].toarray()

@@ -45,7 +45,7 @@ def load_problem(source: Any, **settings: Any) -> Problem:
         examples = examples.learned_on(examples.weights * checked_weights(settings.pop("sample_weight"), len(dataset)))
     (X, notes), labels = examples.features(), examples.labels()
     if isinstance(weights := settings.get("class_weight"), Mapping):
-        settings["class_weight"] = _by_label(weights, labels, examples.preparation.keep_case)
+        settings["class_weight"] = by_label(weights, labels, examples.preparation.keep_case)
     paths = (source, file and file.data_file) if isinstance(source, str | os.PathLike) else ()
     origin = Origin(examples, tuple(notes), answer, tuple(Path(path).absolute() for path in paths if path))
     names = examples.preparation.feature_names
@@ -68,7 +68,7 @@ def label_key(label: Any, keep_case: bool = False) -> str:
         return text_key(label, keep_case)
 
 
-def _by_label(weights: Mapping[Any, float], labels: Array, keep_case: bool) -> dict[Any, float]:
+def by_label(weights: Mapping[Any, float], labels: Array, keep_case: bool) -> dict[Any, float]:
     classes = {label_key(label, keep_case): label for label in np.unique(labels).tolist()}
     for given in weights:
         if label_key(given, keep_case) not in classes:

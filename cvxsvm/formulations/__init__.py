@@ -3,9 +3,10 @@
 from cvxsvm.formulations.dual import dual
 from cvxsvm.formulations.hard_margin import hard_margin
 from cvxsvm.formulations.hinge_ridge import hinge_ridge
+from cvxsvm.formulations.least_squares import least_squares
 from cvxsvm.formulations.program import Design, Program
 from cvxsvm.formulations.soft_margin import soft_margin
 
 BY_NAME = {"soft": soft_margin, "hinge": hinge_ridge, "dual": dual, "hard": hard_margin, "hard-dual": dual}
 
-__all__ = ["BY_NAME", "Design", "Program", "dual", "hard_margin", "hinge_ridge", "soft_margin"]
+__all__ = ["BY_NAME", "Design", "Program", "dual", "hard_margin", "hinge_ridge", "least_squares", "soft_margin"]

@@ -12,6 +12,7 @@ import math
 
 import cvxpy as cp
 
+from cvxsvm.formulations.constrained_dual import constrained_dual
 from cvxsvm.formulations.program import Design, Program
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
@@ -21,6 +22,8 @@ from cvxsvm.task import Task
 def dual(problem: Problem | Task | Design) -> Program:
     """The variables are named ``lam`` and ``v``."""
     data = Design.of(problem)
+    if data.limits is not None or data.additions is not None:
+        return constrained_dual(data)
     lam = cp.Variable(data.n, name="lam")
     v = cp.Variable(data.features.shape[1], name="v")
 

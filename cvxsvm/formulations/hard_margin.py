@@ -22,4 +22,7 @@ def hard_margin(problem: Problem | Task | Design) -> Program:
     objective = cp.Minimize(cp.sum_squares(w) / 2)
     margins = data.Z @ w + data.y * b >= 1
 
-    return Program(objective, [margins], data, lambda value: Solution(w.value, b.value, margins.dual_value, value))
+    def read(value: float) -> Solution:
+        return Solution(w.value, b.value, margins.dual_value, value)
+
+    return Program.primal(objective, [margins], data, read, w, b)

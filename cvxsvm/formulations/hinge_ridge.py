@@ -24,4 +24,7 @@ def hinge_ridge(problem: Problem | Task | Design) -> Program:
     hinge = cp.pos(1 - (sparse.csr_array(data.Z) @ w + data.y * b))
     objective = cp.Minimize(data.costs @ hinge + ridge * cp.sum_squares(w))
 
-    return Program(objective, [], data, lambda value: Solution(w.value, b.value, None, data.C * value))
+    def read(value: float) -> Solution:
+        return Solution(w.value, b.value, None, data.C * value)
+
+    return Program.primal(objective, [], data, read, w, b, scale=data.C)

@@ -26,4 +26,4 @@ def soft_margin(problem: Problem | Task | Design) -> Program:
     def read(value: float) -> Solution:
         return Solution(w.value, b.value, margins.dual_value, value, xi.value, slacks.dual_value)
 
-    return Program(objective, [margins, slacks], data, read)
+    return Program.primal(objective, [margins, slacks], data, read, w, b, xi)

@@ -57,9 +57,9 @@ class Box:
         rising, falling = self.sides()
         return float(rising.max() - falling.min())
 
-    def intercept(self) -> float:
-        if len(free := self.free):
-            return float(np.mean(self.residuals[free]))
+    def intercept(self, free: Array | None = None) -> float:
+        if len(free := self.free if free is None else free):
+            return float(self.residuals[free].sum()) / len(free)
         rising, falling = self.sides()
         ends = [end for end in (rising.max(), falling.min()) if np.isfinite(end)]
         return float(np.mean(ends)) if ends else 0.0

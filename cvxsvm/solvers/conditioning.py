@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.matrices import squared_norms
+from cvxsvm.data.matrices import scaled_rows, squared_norms
 from cvxsvm.formulations import Design
+from cvxsvm.limits import Limits
 from cvxsvm.solution import Solution
 
 # A bound this many times the largest multiplier is not reached, and only harms the solver's scaling.
@@ -24,16 +26,25 @@ def conditioned(design: Design, multipliers: Array, *, rotate: bool) -> Design:
     """
     size = float(np.max(multipliers / design.costs) * np.median(design.costs)) or 1.0
     costs = design.costs
-    if design.C < math.inf and multipliers.any():
+    if design.C < math.inf and multipliers.any() and design.limits is None:
         costs = np.minimum(costs, _HEADROOM * multipliers.max() / design.C)
     features, centre, axes = design.features, np.zeros(design.features.shape[1]), None
-    if rotate and not sparse.issparse(features):
+    if rotate and not sparse.issparse(features) and (design.limits is None or features.shape[1] <= 1000):
         centre = features.mean(axis=0)
-        axes = np.linalg.svd(features - centre, full_matrices=False)[2].T
+        # A constraint can push w out of the rows' span, so then every axis is kept.
+        complete = design.limits is not None and design.n < features.shape[1]
+        axes = np.linalg.svd(features - centre, full_matrices=complete)[2].T
         features = (features - centre) @ axes
     features = features * math.sqrt(size)
     columns = features.T.tocsr() if sparse.issparse(features) else features.T
     units = 1 / np.sqrt(1 + squared_norms(columns) / design.n)
+    limits, lengths = design.limits, np.ones(0)
+    if limits is not None:
+        normals = replace(limits, normals=sparse.csr_array(limits.normals)).centred(centre).normals
+        normals = sparse.csr_array(normals if axes is None else normals @ axes) * math.sqrt(size)
+        lengths = np.sqrt(squared_norms(normals @ sparse.diags_array(units)) + limits.slopes**2)
+        lengths[lengths == 0] = 1.0
+        limits = Limits(scaled_rows(normals, 1 / lengths), limits.slopes / lengths, limits.levels / lengths, limits.equal)
     # The hinge problem divides by C, so keep its weights near 1 too.
     typical = float(np.median(costs))
 
@@ -48,7 +59,8 @@ def conditioned(design: Design, multipliers: Array, *, rotate: bool) -> Design:
                 None if solution.value is None else size * solution.value,
                 solution.slacks,
                 None if others is None else size * others + design.C * (design.costs - costs),
+                None if solution.limit_multipliers is None else size * solution.limit_multipliers / lengths,
             )
         )
 
-    return Design(features, design.y, costs / typical, design.C * typical / size, restore, units)
+    return Design(features, design.y, costs / typical, design.C * typical / size, restore, units, limits)

@@ -20,13 +20,16 @@ from cvxsvm.verifier.bounds import feasible_multipliers
 _DUST = 1e-11
 
 
-def polish(task: Task, start: Certificate, options: Options) -> Solution:
-    """Start from a solver's point, with each λ that is nearer a bound than its row is to the margin put on it."""
+def snapped(task: Task, start: Certificate) -> Array:
+    """λ, with each that is nearer a bound than its row is to the margin put on that bound."""
     multipliers, excess = start.multipliers, start.margins - 1
     size = np.minimum(task.bounds, multipliers.max())
     multipliers = np.where(multipliers <= size * excess, 0.0, multipliers)
-    multipliers = np.where(task.bounds - multipliers <= -size * excess, task.bounds, multipliers)
-    multipliers = feasible_multipliers(task, multipliers)
+    return np.where(task.bounds - multipliers <= -size * excess, task.bounds, multipliers)
+
+
+def polish(task: Task, start: Certificate, options: Options) -> Solution:
+    multipliers, excess = feasible_multipliers(task, snapped(task, start)), start.margins - 1
     if isinstance(task.gram, LinearGram):
         box = Box.of(task.signs, task.bounds, multipliers, task.gram.scores(start.weights))
         weights, _ = active_set(task.gram, box, start.weights, affordable_steps(box), options)

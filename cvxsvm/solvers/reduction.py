@@ -7,7 +7,7 @@ certified on all rows.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -74,9 +74,8 @@ class Reduction:
     @cached_property
     def task(self) -> Task:
         full, leaders = self.full, self.shares.indices[self.shares.indptr[:-1]]
-        return Task(
-            full.gram.averaged(self.shares), full.signs[leaders], self.summed(full.costs), full.C, full.rows[leaders]
-        )
+        gram, costs = full.gram.averaged(self.shares), self.summed(full.costs)
+        return replace(full, gram=gram, signs=full.signs[leaders], costs=costs, rows=full.rows[leaders])
 
     def summed(self, values: Array) -> Array:
         used = self.groups != DROPPED
@@ -89,4 +88,4 @@ class Reduction:
             full = (solution.multipliers == self.task.bounds)[self.groups] & (self.groups != DROPPED)
             multipliers = np.where(full, self.full.bounds, self.shares.T @ solution.multipliers)
         weights = self.full.gram.spread(solution.weights, self.shares)
-        return Solution(weights, solution.intercept, multipliers, solution.value)
+        return Solution(weights, solution.intercept, multipliers, solution.value, limit_multipliers=solution.limit_multipliers)

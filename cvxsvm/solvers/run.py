@@ -30,6 +30,7 @@ class Run:
     seconds: float
     rows: int  # How many the solver saw.
     attempts: tuple[Attempt, ...] = ()
+    rounds: int = 1  # Of the native engine.
 
     @property
     def gap(self) -> float:
@@ -39,5 +40,5 @@ class Run:
     def verdict(self) -> str:
         if self.certificate is not None and self.certificate.holds:
             return VERIFIED
-        undecidable = self.certificate is not None and self.certificate.undecidable
+        undecidable = self.certificate is not None and (self.certificate.undecidable or self.certificate.lower == -math.inf)
         return FAILED if self.status == "optimal" and not undecidable else INCONCLUSIVE

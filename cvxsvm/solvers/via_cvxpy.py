@@ -54,7 +54,7 @@ class Stage:
 
     @classmethod
     def choose(cls, task: Task, guess: Certificate, options: Options) -> Stage:
-        return cls(task, guess, Reduction.around(task, guess) if options.reduce and len(task) > WHOLE_ROWS else None)
+        return cls(task, guess, Reduction.around(task, guess) if _reducible(task, options) and len(task) > WHOLE_ROWS else None)
 
     def __len__(self) -> int:
         return len(self.full if self.reduction is None else self.reduction)
@@ -77,6 +77,11 @@ class Stage:
         return self._designs[form]
 
 
+def _reducible(task: Task, options: Options) -> bool:
+    """Under a kernel, the user's constraints are written in terms of all the rows."""
+    return options.reduce and (task.limits is None or isinstance(task.gram, LinearGram))
+
+
 def solve_with(
     stage: Stage,
     formulation: str,
@@ -97,11 +102,15 @@ def solve_with(
     return replace(best, status=status, seconds=time.perf_counter() - started, attempts=tuple(attempts))
 
 
+def call_once(program: Program, solver: str, options: Options, accuracy: float = 1e-8) -> tuple[str, Solution | None]:
+    dialect = DIALECTS.get(solver, Dialect())
+    return _call(program, solver, dialect, dialect.settings(accuracy, careful=False), options)
+
+
 def status_of(task: Task, formulation: str, solver: str, options: Options) -> Run:
     """What the solver says of a problem that is known to have no optimum."""
-    started, dialect = time.perf_counter(), DIALECTS.get(solver, Dialect())
-    settings = dialect.settings(1e-8, careful=False)
-    status, _ = _call(formulations.BY_NAME[formulation](task), solver, dialect, settings, options)
+    started = time.perf_counter()
+    status, _ = call_once(formulations.BY_NAME[formulation](task), solver, options)
     return Run(formulation, solver, status, None, None, time.perf_counter() - started, len(task))
 
 
@@ -127,7 +136,7 @@ def _climb(stage: Stage, formulation: str, solver: str, options: Options, attemp
         program = formulations.BY_NAME[formulation](stage.design(rung.form))
         status, solution = _call(program, solver, dialect, dialect.settings(accuracy, rung.careful), options)
         if solution is not None and solution.multipliers is None:  # The hinge problem borrows its lower bound.
-            solution = solution.but(multipliers=stage.multipliers)
+            solution = solution.but(multipliers=stage.multipliers, limit_multipliers=stage.guess.limit_multipliers)
         run = replace(best, status=status, value=None, certificate=None)
         if solution is not None:
             run = replace(run, value=solution.value, certificate=certify(stage.task, solution, options.tol))
@@ -146,7 +155,7 @@ def _climb(stage: Stage, formulation: str, solver: str, options: Options, attemp
             return best, Stage(stage.full, stage.guess, wider)
     if claimed is not None:
         best = min(_on_all_rows(stage, *claimed), best, key=_rank)
-    smaller = Reduction.around(stage.full, stage.guess) if options.reduce and not stage.reduction else None
+    smaller = Reduction.around(stage.full, stage.guess) if _reducible(stage.full, options) and not stage.reduction else None
     return best, Stage(stage.full, stage.guess, smaller) if smaller and len(smaller) < len(stage) else None
 
 

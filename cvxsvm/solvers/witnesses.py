@@ -18,13 +18,6 @@ from cvxsvm.verifier.support import is_another_optimum, on_margin
 _KERNEL_ROWS, _LINEAR_COLUMNS, _MARGIN_ROWS = 300, 600, 1500
 
 
-def from_answer(task: Task, certificate: Certificate) -> Separability:
-    """The w of an answer at any C may separate the classes."""
-    if certificate.margins.min() > 0 and (found := check_separator(task, certificate.weights)).separable:
-        return found
-    return Separability()
-
-
 def from_twins(task: Task) -> Separability:
     """Equal rows with opposite labels cannot be separated by any kernel."""
     identities = task.gram.identities()

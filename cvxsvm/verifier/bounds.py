@@ -24,9 +24,15 @@ def upper_bound(task: Task, squared_norm: float, margins: Array) -> float:
     return squared_norm / 2 + float(task.bounds @ np.maximum(1 - margins, 0))
 
 
-def lower_bound(multipliers: Array, squared_norm: float) -> float:
-    """D = Σλᵢ − ½‖Σλᵢyᵢφᵢ‖² for a feasible λ. λ = 0 is feasible, so the optimum is never below 0."""
-    return max(float(multipliers.sum()) * (1 - ROUNDING) - squared_norm / 2, 0.0)
+def lower_bound(task: Task, multipliers: Array, squared_norm: float, balance: float = 0.0, price: float = 0.0) -> float:
+    """D = Σλᵢ − ½‖Σλᵢyᵢφᵢ‖² for λ in the box with Σλᵢyᵢ = 0. The objective is never negative, so 0 is always a bound.
+
+    ``balance`` and ``price`` come from the user's constraints.
+    """
+    total = float(multipliers.sum())
+    if not abs(np.sum(multipliers * task.signs) - balance) <= 4 * ROUNDING * total:
+        return 0.0
+    return max(total * (1 - ROUNDING) - price - squared_norm / 2, 0.0)
 
 
 def best_stretch(task: Task, squared_norm: float, margins: Array) -> float:
@@ -43,15 +49,17 @@ def best_stretch(task: Task, squared_norm: float, margins: Array) -> float:
     return (1 + 2 * ROUNDING) / float(margins[close[reached - 1]]) if reached else 1.0
 
 
-def feasible_multipliers(task: Task, multipliers: Array) -> Array:
-    """λ moved into the box and onto Σλᵢyᵢ = 0. Where the free rows can absorb the move, 0 and Cᵢ stay exact."""
+def feasible_multipliers(task: Task, multipliers: Array, balance: float = 0.0) -> Array:
+    """λ moved into the box and onto Σλᵢyᵢ = balance. If the free rows can absorb the move, 0 and Cᵢ stay exact."""
     moved = np.clip(multipliers, 0, task.bounds)
     for _ in range(3):
-        excess = float(np.sum(moved * task.signs))
+        excess = float(np.sum(moved * task.signs)) - balance
         if abs(excess) <= ROUNDING / 4 * moved.sum():
             break
         room = np.minimum(moved, task.bounds - moved)
         if room.sum() < 2 * abs(excess):
             room = np.where(task.signs * excess > 0, moved, 0.0)
+        if not room.any():
+            break
         moved = np.clip(moved - task.signs * room * (excess / room.sum()), 0, task.bounds)
     return moved

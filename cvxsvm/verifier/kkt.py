@@ -20,7 +20,7 @@ def primal_feasibility(task: Task, solution: Solution, margins: Array, tol: floa
     return [Check.by_row("primal feasibility", "mᵢ ≥ 1 − ξᵢ, ξᵢ ≥ 0", shortfall, task.rows, tol)]
 
 
-def dual_feasibility(task: Task, solution: Solution, multipliers: Array, tol: float) -> list[Check]:
+def dual_feasibility(task: Task, solution: Solution, multipliers: Array, balance: float, tol: float) -> list[Check]:
     """λ as the solver returned it, relative to its own size."""
     size = float(np.abs(multipliers).sum()) or 1.0
     outside = np.maximum(-multipliers, multipliers - task.bounds).clip(0) / size
@@ -28,7 +28,7 @@ def dual_feasibility(task: Task, solution: Solution, multipliers: Array, tol: fl
         Check.by_row(
             "dual feasibility", "λᵢ ≥ 0" if task.hard else "0 ≤ λᵢ ≤ Cᵢ", outside, task.rows, tol, summed=True
         ),
-        Check("stationarity in b", "Σλᵢyᵢ = 0", abs(float(multipliers @ task.signs)) / size, tol),
+        Check("stationarity in b", "Σλᵢyᵢ = " + ("0" if task.limits is None else "a·ν"), abs(float(multipliers @ task.signs) - balance) / size, tol),
     ]
     if (others := solution.slack_multipliers) is not None:
         error = np.maximum(np.abs(multipliers + others - task.bounds), -others) / task.bounds.sum()
@@ -40,7 +40,7 @@ def gap_terms(task: Task, multipliers: Array, margins: Array, distance: float, u
     """The three parts of P − D = ½‖w − Σλᵢyᵢφᵢ‖² + Σλᵢ(mᵢ − 1 + ξᵢ) + Σ(Cᵢ − λᵢ)ξᵢ, each relative to P."""
     outside = multipliers * np.maximum(margins - 1, 0) / upper
     checks = [
-        Check("stationarity in w", "w = Σλᵢyᵢφ(xᵢ)", distance / 2 / upper, tol),
+        Check("stationarity in w", "w = Σλᵢyᵢφ(xᵢ)" + " − Aᵀν" * (task.limits is not None), distance / 2 / upper, tol),
         Check.by_row(
             "complementary slackness of λ",
             "λᵢ(mᵢ − 1) = 0" if task.hard else "λᵢ(mᵢ − 1 + ξᵢ) = 0",

@@ -13,6 +13,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, LinearGram
 from cvxsvm.data.matrices import take_rows, used_columns
 from cvxsvm.task import Task
+from cvxsvm.verifier.certificate import Certificate
 
 # Exact elimination takes a second at about this size.
 _EXACT_ROWS = 40
@@ -39,6 +40,13 @@ class Separability:
         assert self.rows is not None
         manner = "exactly" if self.exact else "to within rounding"
         return f"not separable: an average of each class, on {len(self.rows)} rows in all, is the same point {manner}"
+
+
+def from_answer(certificate: Certificate) -> Separability:
+    """An answer at any C may happen to separate the classes."""
+    if not certificate.clearance > 0:
+        return Separability()
+    return Separability(True, certificate.clearance, weights=certificate.weights, intercept=certificate.intercept)
 
 
 def check_separator(task: Task, weights: Array) -> Separability:

@@ -9,7 +9,8 @@ import numpy as np
 
 from cvxsvm.options import NATIVE_TOL, Options
 from cvxsvm.solvers.native import Native
-from cvxsvm.solvers.polish import polish
+from cvxsvm.solvers.native.sharing import Sharing
+from cvxsvm.solvers.polish import polish, snapped
 from cvxsvm.solvers.run import NATIVE, Run
 from cvxsvm.solvers.witnesses import multipliers_unique
 from cvxsvm.task import Task
@@ -25,6 +26,7 @@ class Plan:
     solvers: Sequence[str]
     formulations: Sequence[str]  # Of both margins; each group picks its own.
     thorough: bool = False  # Also check the support vectors and the hard margin.
+    sharing: Sharing | None = None
 
     def of(self, task: Task) -> list[str]:
         return [name for name in self.formulations if (name in HARD) == task.hard]
@@ -36,13 +38,14 @@ class Plan:
 
 def guess_for(task: Task, plan: Plan, options: Options) -> Run:
     """The native answer: the result itself, or else only a guide to the reduction and the scaling."""
-    if not plan.through_cvxpy:
-        return Native(task).solve(task.C, options)
-    return Native(task).solve(task.C, replace(options, tol=min(options.tol, NATIVE_TOL)))
+    if plan.through_cvxpy:
+        options = replace(options, tol=min(options.tol, NATIVE_TOL))
+    return Native(task, sharing=plan.sharing).solve(task.C, options)
 
 
-def solve_group(task: Task, plan: Plan, guess: Run, options: Options) -> Group:
-    runs = _runs(task, plan, guess, options)
+def solve_group(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None = None) -> Group:
+    """``done`` is a run of the plan that has been made already."""
+    runs = _runs(task, plan, guess, options, done)
     certificate = _polished(task, runs, guess, options) if plan.through_cvxpy or plan.thorough else guess.certificate
     assert certificate is not None
     checks: list[Check] = []
@@ -53,7 +56,7 @@ def solve_group(task: Task, plan: Plan, guess: Run, options: Options) -> Group:
     verdicts = [run.verdict for run in runs] + [VERIFIED if certificate.holds else INCONCLUSIVE]
     if checks and not checks[0].holds:
         verdicts.append(INCONCLUSIVE if certificate.undecidable else FAILED)
-    if plan.thorough and certificate.holds:
+    if plan.thorough and certificate.holds and task.plain:
         alone = _on_support_vectors(task, certificate, options)
         extra.append(("the support vectors alone", alone))
         own = [
@@ -68,14 +71,14 @@ def solve_group(task: Task, plan: Plan, guess: Run, options: Options) -> Group:
         worst_verdict(verdicts),
         tuple(runs),
         tuple(checks),
-        guess if plan.through_cvxpy else None,
+        guess if plan.through_cvxpy and task.plain else None,
         tuple(extra),
         certificate,
         support.classify(task, certificate, unique),
     )
 
 
-def _runs(task: Task, plan: Plan, guess: Run, options: Options) -> list[Run]:
+def _runs(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None) -> list[Run]:
     if not plan.through_cvxpy:
         return [guess]
     from cvxsvm.solvers.via_cvxpy import Stage, solve_with
@@ -83,7 +86,12 @@ def _runs(task: Task, plan: Plan, guess: Run, options: Options) -> list[Run]:
     assert guess.certificate is not None
     stage, runs = Stage.choose(task, guess.certificate, options), []
     for solver in plan.solvers:
-        runs += [guess] if solver == NATIVE else [solve_with(stage, name, solver, options) for name in plan.of(task)]
+        if solver == NATIVE:
+            runs.append(guess)
+            continue
+        for name in plan.of(task):
+            known = done if done and (done.formulation, done.solver) == (name, solver) else None
+            runs.append(known or solve_with(stage, name, solver, options))
     return runs
 
 
@@ -96,7 +104,8 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
         if start is not None and start.gap < 1e-2 and not options.expired:
             options.tell("polishing")
             with np.errstate(all="ignore"):
-                candidates.append(certify(task, polish(task, start, options), options.tol, intercept="middle"))
+                point = polish(task, start, options) if task.plain else start.solution.but(multipliers=snapped(task, start))
+            candidates.append(certify(task, point, options.tol, intercept="middle"))
             if candidates[-1].holds and support.implications(task, candidates[-1]).holds:
                 return candidates[-1]
     candidates.append(certify(task, guess.certificate.solution, options.tol, intercept="middle"))

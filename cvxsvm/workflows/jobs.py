@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from cvxsvm.errors import InputError
 from cvxsvm.options import Options
 from cvxsvm.threads import cores, serial_blas, spread
 
@@ -41,6 +43,37 @@ def run_jobs(
         return spread(one, items, options.cancelled) if threads else [one(item) for item in items]
 
 
+def workers() -> int:
+    """How many jobs can run at once."""
+    if (backend := _backend()) is None:
+        return cores()
+    from joblib import effective_n_jobs
+
+    return max(effective_n_jobs(-1 if hasattr(backend, "client") else None), 1)
+
+
+@contextmanager
+def on_cluster(address: str) -> Iterator[None]:
+    """Send jobs to the Dask scheduler at ``address``."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask; install cvxsvm with its 'cluster' extra.") from None
+    from joblib import parallel_config
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError, TypeError):
+        raise InputError(f"Cannot reach a Dask scheduler at {address!r}.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=30)
+        except TimeoutError:
+            raise InputError(f"The Dask scheduler at {address!r} has no workers.") from None
+        with parallel_config(backend="dask"):
+            yield
+
+
 def _backend() -> Any:
     """The backend that the user chose with ``joblib.parallel_config``, unless we are already inside one of its jobs."""
     if "joblib" not in sys.modules:
@@ -57,7 +90,6 @@ def _through_joblib(work: Any, shared: Any, items: Sequence[Any], options: Optio
 
     client = getattr(_backend(), "client", None)
     if client is not None:  # Every worker holds a copy, so losing one loses nothing.
-        client.wait_for_workers(1, timeout=60)
         [shared] = client.scatter([_Parcel(shared)], broadcast=True, hash=False)
     options.tell(f"{len(items):,} {noun} sent to joblib")
     parallel = Parallel(n_jobs=-1 if client is not None else None, batch_size=1, pre_dispatch="all")

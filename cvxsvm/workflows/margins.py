@@ -15,7 +15,7 @@ from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, worst_verdict
 from cvxsvm.verifier.agreement import values_agree
-from cvxsvm.verifier.separability import Separability, check_overlap
+from cvxsvm.verifier.separability import Separability, check_overlap, from_answer
 from cvxsvm.workflows.groups import HARD, Plan, guess_for, solve_group
 from cvxsvm.workflows.results import Group, TaskResult
 
@@ -28,7 +28,7 @@ def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> Tas
     started = time.perf_counter()
     soft = solve_group(task, plan, guess_for(task, plan, options), options)
     assert soft.certificate is not None
-    separability, hard = witnesses.from_answer(task, soft.certificate), None
+    separability, hard = from_answer(soft.certificate), None
     if plan.thorough and set(plan.formulations) & set(HARD):
         # Most large data are separable only by a margin too thin to compute with, so the effort is bounded.
         spent = time.perf_counter() - started
@@ -50,7 +50,7 @@ def _hard_group(
     group = solve_group(task, replace(plan, thorough=plan.thorough and search == math.inf), guess, options)
     assert group.certificate is not None
     if group.certificate.holds:
-        separability = max(separability, witnesses.from_answer(task, group.certificate), key=lambda each: each.margin)
+        separability = max(separability, from_answer(group.certificate), key=lambda each: each.margin)
         separability = replace(separability, margin_limit=1 / math.sqrt(2 * group.certificate.lower))
         if plan.thorough:
             group = _with_soft_margin(task, plan, group, options)
@@ -70,7 +70,7 @@ def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> 
     guess = guess_for(task, plan, options)
     assert guess.certificate is not None
     if known.separable is None:
-        found = witnesses.from_answer(task, guess.certificate)
+        found = from_answer(guess.certificate)
         if not found.separable:
             found = min(known, check_overlap(task, guess.certificate.multipliers), key=lambda each: each.margin_limit)
         known = found

@@ -13,7 +13,7 @@ from cvxsvm.data.dataset import MISSING, Column, Dataset
 from cvxsvm.data.examples import Examples, for_prediction
 from cvxsvm.data.kernels import Precomputed
 from cvxsvm.data.labels import brief_list
-from cvxsvm.data.matrices import as_matrix, widened
+from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
 from cvxsvm.files import libsvm_models, models
@@ -30,7 +30,6 @@ class Prediction(Displayed):
     name: str
     classes: Array
     codes: Array  # Into classes; MISSING for a row that --missing drop leaves out.
-    decisions: Array
     correct: int
     labelled: int  # Rows with both a prediction and a true label.
     notes: tuple[str, ...]
@@ -101,8 +100,7 @@ def predict_examples(model: Model, examples: Examples) -> Prediction:
     X, notes = replace(examples, preparation=model.preparation).features()
     if X.shape[1] > model.preparation.width and isinstance(model.kernel, Precomputed):
         raise InputError(f"The model takes kernel values against {model.preparation.width:,} training rows.")
-    decisions = model.decisions(widened(X, max(X.shape[1], model.preparation.width)))
-    codes = np.where(examples.weights > 0, np.searchsorted(model.classes, model.labels(decisions)), MISSING)
+    codes = np.where(examples.weights > 0, model.codes(X), MISSING)
     correct = labelled = 0
     if examples.target is not None:
         truth, unknown = true_codes(model, examples.target)
@@ -110,7 +108,7 @@ def predict_examples(model: Model, examples: Examples) -> Prediction:
         correct, labelled = int((codes == truth)[scored].sum()), int(scored.sum())
         if unknown:
             notes.append(f"The labels {brief_list(unknown, 5)} are not among the model's classes, and count as errors.")
-    return Prediction(examples.dataset.name, model.classes, codes, decisions, correct, labelled, tuple(notes))
+    return Prediction(examples.dataset.name, model.classes, codes, correct, labelled, tuple(notes))
 
 
 def true_codes(model: Model, target: Column) -> tuple[Array, list[str]]:

@@ -13,7 +13,7 @@ from scipy import sparse
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
-from cvxsvm.model import Model, expansion
+from cvxsvm.model import Model, support_fields
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
@@ -199,13 +199,17 @@ class Result(Displayed):
         if self.tasks[0].linear:
             parts = {"weights": np.array([certificate.weights for certificate in certificates])}
         else:
-            _, parts = expansion(problem.X, problem.kernel, problem.codes, self.coefficients())
+            _, parts = support_fields(problem.X, problem.kernel, problem.codes, self.coefficients())
         training = {
             "C": problem.C,
             "class_weights": problem.class_weights.tolist(),
             "verdict": self.verdict,
             "gap": self.gap,
         }
+        weighted = bool(np.isin(problem.sample_weights, (0, 1), invert=True).any())
+        training |= {"weighted": weighted, "additions": not problem.plain}
+        if problem.origin is not None and problem.origin.examples.weight is not None:
+            training["weight"] = problem.origin.examples.weight
         intercepts = np.array([task.intercept for task in self.tasks])
         return Model(
             problem.classes, problem.pairs, problem.kernel, intercepts, problem.preparation, training=training, **parts

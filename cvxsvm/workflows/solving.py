@@ -12,6 +12,7 @@ from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
+from cvxsvm.solvers.native.sharing import Sharing
 from cvxsvm.solvers.registry import DEFAULT, solver_name
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.workflows.differences import differences
@@ -32,12 +33,14 @@ def solve(
     time_limit: float | None = None,
     reduce: bool = True,
     progress: Progress | None = None,
+    max_iter: float = math.inf,
 ) -> Result:
-    """One certified fit: with the native engine, or through CVXPY when a solver or a formulation is named."""
-    name = solver_name(solver if solver is not None else DEFAULT if formulation else NATIVE)
+    """One certified fit: with the native engine, or through CVXPY for a named solver, formulation or addition."""
+    native = formulation is None and getattr(problem, "plain", True)
+    name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
     problem, chosen = _formulations(problem, formulation, [name])
     plan = Plan([name], chosen or ["soft", "hard"])
-    return _run("solve", problem, plan, tol, time_limit, reduce, progress)
+    return _run("solve", problem, plan, tol, time_limit, reduce, progress, max_iter)
 
 
 def verify(
@@ -74,7 +77,16 @@ def compare(
     )
     problem, chosen = _formulations(problem, formulation, names)
     plan = Plan(names, chosen or SOFT + HARD, thorough=True)
-    return _run("compare", problem, plan, tol, time_limit, reduce, progress)
+    if ridge and not (problem.plain and math.isfinite(problem.C)):
+        raise InputError("The comparison with ridge regression needs a finite C, and no added constraints.")
+    result = _run("compare", problem, plan, tol, time_limit, reduce, progress)
+    if ridge:
+        from cvxsvm.workflows.ridge import hinge_against_ridge
+
+        solver = (plan.through_cvxpy or [DEFAULT])[0]
+        left = None if time_limit is None else max(time_limit - result.seconds, 1e-9)
+        result.extras["ridge"] = hinge_against_ridge(problem, solver, Options.start(CVXPY_TOL, left, problem.memory))
+    return result
 
 
 def margin_for(formulation: str | None, C: float | None) -> float | None:
@@ -91,6 +103,8 @@ def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tup
         raise InputError(
             "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
         )
+    if NATIVE in solvers and not problem.plain:
+        raise InputError("The native engine takes no added constraints or penalty; choose a CVXPY solver.")
     if formulation is None:
         return problem, []
     if (name := str(formulation).lower()) not in FORMULATIONS:
@@ -110,13 +124,16 @@ def _run(
     time_limit: float | None,
     reduce: bool,
     progress: Progress | None,
+    most_rounds: float = math.inf,
 ) -> Result:
     started = time.perf_counter()
     tol = tol if tol is not None else CVXPY_TOL if plan.through_cvxpy else NATIVE_TOL
-    options = Options.start(tol, time_limit, problem.memory, reduce, progress)
-    if not reduce and plan.through_cvxpy and isinstance(problem.gram, KernelGram):
+    options = replace(Options.start(tol, time_limit, problem.memory, reduce, progress), most_rounds=most_rounds)
+    if not (reduce and problem.plain) and plan.through_cvxpy and isinstance(problem.gram, KernelGram):
         check_square_fits(problem.largest_task, options.memory, "Solving without the reduction")
     numbers = range(len(problem.pairs))
+    if len(numbers) > 1:
+        plan = replace(plan, sharing=Sharing(problem.multiclass == "ovo", options.memory))
     # CVXPY and its solvers hold the GIL and change process-wide state, so they gain nothing from threads.
     tasks = run_jobs(_one_task, (problem, plan, command), numbers, options, "tasks", threads=not plan.through_cvxpy)
     return Result(command, problem, tuple(tasks), options.tol, time.perf_counter() - started)
@@ -124,6 +141,12 @@ def _run(
 
 def _one_task(shared: tuple[Problem, Plan, str], number: int, options: Options) -> TaskResult:
     problem, plan, command = shared
-    task = problem.task(number)
-    result = solve_task(task, len(problem.codes), plan, options)
+    if problem.plain:
+        task = problem.task(number)
+        result = solve_task(task, len(problem.codes), plan, options)
+    else:
+        from cvxsvm.workflows.constrained import solve_constrained, task_of
+
+        task = task_of(problem, number)
+        result = solve_constrained(task, len(problem.codes), plan, options)
     return replace(result, differences=differences(task, result.runs)) if command == "compare" else result

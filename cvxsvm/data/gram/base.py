@@ -64,8 +64,10 @@ class Gram(ABC):
         """w·φ(xᵢ) for each row, and for each column of ``weights``."""
 
     @abstractmethod
-    def measure(self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None) -> Measures:
-        """Measure w = ``weights`` and v = ``combine(coefficients) + shift``.
+    def measure(
+        self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None, scores: Array | None = None
+    ) -> Measures:
+        """Measure w = ``weights`` and v = ``combine(coefficients) + shift``. ``scores`` are those of w, if known.
 
         Rough error bounds cost nothing, and serve if they move the objective by less than ``slack``.
         """

@@ -122,16 +122,21 @@ class KernelGram(Gram):
         used = np.flatnonzero(table.any(axis=1))
         targets, columns, table = self.index[rows], self.index[used], table[used]
         back: Array | slice = slice(None)
-        if self.repeats:
+        if not len(used):
+            return np.zeros((len(targets), *weights.shape[1:]))
+        if self.repeats and len(targets) * len(columns) > 1e6:
             targets, back = np.unique(targets, return_inverse=True)
             columns, merged = np.unique(columns, return_inverse=True)
             table = np.column_stack([np.bincount(merged, column, len(columns)) for column in table.T])
         return self._product(targets, columns, table, dtype)[back].reshape(-1, *weights.shape[1:])
 
-    def measure(self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None) -> Measures:
+    def measure(
+        self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None, scores: Array | None = None
+    ) -> Measures:
         dual = coefficients if shift is None else coefficients + shift
         vectors = weights[:, None] if np.array_equal(weights, dual) else np.column_stack([weights, dual])
-        scores, sizes, noise = self.scores(vectors), np.abs(vectors), self.noise[self.index]
+        scores = self.scores(vectors) if scores is None or vectors.shape[1] > 1 else scores[:, None]
+        sizes, noise = np.abs(vectors), self.noise[self.index]
         errors = ROUNDING * np.outer(noise + self.displacement, noise @ sizes)
         if self.positive and np.sum(sizes * errors) > slack:
             gain = (noise / np.sqrt(self.diagonal))[:, None]

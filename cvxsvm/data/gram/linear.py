@@ -64,14 +64,17 @@ class LinearGram(Gram):
     def scores(self, weights: Array) -> Array:
         return np.concatenate(spread(lambda piece: self._rows(piece) @ weights, self._pieces()))
 
-    def measure(self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None) -> Measures:
+    def measure(
+        self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None, scores: Array | None = None
+    ) -> Measures:
         dual = self.combine(coefficients) if shift is None else self.combine(coefficients) + shift
         sizes, lengths = np.abs(coefficients), np.sqrt(self.diagonal)
         primal, length = float(weights @ weights), float(np.linalg.norm(dual))
         errors, drift = ROUNDING * np.sqrt(primal) * lengths, ROUNDING * float(sizes @ lengths)
+        drift += 0.0 if shift is None else ROUNDING * float(np.linalg.norm(shift))
         dual_error = drift * (2 * length + drift)
         if sizes @ errors + dual_error > slack:  # Columns of unlike scale: bound each one by itself.
-            errors, drifts = np.empty(len(self)), np.zeros(len(weights))
+            errors, drifts = np.empty(len(self)), np.zeros(len(weights)) if shift is None else ROUNDING * np.abs(shift)
             for piece in self._pieces():
                 absolute = abs(self._rows(piece))
                 errors[piece] = ROUNDING * (absolute @ np.abs(weights))
@@ -80,7 +83,8 @@ class LinearGram(Gram):
         # The intercept that users see absorbs w·centre, and is rounded at that size.
         errors += ROUNDING * float(np.abs(weights) @ np.abs(self.centre))
         distance = float(np.sum((weights - dual) ** 2))
-        return Measures(self.scores(weights), errors, primal, ROUNDING * primal, length**2, dual_error, distance)
+        scores = self.scores(weights) if scores is None else scores
+        return Measures(scores, errors, primal, ROUNDING * primal, length**2, dual_error, distance)
 
     def offset(self, weights: Array) -> float:
         return math.fsum((weights * self.centre)[self.centre != 0])

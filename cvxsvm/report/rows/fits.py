@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm.multiclass import REST
 from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, small, some, vector
 from cvxsvm.report.rows import groups, lists
 from cvxsvm.report.rows import problem as problem_rows
@@ -28,8 +27,7 @@ def page(result: Result) -> Page:
         for section in _task_sections(result, result.tasks[worst]):
             sections.append(Section(section.title + suffix, section.headers, section.rows, section.notes))
     sections += lists.extra_sections(result.extras)
-    summary = _summary(result, result.tasks[worst])
-    return Page(problem_rows.title(result.command, result.problem), sections, Mark(result.verdict), summary)
+    return Page(problem_rows.title(result.command, result.problem), sections, Mark(result.verdict), summary(result))
 
 
 def worst_task(result: Result) -> int:
@@ -37,16 +35,14 @@ def worst_task(result: Result) -> int:
     return ranks.index(max(ranks))
 
 
-def _summary(result: Result, task: TaskResult) -> str:
+def summary(result: Result) -> str:
+    task = result.tasks[worst_task(result)]
     certificate, many = task.certificate, len(result.tasks) > 1
     if task.separable is False and math.isinf(result.problem.C):
         return f"No hard margin exists. The data are {task.separability.statement}. Choose a finite C."
     if certificate is None or not math.isfinite(certificate.gap):
-        return (
-            f"No bounds were found. Separability is {task.separability.statement}."
-            if certificate is None
-            else " ".join(["No bounds were found.", *task.causes])
-        )
+        separability = f"Separability is {task.separability.statement}." * (task.separable is None and math.isinf(result.problem.C))
+        return " ".join(task.causes) or " ".join(filter(None, ["No bounds were found.", _reason(task), separability]))
     gap = f"relative gap {small(task.gap)}, tolerance {result.tol:g}"
     if result.command == "audit":
         text = f"The model's objective is {figure(certificate.upper)} and the optimum is {figure(certificate.lower)} ({gap})."
@@ -93,7 +89,7 @@ def _tasks(result: Result) -> Section:
 def _task_sections(result: Result, task: TaskResult) -> list[Section]:
     hard, rows, sections = math.isinf(result.problem.C), len(task.rows), []
     witness = _separability_notes(task)
-    if task.main.runs or hard:
+    if (task.main.runs or hard) and result.command != "audit":
         title, solvable = "Hard margin" if hard else "Soft margin", not (hard and task.separable is False)
         sections.append(groups.runs_section(title, task.main, rows, witness * hard, solvable=solvable))
     if task.certificate is not None:
@@ -215,7 +211,7 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
     support = task.main.support
     return {
         **groups.group_record(task.main),
-        "classes": [None if code == REST else result.classes[code] for code in result.problem.pairs[number]],
+        "classes": problem_rows.task_classes(result.problem, number),
         **{name: getattr(task, name) for name in names},
         "free_support": support and support.free,
         "bound_support": support and support.bound,

@@ -48,7 +48,7 @@ def _prediction(title: str, prediction: Prediction) -> Section:
 def extra_sections(extras: dict[str, Any]) -> list[Section]:
     sections = []
     if (ridge := extras.get("ridge")) is not None:
-        headers = ("Data", "Method", "Hinge loss", "Square loss", "Accuracy", "Rows that matter", "Change in w")
+        headers = ("Data", "Method", "Hinge loss", "Square loss", "Accuracy", "Rows that matter", "Predictions changed")
         rows = [
             (
                 each.data,
@@ -57,7 +57,7 @@ def extra_sections(extras: dict[str, Any]) -> list[Section]:
                 figure(each.square, 4),
                 percent(each.accuracy),
                 f"{each.rows_that_matter:,}",
-                figure(each.change, 3),
+                percent(each.changed),
             )
             for each in ridge.rows
         ]

@@ -13,9 +13,13 @@ if TYPE_CHECKING:
     from cvxsvm.problem import Problem
 
 
+def task_classes(problem: Problem, number: int) -> list[Any]:
+    """The negative class, or None for "the rest", and the positive one."""
+    return [None if code == REST else problem.classes[code] for code in problem.pairs[number]]
+
+
 def task_name(problem: Problem, number: int) -> str:
-    negative, positive = problem.pairs[number]
-    return f"{'the rest' if negative == REST else problem.classes[negative]} vs {problem.classes[positive]}"
+    return " vs ".join("the rest" if label is None else str(label) for label in task_classes(problem, number))
 
 
 def title(command: str, problem: Problem) -> str:
@@ -47,6 +51,9 @@ def section(problem: Problem, *, with_C: bool = True) -> Section:
                 else f"{problem.C:g}" + ", times each row's weight" * int(weighted),
             )
         )
+    added = [f"signs on {count(len(problem.sign_limits), 'weight')}"] if problem.sign_limits is not None else []
+    added += [f"your {name}" for name in ("constraints", "penalty") if getattr(problem, name) is not None]
+    table.append(("Added", ", ".join(added)))
     return Section(
         "Problem", rows=[row for row in table if row[1]], notes=problem.origin.notes if problem.origin else ()
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,15 @@ from cvxsvm.data.gram import KernelGram, LinearGram
 from cvxsvm.options import Options
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.box import Box
-from cvxsvm.solvers.native.kernel import KernelEngine
+from cvxsvm.solvers.native.kernel import TINY, KernelEngine
 from cvxsvm.solvers.native.linear import LinearEngine
+from cvxsvm.solvers.native.sharing import Sharing
 from cvxsvm.solvers.run import NATIVE, OUT_OF_TIME, Run
 from cvxsvm.task import Task
-from cvxsvm.threads import serial_blas
+from cvxsvm.threads import serial_blas, slices
 from cvxsvm.verifier import Certificate, certify
 from cvxsvm.verifier.bounds import feasible_multipliers
+from cvxsvm.verifier.certificate import certify_together
 
 _ATTEMPTS = 5
 
@@ -26,80 +29,117 @@ _ATTEMPTS = 5
 class Native:
     """``reused`` says that many solves will follow, so kernel columns are worth keeping between them."""
 
-    def __init__(self, task: Task, *, reused: bool = False) -> None:
-        self.task = task
+    def __init__(self, task: Task, *, reused: bool = False, sharing: Sharing | None = None) -> None:
+        self.task, gram = task, task.gram
         # The engine sees each repeated row once, with the sum of the bounds.
-        self.leaders = self.groups = np.arange(len(task))
-        gram = task.gram
-        if isinstance(gram, KernelGram) and gram.repeats:
-            _, self.leaders, self.groups = np.unique(task.twins(), return_index=True, return_inverse=True)
-            gram = gram.subset(self.leaders)
-        self.signs = task.signs[self.leaders]
+        self.leaders: Array | slice = slice(None)
+        self.groups: Array | None = None
         self.engine: KernelEngine | LinearEngine
         if isinstance(gram, KernelGram):
-            self.engine = KernelEngine(gram, self.signs, reused)
+            by_class = sharing is not None and sharing.by_class
+            if gram.repeats or by_class:
+                keys = gram.index + len(gram.own) * (task.signs > 0) if by_class else task.twins()
+                _, self.leaders, self.groups = np.unique(keys, return_index=True, return_inverse=True)
+                gram = gram.subset(self.leaders)
+            self.engine = KernelEngine(gram, task.signs[self.leaders], reused=reused, tiny=len(gram.own) <= TINY, sharing=sharing)
         else:
             assert isinstance(gram, LinearGram)
-            self.engine = LinearEngine(gram, self.signs)
+            self.engine = LinearEngine(gram, task.signs)
 
-    def solve(self, C: float, options: Options, start: Certificate | None = None, start_C: float | None = None) -> Run:
-        """``start`` is an answer at ``start_C`` to begin from."""
-        started, task = time.perf_counter(), self.task.at(C)
+    def solve(self, C: float, options: Options) -> Run:
+        """A single fit is a path of length one."""
+        if C < np.inf:
+            return next(self.path([C], options))
+        started, options = time.perf_counter(), replace(options, rounds=[])
         with serial_blas(), np.errstate(all="ignore"):
-            best = self._hard(task, options) if task.hard else self._soft(task, options, start, C / (start_C or C))
+            return self._run("hard-dual", self._hard(self.task.at(C), options), started, options)
+
+    def path(self, Cs: Sequence[float], options: Options) -> Iterator[Run]:
+        """A run for each finite C, in ascending order. Each starts from the last, and several are certified at once."""
+        box, weights = None, None
+        for batch in slices(len(Cs), max(1, min(32, 2**23 // len(self.task)))):
+            started, own = time.perf_counter(), replace(options, rounds=[])
+            tasks, solutions = [self.task.at(C) for C in Cs[batch]], []
+            with serial_blas(), np.errstate(all="ignore"):
+                for task in tasks:
+                    box = self._rebounded(box, self._merged(task.bounds))
+                    weights = self.engine.improve(box, weights, options.tol, own, again=False)
+                    solutions.append(self._solution(task, box, weights))
+                certificates = certify_together(tasks, solutions, options.tol)
+                runs = [self._run("dual", self._mended(*pair, own), started, own) for pair in zip(tasks, certificates)]
+            yield from runs
+
+    def sketch(self, costs: Array, Cs: Sequence[float], options: Options) -> Iterator[tuple[Array, float]]:
+        """Weights and intercepts for a fold, without certificates. Rows whose ``costs`` are 0 are being tested."""
+        box, weights = None, None
+        for C in Cs:
+            with serial_blas(), np.errstate(all="ignore"):
+                box = self._rebounded(box, self._merged(C * costs))
+                weights = self.engine.sketch(box, weights, options)
+            if options.expired:
+                return
+            placed = weights
+            if self.groups is not None:
+                placed = np.zeros(len(costs))
+                placed[self.leaders] = weights
+            yield placed, box.intercept()
+
+    def _run(self, formulation: str, best: Certificate, started: float, options: Options) -> Run:
         status = "optimal" if best.holds else OUT_OF_TIME if options.expired else "stalled"
-        formulation = "hard-dual" if task.hard else "dual"
-        return Run(formulation, NATIVE, status, best.upper, best, time.perf_counter() - started, len(task))
+        seconds, rounds = time.perf_counter() - started, max(len(options.rounds), 1)
+        return Run(formulation, NATIVE, status, best.upper, best, seconds, len(self.task), rounds=rounds)
 
-    def _soft(self, task: Task, options: Options, start: Certificate | None, growth: float) -> Certificate:
-        best = None
-        for attempt in range(_ATTEMPTS):
-            solution = self._improve(task, start, growth, options.tol / 10**attempt, options, again=attempt > 0)
-            start, growth = certify(task, solution, options.tol, intercept="middle"), 1.0
-            best = start if best is None or start.holds or start.gap < best.gap else best
-            if start.holds or options.expired or (attempt and start.undecidable):
-                break
-            if not np.isfinite(start.gap):
-                start = None
-        assert best is not None
-        return best
+    def _merged(self, values: Array) -> Array:
+        return values if self.groups is None else np.bincount(self.groups, values)
 
-    def _improve(
-        self, task: Task, start: Certificate | None, growth: float, tol: float, options: Options, *, again: bool
-    ) -> Solution:
-        bounds, weights = self.merged(task.bounds), None
-        box = Box.of(self.signs, bounds)
-        if start is not None:
-            # Scaling λ with C keeps it feasible and keeps bound rows bound. With none bound, λ is already right.
-            share = self.merged(start.multipliers) / self.merged(task.bounds / growth)
-            full = share > 1 - 1e-14
-            growth = growth if full.any() or share.max() > growth else 1.0
-            multipliers = np.where(full, bounds, np.minimum(growth * self.merged(start.multipliers), bounds))
-            scores, weights = (start.margins * task.signs - start.intercept)[self.leaders], start.weights
-            box = Box.of(self.signs, bounds, multipliers, scores * (growth if self._kernel else 1.0))
-        weights = self.engine.improve(box, weights, tol, options, again=again)
+    def _rebounded(self, old: Box | None, bounds: Array) -> Box:
+        """A start for wider bounds. Scaling λ with them keeps bound rows bound, which pays if those rows dominate."""
+        signs = self.engine.signs
+        if old is None or not old.beta.any() or not np.isfinite(old.residuals).all():
+            return Box.of(signs, bounds)
+        multipliers, widths, scores = np.abs(old.beta), old.high - old.low, signs - old.residuals
+        growth, bound = bounds.max() / widths.max(), multipliers == widths
+        if 2 * np.count_nonzero(bound & (widths > 0)) < len(old.free) or multipliers[bound].sum() < 0.3 * old.total:
+            return Box.of(signs, bounds, multipliers, scores)
+        multipliers = np.where(bound, bounds, np.minimum(growth * multipliers, bounds))
+        return Box.of(signs, bounds, multipliers, scores * (growth if isinstance(self.engine, KernelEngine) else 1.0))
+
+    def _solution(self, task: Task, box: Box, weights: Array) -> Solution:
         multipliers = np.abs(box.beta)
-        if len(bounds) < len(task):
-            multipliers = (multipliers / bounds)[self.groups] * task.bounds
-        else:
-            multipliers = multipliers[self.groups]
+        if self.groups is not None:
+            multipliers = (multipliers / (box.high - box.low))[self.groups] * task.bounds
         multipliers = feasible_multipliers(task, multipliers)
-        return Solution(multipliers * task.signs if self._kernel else weights, 0.0, multipliers)
+        return Solution(multipliers * task.signs if isinstance(self.engine, KernelEngine) else weights, 0.0, multipliers)
 
-    @property
-    def _kernel(self) -> bool:
-        return isinstance(self.engine, KernelEngine)
+    def _box(self, task: Task, certificate: Certificate) -> Box:
+        scores = (certificate.margins * task.signs - certificate.intercept)[self.leaders]
+        return Box.of(self.engine.signs, self._merged(task.bounds), self._merged(certificate.multipliers), scores)
 
-    def merged(self, values: Array) -> Array:
-        return np.bincount(self.groups, values)
+    def _mended(self, task: Task, best: Certificate, options: Options) -> Certificate:
+        """Go on from the verifier's own margins until it is satisfied."""
+        last = best
+        for attempt in range(1, _ATTEMPTS):
+            if last.holds or options.expired or (attempt > 1 and last.undecidable):
+                break
+            sound = last.gap < 0.9
+            box = self._box(task, last) if sound else self._rebounded(None, self._merged(task.bounds))
+            weights = self.engine.improve(box, last.weights if sound else None, options.tol / 10**attempt, options, again=True)
+            last = certify(task, self._solution(task, box, weights), options.tol, intercept="middle")
+            best = last if last.holds or last.gap < best.gap else best
+        return best
 
     def _hard(self, task: Task, options: Options) -> Certificate:
         """Raise C until no multiplier reaches it: the soft margin is then the hard one."""
-        unit = replace(task, costs=np.ones(len(task)))
-        C, previous = 100 / (float(np.mean(task.gram.diagonal)) or 1.0), None
-        for _ in range(16):
-            soft = self._soft(unit.at(C), options, previous, 100.0 if previous else 1.0)
-            if options.expired or soft.multipliers.max() < C * (1 - 1e-9) or not soft.gap < 1e-2:
+        C, box, weights = 100 / (float(np.mean(task.gram.diagonal)) or 1.0), None, None
+        for _ in range(20):
+            soft = replace(task, C=C, costs=np.ones(len(task)))
+            box = self._rebounded(box, self._merged(soft.bounds))
+            weights = self.engine.improve(box, weights, options.tol, options, again=False)
+            if options.expired or not (np.abs(box.beta) >= box.high - box.low).any():
                 break
-            C, previous = 100 * C, soft
-        return certify(task, soft.solution, options.tol, intercept="middle")
+            if isinstance(self.engine, KernelEngine) and 1e-16 * box.total * task.gram.diagonal.mean() > 0.01:
+                break  # Rounding is now as large as the margins.
+            C *= 100
+        assert box is not None and weights is not None
+        best = self._mended(soft, certify(soft, self._solution(soft, box, weights), options.tol, intercept="middle"), options)
+        return certify(task, best.solution, options.tol, intercept="middle")

@@ -8,7 +8,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram, MatrixGram
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
-from cvxsvm.solvers.native.newton import first_sigma, newton
+from cvxsvm.solvers.native.newton import Newton, first_sigma
 from cvxsvm.solvers.polish import active_set, affordable_steps
 
 # Entries that SMO visits between looks at the clock.
@@ -37,7 +37,7 @@ def by_factor(K: Array, box: Box, tol: float, options: Options) -> None:
     features = LinearGram.of(gram.features().matrix, centred=False)
     drift = np.zeros(features.X.shape[1])
     sigma = max(first_sigma(features, box), float(np.abs(start).max()))
-    newton(features, box, drift, box.intercept(), sigma, tol, options)
+    Newton(features, box, drift, box.intercept(), sigma, options).run(tol)
     box.rebalance(float(start.sum()))
     box.residuals = residuals - K @ (box.beta - start)
     active_set(gram, box, box.beta, affordable_steps(box, 3e9), options)
@@ -48,8 +48,24 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
     count = len(box)
     for patience in (1, 4):
         free = len(box.free) + 100
-        if by_smo(K, box, target, patience * int(30 * count + free**3 / (count + 200) / 5), options):
+        steps = patience * int(30 * count + free**3 / (count + 200) / 5)
+        if (patience == 1 and count > 500 and _refine(K, box, target, steps, options)) or by_smo(K, box, target, steps // 2, options):
             return
         if box.violation() < 0.01 and active_set(MatrixGram.of(K), box, box.beta, 10 * patience, options)[1]:
             return
     by_factor(K, box, target / 10, options)
+
+
+def _refine(K: Array, box: Box, target: float, steps: int, options: Options) -> bool:
+    """Iterative refinement: float32 corrections, which read half the memory, against float64 residuals."""
+    if not 1e-20 < K.diagonal().max() < 1e20:
+        return False
+    rough, violation = K.astype(np.float32), box.violation()
+    while violation > target:
+        start, residuals = box.beta.copy(), box.residuals
+        reached = by_smo(rough, box, max(0.8 * target, violation / 1000), steps // 2, options)
+        box.residuals = residuals - K @ (box.beta - start)
+        violation, before = box.violation(), violation
+        if not (reached and violation < max(before / 2, target)):
+            return False
+    return True

@@ -10,6 +10,9 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
 from cvxsvm.threads import cores, slices, spread
 
+# From this many multiplications an entry, reading a column back beats computing it again.
+_WIDE = 200
+
 
 class Columns:
     """Keeps nothing."""
@@ -18,6 +21,8 @@ class Columns:
 
     def __init__(self, gram: KernelGram, dtype: Any) -> None:
         self.gram, self.dtype = gram, dtype
+        # Whether the whole matrix takes less time than the rounds that would avoid it.
+        self.cheap = len(gram) ** 2 * (gram.width + 50) < 4e8
 
     def block(self, rows: Array) -> Array:
         return self.gram.block(rows, rows, self.dtype)
@@ -63,7 +68,10 @@ class CachedColumns(Columns):
     def block(self, rows: Array) -> Array:
         from cvxsvm.solvers.native.loops import gather
 
-        return gather(self.store, self._slots(rows), rows) if len(rows) <= self.capacity else super().block(rows)
+        if len(rows) > self.capacity:
+            return super().block(rows)
+        slots = self._slots(rows)
+        return self.store if len(rows) == len(self.gram) and (slots == rows).all() else gather(self.store, slots, rows)
 
     def product(self, columns: Array, coefficients: Array) -> Array:
         from cvxsvm.solvers.native.loops import accumulate
@@ -74,3 +82,12 @@ class CachedColumns(Columns):
         pieces = slices(count, -(-count // cores()) if count * len(slots) > 2e6 else count)
         spread(lambda piece: accumulate(self.store, slots, amounts, piece.start, total[piece]), pieces)
         return total if held.all() else total + super().product(columns[~held], coefficients[~held])
+
+
+def columns_for(gram: KernelGram, dtype: Any, memory: int, *, reused: bool = False) -> Columns:
+    gram = gram.packed(dtype)
+    if (plain := Columns(gram, dtype)).cheap and not reused:
+        return plain
+    capacity = memory // (len(gram) * np.dtype(dtype).itemsize)
+    worthwhile = gram.width >= _WIDE or (reused and 2 * capacity >= len(gram)) or (gram.width >= 40 and len(gram) < 5000)
+    return CachedColumns(gram, dtype, capacity) if worthwhile and capacity >= min(1024, len(gram)) else plain

@@ -8,31 +8,48 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
-from cvxsvm.solvers.native.loops import coordinate_sweeps
+from cvxsvm.solvers.native.loops import conjugate_gradients, coordinate_sweeps
 
 # Non-zeros visited between looks at the clock.
 _BURST = 2e8
-T = dict(stiff=0.03)
 
 
 def coordinate_descent(gram: LinearGram, signs: Array, box: Box, tol: float, options: Options) -> Array:
     """Improve ``box`` in place and return w. Gives up when progress stalls, which leaves the rest to Newton's method."""
-    X, w = gram.X, gram.combine(box.beta)
-    stiffness, intercept = T["stiff"] * float(np.mean(gram.diagonal)), box.intercept() if box.beta.any() else 0.0
-    order, target, stalls = np.flatnonzero(box.low < box.high), 0.1, 0
-    while stalls < 6 and not options.expired:
-        arrays = X.data, X.indices, X.indptr, gram.diagonal, signs, box.low, box.high, box.beta, w, order
-        intercept, violation, sweeps = coordinate_sweeps(
-            *arrays, intercept, stiffness, target, min(_BURST, 300.0 * X.nnz)
-        )
+    X, w, curvatures = gram.X, gram.combine(box.beta), gram.diagonal
+    stiffness, intercept = 0.01 * float(np.median(curvatures) or 1.0), box.intercept() if box.beta.any() else 0.0
+    order, target, best, stalls = np.flatnonzero(box.low < box.high), 0.1, np.inf, 0
+    work = 5 * X.nnz
+    while stalls < 25 and not options.expired:
+        arrays = X.data, X.indices, X.indptr, curvatures, signs, box.low, box.high, box.beta, w, order
+        intercept = coordinate_sweeps(*arrays, intercept, stiffness, target, float(min(work, _BURST)))
         box.residuals = signs - gram.scores(w)
-        gap = box.gap(intercept)
-        options.tell(f"coordinate descent: gap {gap:.0e} {sweeps} {len(order)} {violation}")
+        gap, urges = box.gap(intercept) + abs(box.beta.sum() * (1 + abs(intercept))) / (box.total or 1), box.urges(intercept)
+        options.begin_round(f"coordinate descent, gap {gap:.0e}")
         if gap <= tol / 2:
             break
-        urges = box.urges(intercept)
-        stalls += violation > max(target, 1e-30) and violation > 0.5 * urges.max()
-        order = np.flatnonzero(urges > -3 * max(violation, urges.max()))
-        target = max(urges.max() / 100, urges.max() * tol / gap / 4)
+        best, stalls = (gap, 0) if gap < best / 2 else (best, stalls + 1)
+        worst = float(urges.max())
+        order = np.flatnonzero(urges > -min(2 * worst, 0.5))
+        target = max(worst / 100, worst * tol / gap / 4)
+        if worst < 0.5 and len(free := box.free) > 1:
+            intercept = _on_free_rows(gram, box, w, free, intercept, max(0.1 if worst > 1e-3 else 1e-3, tol / gap / 8))
+            work = 6 * int(np.diff(X.indptr)[order].sum() + 10 * len(order))
     box.rebalance(0.0)
     return gram.combine(box.beta)
+
+
+def _on_free_rows(gram: LinearGram, box: Box, w: Array, free: Array, intercept: float, reduction: float) -> float:
+    """Head for the optimum of the present face, clipped to the box, if that improves the dual. Returns the intercept."""
+    rows, beta = gram.X[free], box.beta[free]
+    steps = int(min(80, 1 + _BURST / (rows.nnz + 1)))
+    arrays = rows.data, rows.indices, rows.indptr, np.maximum(gram.diagonal[free], 1e-300), box.residuals[free] - intercept
+    change, lift = conjugate_gradients(*arrays, len(w), -float(box.beta.sum()), reduction, steps)
+    for length in (1.0, 0.5, 0.2):
+        moved = np.clip(beta + length * change, box.low[free], box.high[free])
+        shift = rows.T @ (moved - beta)
+        if (box.residuals[free] - intercept - lift) @ (moved - beta) > shift @ shift / 2:
+            box.beta[free] = moved
+            w += shift
+            return intercept + length * lift
+    return intercept

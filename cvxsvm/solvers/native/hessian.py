@@ -13,7 +13,9 @@ _DIRECT = 2500
 
 
 class Hessian:
-    def __init__(self, X: Matrix, sigma: float, memory: int) -> None:
+    def __init__(self, X: Matrix, sigma: float, memory: int, compiled: bool) -> None:
+        """``compiled`` is for sparse rows with sorted indices, and sums the lower triangle only."""
+        self.compiled = compiled
         self.X, self.sigma, self.width = X, sigma, X.shape[1]
         self.direct = min(_DIRECT if sparse.issparse(X) else 4 * _DIRECT, int(np.sqrt(memory / 24)))
         self.summed: Array | None = None  # The rows in ``outer`` and ``sums``.
@@ -23,7 +25,7 @@ class Hessian:
         count = np.count_nonzero(inside)
         if count == 0:
             return drift, imbalance / self.sigma
-        if self.width <= min(max(count, 150), self.direct):
+        if self.width <= min(max(1.5 * count, 150, 400 * self.compiled), self.direct):
             self._accumulate(inside, count)
             mean = self.sums / count
             matrix = self.sigma * (self.outer - self.sums[:, None] * mean)
@@ -41,13 +43,18 @@ class Hessian:
         if self.summed is None or 2 * len(changed) > count:
             self.outer, self.sums = np.zeros((self.width, self.width)), np.zeros(self.width)
             changed = np.flatnonzero(inside)
-        step = max(2**20 // self.width, 256)
+        self.summed, X = inside, self.X
+        if self.compiled:
+            from cvxsvm.solvers.native.loops import add_outer_products
+
+            add_outer_products(X.data, X.indices, X.indptr, changed, 2.0 * inside[changed] - 1, self.outer, self.sums)
+            return
+        step = max(2**17 // self.width, 512)
         for start in range(0, len(changed), step):
             piece = changed[start : start + step]
             rows, signs = dense(take_rows(self.X, piece)), np.where(inside[piece], 1.0, -1.0)
             self.outer += rows.T @ (rows if signs.min() > 0 else rows * signs[:, None])
             self.sums += signs @ rows
-        self.summed = inside
 
     def _by_rows(self, rows: Matrix, mean: Array, right: Array) -> Array:
         """Woodbury's identity, for fewer rows than columns."""
@@ -75,7 +82,7 @@ def _solve(matrix: Array, ridge: Array, right: Array) -> Array:
     for _ in range(12):
         trial = matrix.copy()
         trial.flat[:: len(trial) + 1] += ridge
-        _, solution, failed = dposv(trial.T, right, lower=1, overwrite_a=1)
+        _, solution, failed = dposv(trial.T, right, lower=0, overwrite_a=1)
         if not failed:
             return solution
         ridge = 100 * ridge + 1e-15 * np.abs(matrix.diagonal())

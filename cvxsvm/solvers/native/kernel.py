@@ -9,72 +9,94 @@ from cvxsvm.data.gram import KernelGram
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
 from cvxsvm.solvers.native.block import by_factor, settle
-from cvxsvm.solvers.native.columns import Columns
-from cvxsvm.solvers.native.decomposition import LARGEST_BLOCK, columns_for, descend
+from cvxsvm.solvers.native.columns import Columns, columns_for
+from cvxsvm.solvers.native.decomposition import descend, largest_block
+from cvxsvm.solvers.native.sharing import Sharing
 
-# Up to this many rows, NumPy alone finishes before Numba would have loaded.
+# Up to this many rows in all, NumPy alone finishes before Numba would have loaded.
 TINY = 300
-ROUGH = 3e-3
+_ROUGH = 3e-3
 
 
 class KernelEngine:
-    def __init__(self, gram: KernelGram, signs: Array, reused: bool) -> None:
-        self.gram, self.signs, self.reused = gram, signs, reused
+    def __init__(self, gram: KernelGram, signs: Array, *, reused: bool, tiny: bool, sharing: Sharing | None = None) -> None:
+        self.sharing = sharing
+        self.gram, self.signs, self.reused, self.tiny = gram, signs, reused, tiny
         self.columns: Columns | None = None
-        self.single = 1e-20 < gram.diagonal.max() < 1e20  # Whether float32 is still worth trying.
+        self.noise = gram.noise[gram.index]
+        self.single = 1e-20 < gram.diagonal.max() < 1e20  # Whether float32 is worth trying.
 
     def improve(self, box: Box, weights: Array | None, tol: float, options: Options, *, again: bool) -> Array:
         """``again`` says that ``box`` comes from a certificate at the same C, so its residuals are exact."""
-        if len(box) <= TINY and not self.reused:
-            rows = np.arange(len(box))
-            by_factor(self.gram.block(rows, rows), box, tol / 100, options)
-        elif again:
-            self._finish(box, box.violation() if box.violation() < 0.01 else np.inf, tol, options)
+        if self.tiny:
+            rows = np.flatnonzero(box.low < box.high)
+            part, K = box[rows], self.gram.block(rows, rows)
+            part.residuals = self.signs[rows] - K @ part.beta
+            by_factor(K, part, tol / 100, options)
+            box.beta[rows], box.residuals[rows] = part.beta, part.residuals
+        elif again and box.violation() < 0.03:
+            self._finish(box, box.violation(), tol, options)
         else:
-            reach = self.approach(box, ROUGH, options)
-            self._finish(box, reach, tol, options)
+            self.single &= not again
+            self._finish(box, self._approach(box, _ROUGH, options), tol, options)
         return box.beta.copy()
 
-    def approach(self, box: Box, target: float, options: Options) -> float:
+    def sketch(self, box: Box, weights: Array | None, options: Options) -> Array:
+        """Only as exact as it takes to settle the sign of f on the rows that have no bounds, which are being tested."""
+        if self.tiny:
+            return self.improve(box, weights, 1e-8, options, again=False)
+        tested, target = np.flatnonzero(box.low == box.high), _ROUGH
+        while True:
+            reach = self._approach(box, target, options)
+            nearest = np.abs(self.signs[tested] - box.residuals[tested] + box.intercept()).min(initial=np.inf)
+            if nearest > 3 * reach or options.expired:
+                break
+            if reach > target or target < 1e-5:
+                self._finish(box, reach, 1e-7, options)
+                break
+            target = max(min(nearest / 4, target / 3), 1e-6)
+        return box.beta.copy()
+
+    def _approach(self, box: Box, target: float, options: Options) -> float:
         """Get near the optimum cheaply. Returns how far the residuals may still be from their final values."""
-        if self.single:
-            if self.columns is None:
-                self.columns = columns_for(self.gram, np.float32, options.memory * 3 // 4, reused=self.reused)
-            start = box.beta.copy()
-            for goal in (max(target, 0.1), target):
-                self.single = self._noise(box) < 0.05 and descend(
-                    self.columns, box, max(goal, self._noise(box)), options
-                )
-                if not self.single:
-                    break
-            if not self.reused:
-                self.columns = None
-            if options.expired or (self.single and self._noise(box) < 0.05):
-                return max(target, self._noise(box))
-            self.single, self.columns = False, None
+        if self.single and self._noise(box) < 0.05:
+            columns = self.columns or self._rough_columns(options)
+            self.columns, start = columns if self.reused else None, box.beta.copy()
+            # The noise grows with β, so it is judged again on the way.
+            goals = [target] if start.any() or (box.high - box.low).max() * self.noise.mean() ** 2 < 300 else [0.5, target]
+            reached = all(
+                (noise := self._noise(box)) < 0.05 and descend(columns, box, max(goal, noise), options) for goal in goals
+            )
             if not np.isfinite(box.beta).all():
                 box.beta = start
+            elif options.expired or (reached and self._noise(box) < 0.05):
+                return max(target, self._noise(box))
+            del columns
+        if box.beta.any():
             box.residuals = self.signs - self.gram.scores(box.beta)
+        self.columns = None
         descend(columns_for(self.gram, np.float64, options.memory // 2), box, target, options)
         return target
 
+    def _rough_columns(self, options: Options) -> Columns:
+        if self.sharing is not None:
+            return self.sharing.columns(self.gram, self.signs, options.memory // 2, largest_block(options))
+        return columns_for(self.gram, np.float32, options.memory * 2 // 3, reused=self.reused)
+
     def _noise(self, box: Box) -> float:
         """About what float32 has cost the residuals."""
-        noise = self.gram.noise[self.gram.index]
-        return 3e-7 * float(np.mean(noise) * np.linalg.norm(noise * box.beta))
+        return 1.5e-7 * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
 
     def _finish(self, box: Box, reach: float, tol: float, options: Options) -> None:
-        if options.expired:
-            return
         near = np.flatnonzero(box.urges(box.intercept()) > -5 * reach - 1e-3)
-        if len(near) < 2:
+        if len(near) < 2 or options.expired:
             return
         part, gram = box[near], self.gram.subset(near)
         outside = box.beta.copy()
         outside[near] = 0
         part.residuals = self.signs[near] - self.gram.scores(outside, near)
         target = part.violation_for(tol / 4)
-        if len(near) <= LARGEST_BLOCK and 24 * len(near) ** 2 <= max(options.memory, 2**24) * 2:
+        if len(near) <= largest_block(options):
             rows = np.arange(len(near))
             K = gram.block(rows, rows)
             part.residuals -= K @ part.beta

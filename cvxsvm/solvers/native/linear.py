@@ -9,13 +9,13 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram, MatrixGram
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
-from cvxsvm.solvers.native.kernel import KernelEngine
-from cvxsvm.solvers.native.newton import first_sigma, newton
+from cvxsvm.solvers.native.kernel import TINY, KernelEngine
+from cvxsvm.solvers.native.newton import Newton, first_sigma
 from cvxsvm.solvers.polish import active_set, affordable_steps
 
 NARROW = 400
 _THINNING = 8
-T = dict(subtol=1e-2, sig=1.0, minrows=30)
+T = dict(subtol=1e-2, sig=1.0, warm=10, minw=6, kappa=8)
 
 
 class LinearEngine:
@@ -37,20 +37,26 @@ class LinearEngine:
         if weights is None:
             weights, intercept, sigma = self._start(box, options)
         else:
-            intercept, sigma = box.intercept(), max(first_sigma(self.gram, box), float(np.abs(box.beta).max()))
+            intercept, sigma = box.intercept(), max(first_sigma(self.gram, box), T["warm"] * float(np.abs(box.beta).max()))
         drift = self.gram.combine(box.beta) - weights if box.beta.any() else -weights
-        weights = weights + newton(self.gram, box, drift, intercept, sigma, tol / 4, options)[0]
+        weights = weights + Newton(self.gram, box, drift, intercept, sigma, options).run(tol / 4).moved
         box.rebalance(0.0)
         if again or count <= 1000:
             box.residuals = self.signs - self.gram.scores(weights)
             weights, _ = active_set(self.gram, box, weights, affordable_steps(box, 3e10 if again else 3e8), options)
         return weights
 
+    def sketch(self, box: Box, weights: Array | None, options: Options) -> Array:
+        """A fold's fit. Here a loose answer costs as much as a tight one."""
+        weights = self.improve(box, weights, 1e-7, options, again=False)
+        return weights if box.gap(box.intercept()) < 1e-6 else self.improve(box, weights, 1e-7, options, again=True)
+
     def _through_products(self, box: Box, tol: float, options: Options) -> Array:
         """With few rows, XXᵀ is the smaller matrix."""
         if self.by_rows is None:
             rows = np.arange(len(box))
-            self.by_rows = KernelEngine(MatrixGram.of(self.gram.block(rows, rows)), self.signs, reused=False)
+            self.by_rows = KernelEngine(MatrixGram.of(self.gram.block(rows, rows)), self.signs, reused=True, tiny=len(box) <= TINY)
+        box.residuals = self.signs - self.by_rows.gram.scores(box.beta)
         return self.gram.combine(self.by_rows.improve(box, None, tol, options, again=False))
 
     def _start(self, box: Box, options: Options) -> tuple[Array, float, float]:
@@ -58,11 +64,11 @@ class LinearEngine:
         count, width = self.gram.X.shape
         rows = np.flatnonzero(np.arange(count) * 0.6180339887498949 % 1 < 1 / _THINNING)
         rows = rows[box.low[rows] < box.high[rows]]
-        if min(np.count_nonzero(self.signs[rows] * side > 0) for side in (1, -1)) < max(2 * width, 200):
+        if min(np.count_nonzero(self.signs[rows] * side > 0) for side in (1, -1)) < max(T["minw"] * width, 200):
             return np.zeros(width), 0.0, first_sigma(self.gram, box)
         sample = LinearEngine(self.gram.subset(rows), self.signs[rows])
         part = Box(box.low[rows] * _THINNING, box.high[rows] * _THINNING, np.zeros(len(rows)), self.signs[rows])
         weights, intercept, sigma = sample._start(part, options)
-        shift, intercept, sigma = newton(sample.gram, part, -weights, intercept, sigma, T["subtol"], options)
-        box.residuals = self.signs - self.gram.scores(weights + shift)
-        return weights + shift, intercept, sigma / _THINNING * T["sig"]
+        rough = Newton(sample.gram, part, -weights, intercept, sigma, options).run(T["subtol"], T["kappa"] * width)
+        box.residuals = self.signs - self.gram.scores(weights + rough.moved)
+        return weights + rough.moved, rough.intercept, rough.sigma / _THINNING * T["sig"]

@@ -111,16 +111,15 @@ def coordinate_sweeps(
     stiffness: float,
     target: float,
     work: float,
-) -> tuple[float, float, int]:
+) -> float:
     """Dual coordinate descent on the sparse rows in ``order``, dropping those that settle at a bound.
 
-    Σβ = 0 is kept by an augmented Lagrangian, whose multiplier is the intercept. Returns the intercept, the last
-    sweep's largest violation and the number of sweeps.
+    Σβ = 0 is kept by an augmented Lagrangian, whose multiplier is the intercept, which is returned.
     """
-    count, imbalance, previous, sweeps, state = len(order), 0.0, np.inf, 0, np.uint64(88172645463325252)
+    count, imbalance, previous, state = len(order), 0.0, np.inf, np.uint64(88172645463325252)
     for value in beta:
         imbalance += value
-    while previous > target and work > 0:
+    while previous > target and work > 0 and count:
         for at in range(count - 1, 0, -1):
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             other = ((state >> np.uint64(32)) * np.uint64(at + 1)) >> np.uint64(32)
@@ -145,5 +144,71 @@ def coordinate_sweeps(
                 for k in range(first, last):
                     w[np.uint64(indices[k])] += change * data[k]
         intercept += stiffness * imbalance
-        count, previous, sweeps = kept, max(worst, abs(stiffness * imbalance)), sweeps + 1
-    return intercept, previous, sweeps
+        count, previous = kept, max(worst, abs(stiffness * imbalance))
+    return intercept
+
+
+@_compiled
+def add_outer_products(
+    data: Array, indices: Array, starts: Array, rows: Array, signs: Array, lower: Array, sums: Array
+) -> None:
+    """Add ±xxᵀ to the lower triangle and ±x to ``sums``, for sparse rows x."""
+    for at in range(len(rows)):
+        first, last = np.uint64(starts[rows[at]]), np.uint64(starts[rows[at] + 1])
+        for j in range(first, last):
+            value, line = signs[at] * data[j], lower[np.uint64(indices[j])]
+            sums[np.uint64(indices[j])] += value
+            for k in range(first, np.uint64(j + 1)):
+                line[np.uint64(indices[k])] += value * data[k]
+
+
+@_compiled
+def conjugate_gradients(
+    data: Array,
+    indices: Array,
+    starts: Array,
+    diagonal: Array,
+    residuals: Array,
+    width: int,
+    total: float,
+    reduction: float,
+    steps: int,
+) -> tuple[Array, float]:
+    """Solve XXᵀx + b = residuals with Σx = total, for sparse rows X. Returns x and b."""
+    count, inverse_sum = len(diagonal), 0.0
+    x, direction, image, w = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(width)
+    for i in range(count):
+        inverse_sum += 1 / diagonal[i]
+    for i in range(count):  # The first step only restores the sum.
+        direction[i] = total / diagonal[i] / inverse_sum
+    size = goal = b = 0.0
+    for step in range(steps):
+        for column in range(width):
+            w[column] = 0.0
+        for i in range(count):
+            for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                w[np.uint64(indices[k])] += direction[i] * data[k]
+        curvature = 0.0
+        for i in range(count):
+            score = 0.0
+            for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                score += data[k] * w[np.uint64(indices[k])]
+            image[i] = score
+            curvature += score * direction[i]
+        if step and not curvature > 0:
+            break
+        length, level, previous, size = size / curvature if step else 1.0, 0.0, size, 0.0
+        for i in range(count):
+            x[i] += length * direction[i]
+            residuals[i] -= length * image[i]
+            level += residuals[i] / diagonal[i] / inverse_sum
+        b += level
+        for i in range(count):
+            residuals[i] -= level
+            size += residuals[i] ** 2 / diagonal[i]
+        goal = goal if step else size * reduction**2
+        if size <= goal:
+            break
+        for i in range(count):
+            direction[i] = residuals[i] / diagonal[i] + (size / previous * direction[i] if step else 0.0)
+    return x, b

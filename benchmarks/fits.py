@@ -1,0 +1,118 @@
+"""Certified fits and predictions against the fastest peer's uncertified ones."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+
+import cvxsvm
+from benchmarks.data import load
+from benchmarks.peers import Ratios, fastest, kernel_peers, linear_peers
+from benchmarks.timing import print_table, timed
+
+
+def composed(A, B):
+    return 2 * rbf_kernel(A, B, gamma=0.1) + polynomial_kernel(A, B, 2, 0.05, 1)
+
+
+POLY = {"kernel": "poly", "degree": 3, "coef0": 1}
+KERNEL = [
+    ("a1a", 1, {"gamma": 0.05}),
+    ("spambase std", 10, {"gamma": 1 / 57}),
+    ("magic04 std", 10, {"gamma": 0.1}),
+    ("usps", 10, {"gamma": 1 / 64}),
+    ("letter std", 10, {"gamma": 0.25}),
+    ("cod-rna.std", 1, {"gamma": 0.125}),
+    ("a9a", 1, {"gamma": 0.05}),
+    ("w8a", 5, {"gamma": 0.05}),
+    ("fashion20k std", 10, {"gamma": 1 / 784}),
+    ("phishing", 1, POLY),
+    ("pendigits std", 1, {"kernel": composed}),
+    ("news20tfidf", 10, {"gamma": 1}),
+]
+# Not used while the engine was tuned.
+KERNEL_UNSEEN = [
+    ("svmguide1", 100, {}),
+    ("splice.scale", 4, {}),
+    ("mushrooms", 1, {}),
+    ("covtype15k std", 30, {"gamma": 0.05}),
+    ("magic04", 1, {}),
+    ("magic04 std", 1000, {"gamma": 0.02}),
+    ("a9a.t", 100, {"gamma": 0.01}),
+    ("usps.t", 0.1, POLY),
+    ("basehock", 10, {}),
+    ("30000x30", 1, {}),
+]
+LINEAR = "spambase std,a9a,w8a,cod-rna.std,skin std,magic04,usps,basehock,news20tfidf,leukemia"
+LINEAR_UNSEEN = "phishing,mushrooms,covtype15k,letter std,german.numer,fashion20k std,100000x50"
+CLASSES = [("letter std", 10, 0.25), ("usps", 10, 1 / 64), ("pendigits std", 10, 0.1), ("covtype15k std", 10, 0.1)]
+CLASSES += [("fashion20k std", 10, 1 / 784)]
+HEADERS = ["Case", "C", "Fastest peer", "Its seconds", "Ours", "Ratio", "Our gap", "Its excess"]
+
+
+def race(X, y, ours, peers, ratios):
+    name, theirs, peer = fastest({name: partial(each.fit, X, y) for name, each in peers.items()})
+    seconds, ours = timed(partial(ours.fit, X, y))
+    excess = cvxsvm.audit(peer, X, y, kernel=ours.model_.kernel, diagnose=False).gap
+    return [name, *ratios.add(theirs, seconds), f"{ours.certificate_.gap:.0e}", f"{excess:.0e}"]
+
+
+def kernel_rows(cases, ratios):
+    for case, C, settings in cases:
+        X, y = load(case)
+        own = settings | ({"kernel": "2*rbf(0.1) + poly(2, 0.05, 1)"} if settings.get("kernel") is composed else {})
+        label = case + (", " + getattr(settings["kernel"], "__name__", "poly") if "kernel" in settings else "")
+        yield [label, C, *race(X, y, cvxsvm.SVC(C=C, **own), kernel_peers(X, C=C, **settings), ratios)]
+
+
+def kernel(cases=KERNEL):
+    ratios = Ratios()
+    print_table(HEADERS, kernel_rows(cases, ratios))
+    ratios.report(2.5, 1)
+
+
+def linear(cases=LINEAR, Cs=(1, 100)):
+    ratios = Ratios()
+    rows = (
+        [case, C, *race(*load(case), cvxsvm.SVC(kernel="linear", C=C), linear_peers(load(case)[0], C), ratios)]
+        for case in cases.split(",")
+        for C in Cs
+    )
+    print_table(HEADERS, rows)
+    ratios.report(5, 0.7)
+
+
+def unseen():
+    kernel(KERNEL_UNSEEN)
+    linear(LINEAR_UNSEEN, (0.1, 10))
+
+
+def classes():
+    ratios = Ratios()
+
+    def rows():
+        for case, C, gamma in CLASSES:
+            X, y = load(case, two_classes=False)
+            yield [case, C, *race(X, y, cvxsvm.SVC(C=C, gamma=gamma), kernel_peers(X, C=C, gamma=gamma), ratios)]
+
+    print_table(HEADERS, rows())
+    ratios.report(2, 1)
+
+
+def predict():
+    ratios = Ratios()
+    cases = [(case, C, settings["gamma"], True) for case, C, settings in (KERNEL[at] for at in (1, 2, 3, 5, 6))]
+
+    def rows():
+        for case, C, gamma, two in [*cases, *((*each, False) for each in CLASSES)]:
+            X, y = load(case, two)
+            train, test = X[::2], X[1::2].copy()
+            peers = {name: peer.fit(train, y[::2]) for name, peer in kernel_peers(X, C=C, gamma=gamma).items()}
+            name, theirs, labels = fastest({name: partial(peer.predict, test) for name, peer in peers.items()})
+            seconds, ours = timed(partial(cvxsvm.SVC(C=C, gamma=gamma).fit(train, y[::2]).predict, test))
+            kind = f"{len(set(y))} classes" + ", sparse" * sparse.issparse(X)
+            yield [f"{case}, {kind}", name, *ratios.add(theirs, seconds), f"{np.mean(ours == labels):.2%}"]
+
+    print_table(["Case", "Fastest peer", "Its seconds", "Ours", "Ratio", "Same labels"], rows())
+    ratios.report(2, 0.8)

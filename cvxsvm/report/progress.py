@@ -1,0 +1,23 @@
+"""Progress on long work: one line that is rewritten on a terminal, and a line every few seconds elsewhere."""
+
+from __future__ import annotations
+
+import time
+from typing import IO
+
+
+class ProgressLine:
+    def __init__(self, stream: IO[str], quiet_for: float = 1.0) -> None:
+        self.stream, self.live, self.shown = stream, stream.isatty(), False
+        self.started = time.monotonic()
+        self.due = self.started + quiet_for * (1 if self.live else 3)
+
+    def __call__(self, message: str) -> None:
+        if (now := time.monotonic()) >= self.due:
+            self.due, self.shown, line = now + (0.2 if self.live else 3), True, f"{now - self.started:.0f} s: {message}"
+            self.stream.write(f"\r\x1b[K{line}" if self.live else f"{line}\n")
+            self.stream.flush()
+
+    def clear(self) -> None:
+        if self.live and self.shown:
+            self.stream.write("\r\x1b[K")

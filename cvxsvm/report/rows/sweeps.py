@@ -1,0 +1,104 @@
+"""The results of path and tune."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.report.page import Mark, Page, Section, count, figure, small
+from cvxsvm.report.rows import fits, lists
+from cvxsvm.report.rows import problem as problem_rows
+from cvxsvm.verifier import VERIFIED, worst_verdict
+from cvxsvm.workflows.paths import Path, Point, TaskPath
+from cvxsvm.workflows.tuning import Tuning
+
+_TASKS_SHOWN = 3
+
+
+def page(result: Path | Tuning) -> Page:
+    return _path_page(result) if isinstance(result, Path) else _tuning_page(result)
+
+
+def _path_page(path: Path) -> Page:
+    sections = [problem_rows.section(path.problem, with_C=False)]
+    if len(path.tasks) <= _TASKS_SHOWN:
+        for number, task in enumerate(path.tasks):
+            name = f" ({problem_rows.task_name(path.problem, number)})" * (len(path.tasks) > 1)
+            sections.append(_points("Path" + name, [[point] for point in task.points], _hard_note(task)))
+    else:
+        note = "Each figure is summed over the tasks, except the worst gap and the narrowest margin. --json has each task."
+        sections.append(_points("Path", list(zip(*(task.points for task in path.tasks))), note))
+    points = [point for task in path.tasks for point in task.points]
+    verified = sum(point.verdict == VERIFIED for point in points)
+    summary = f"{verified:,} of {count(len(points), 'point')} verified (worst gap {small(path.gap)}, tolerance {path.tol:g})."
+    return Page(problem_rows.title("path", path.problem), sections, Mark(path.verdict), summary)
+
+
+def _points(title: str, groups: list[Any], note: str) -> Section:
+    rows = [
+        (
+            f"{points[0].C:g}",
+            figure(sum(point.objective for point in points), 8),
+            small(max(point.gap for point in points)),
+            figure(min(point.margin for point in points), 4),
+            *(f"{sum(map(measure, points)):,}" for measure in _COUNTS),
+            Mark(worst_verdict(point.verdict for point in points)),
+        )
+        for points in groups
+    ]
+    return Section(title, ("C", "Objective", "Gap", "Margin", "Errors", "Support", "Bound", "Entered", "Left", ""), rows, [note])
+
+
+_COUNTS = (lambda p: p.errors, lambda p: len(p.support), lambda p: p.bound, lambda p: len(p.entered), lambda p: len(p.left))
+
+
+def _hard_note(task: TaskPath) -> str:
+    if task.hard_from is not None:
+        return f"The data are separable, and from C = {task.hard_from:.6g} on the soft margin is the hard one."
+    return {
+        True: "The data are separable, but the hard margin lies beyond this path; `solve -C inf` finds it.",
+        False: "The data are not separable, so no C gives a hard margin.",
+        None: "Separability was not decided.",
+    }[task.separable]
+
+
+def _tuning_page(tuning: Tuning) -> Page:
+    means, final = tuning.scores.mean(axis=2), fits.page(tuning.fit)
+    rows = [
+        (f"{C:g}", *(figure(mean, 4) + " *" * ((at, gamma) == tuning.best) for gamma, mean in enumerate(means[at])))
+        for at, C in enumerate(tuning.Cs)
+    ]
+    notes = ["* marks the best. Having been chosen as the best, its score is a little optimistic for new data."]
+    for name, values, at in (("C", tuning.Cs, tuning.best[0]), ("gamma", tuning.gammas, tuning.best[1])):
+        if len(values) > 2 and values[at] in (min(values), max(values)):  # type: ignore[type-var]
+            notes.append(f"The best {name} is at the edge of the grid, so a wider grid may do better.")
+    headers = ("C", *(tuning.scoring if gamma is None else f"γ = {gamma:g}" for gamma in tuning.gammas))
+    grid = Section(f"Mean {tuning.scoring} over {count(tuning.scores.shape[2], 'fold')}", headers, rows, notes)
+    chosen = ", ".join(f"{name} = {value:g}" for name, value in tuning.best_params.items())
+    summary = f"Best {tuning.scoring} {figure(tuning.best_score, 4)} at {chosen}. Final fit: {final.summary}"
+    summary += " The time limit cut the search short." * (not tuning.complete)
+    sections = [final.sections[0], grid, *final.sections[1:], *lists.extra_sections(tuning.extras)]
+    return Page(problem_rows.title("tune", tuning.problem), sections, Mark(tuning.verdict), summary)
+
+
+def record(result: Path | Tuning) -> dict[str, Any]:
+    if isinstance(result, Tuning):
+        grid = [
+            {"C": result.Cs[at], "gamma": result.gammas[gamma], "score": result.scores[at, gamma].mean(), "fold_scores": result.scores[at, gamma]}
+            for at, gamma in np.ndindex(result.scores.shape[:2])
+        ]
+        own = {name: getattr(result, name) for name in ("verdict", "best_params", "best_score", "scoring", "complete", "seconds")}
+        return fits.record(result.fit) | own | {"command": "tune", "grid": grid} | lists.extra_records(result.extras)
+    tasks = [
+        {
+            "classes": problem_rows.task_classes(result.problem, number),
+            "separable": task.separable,
+            "hard_from": task.hard_from,
+            "points": [{each.name: getattr(point, each.name) for each in fields(Point)} for point in task.points],
+        }
+        for number, task in enumerate(result.tasks)
+    ]
+    common = {"command": "path", "verdict": result.verdict, "gap": result.gap, "tolerance": result.tol, "seconds": result.seconds}
+    return (tasks[0] if len(tasks) == 1 else {"tasks": tasks}) | common | problem_rows.record(result.problem) | {"C": None}

@@ -1,0 +1,59 @@
+"""Kernel work that the tasks of one many-class problem have in common."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import KernelGram
+from cvxsvm.solvers.native.columns import Columns, columns_for
+from cvxsvm.threads import slices
+
+
+class Sharing:
+    """One-vs-one tasks share each class's own block of K. One-vs-rest tasks share a cache of columns in each thread."""
+
+    def __init__(self, by_class: bool, memory: int) -> None:
+        self.by_class, self.memory, self.room = by_class, memory, memory // 3
+        self.blocks: dict[bytes, Array] = {}
+        self.local = threading.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sharing, (self.by_class, self.memory)
+
+    def columns(self, gram: KernelGram, signs: Array, memory: int, largest: int) -> Columns:
+        """For one-vs-one, the negative rows must come first."""
+        if self.by_class:
+            whole = len(gram) <= largest and self.room > 0
+            return _Assembled(gram, int(np.count_nonzero(signs < 0)), self) if whole else columns_for(gram, np.float32, memory)
+        if getattr(self.local, "key", None) != (key := gram.index.tobytes()):
+            self.local.columns = None
+            self.local.key, self.local.columns = key, columns_for(gram, np.float32, memory, reused=True)
+        return self.local.columns
+
+    def own_block(self, gram: KernelGram, rows: Array) -> Array:
+        if (block := self.blocks.get(key := gram.index[rows].tobytes())) is None:
+            block = gram.block(rows, rows, np.float32)
+            if block.nbytes <= self.room:
+                self.blocks[key], self.room = block, self.room - block.nbytes
+        return block
+
+
+class _Assembled(Columns):
+    def __init__(self, gram: KernelGram, negatives: int, sharing: Sharing) -> None:
+        super().__init__(gram, np.float32)
+        self.negatives, self.sharing, self.cheap = negatives, sharing, True
+
+    def block(self, rows: Array) -> Array:
+        if len(rows) < len(self.gram):
+            return super().block(rows)
+        K, split = np.empty((len(rows), len(rows)), np.float32), self.negatives
+        K[:split, :split] = self.sharing.own_block(self.gram, rows[:split])
+        K[split:, split:] = self.sharing.own_block(self.gram, rows[split:])
+        across = self.gram.block(rows[:split], rows[split:], out=K[:split, split:])
+        for piece in slices(split, 256):  # In strips, which stay in the cache while they are turned.
+            K[split:, piece] = across[piece].T
+        return K

@@ -1,0 +1,80 @@
+"""The user's linear constraints Aw + ab ≤ h in the certificate.
+
+With multipliers ν the dual vector is Σλᵢyᵢφᵢ − Aᵀν, the balance becomes Σλᵢyᵢ = a·ν, and D loses h·ν.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import ROUNDING, LinearGram
+from cvxsvm.data.matrices import dense
+from cvxsvm.solution import Solution
+from cvxsvm.task import Task
+from cvxsvm.verifier.check import Check
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    multipliers: Array | None = None  # ν, made feasible.
+    shift: Array | None = None
+    balance: float = 0.0
+    price: float = 0.0
+
+
+def dual_terms(task: Task, solution: Solution) -> Terms:
+    if (limits := task.limits) is None:
+        return Terms()
+    nu = np.zeros(len(limits)) if solution.limit_multipliers is None else solution.limit_multipliers
+    nu = np.where(limits.equal, nu, np.maximum(nu, 0))
+    price = limits.levels @ nu + ROUNDING * (np.abs(limits.levels) @ np.abs(nu))
+    return Terms(nu, -(limits.normals.T @ nu), float(limits.slopes @ nu), float(price))
+
+
+def within_bounds(task: Task, weights: Array, tol: float) -> Array:
+    """w with each bound on a single weight met exactly, where it is missed only by a solver's tolerance."""
+    if (limits := task.limits) is None or not isinstance(task.gram, LinearGram):
+        return weights
+    single = np.flatnonzero((np.diff(limits.normals.indptr) == 1) & (limits.slopes == 0))
+    at = limits.normals.indptr[single]
+    columns, factors, equal = limits.normals.indices[at], limits.normals.data[at], limits.equal[single]
+    edges, moved = limits.levels[single] / factors + 0.0, weights.copy()
+    np.minimum.at(moved, columns[(factors > 0) | equal], edges[(factors > 0) | equal])
+    np.maximum.at(moved, columns[(factors < 0) | equal], edges[(factors < 0) | equal])
+    return np.where(np.abs(moved - weights) <= tol * _units(task.gram, weights), moved, weights)
+
+
+def _units(gram: LinearGram, weights: Array) -> Array:
+    """The size of each weight, or if that is less, the change in it that moves some margin by 1."""
+    largest = dense(abs(gram.X).max(axis=0)).ravel()
+    return np.abs(weights) + 1 / np.where(largest > 0, largest, 1.0)
+
+
+def excesses(task: Task, weights: Array, scores: Array, intercept: float) -> tuple[Array, Array]:
+    """Aw + ab − h for each constraint, and the scale on which to judge it."""
+    limits, gram = task.limits, task.gram
+    assert limits is not None
+    paired, units = (weights, _units(gram, weights)) if isinstance(gram, LinearGram) else (scores, np.abs(scores) + 1)
+    sizes = abs(limits.normals) @ units + np.abs(limits.slopes) * (abs(intercept) + 1) + np.abs(limits.levels)
+    return limits.normals @ paired + limits.slopes * intercept - limits.levels, np.where(sizes > 0, sizes, 1.0)
+
+
+def allowed_intercepts(task: Task, excess: Array, intercept: float) -> tuple[float, float]:
+    limits = task.limits
+    assert limits is not None
+    room = np.where(limits.equal, 0.0, np.maximum(-excess, 0)) / np.abs(limits.slopes)
+    if (limits.equal & (limits.slopes != 0)).any():
+        return intercept, intercept
+    return intercept - room[limits.slopes < 0].min(initial=np.inf), intercept + room[limits.slopes > 0].min(initial=np.inf)
+
+
+def checks(task: Task, nu: Array, excess: Array, sizes: Array, upper: float, tol: float) -> list[Check]:
+    assert task.limits is not None
+    broken = np.where(task.limits.equal, np.abs(excess), excess) / sizes
+    return [
+        Check("the user's constraints", "Aw + ab ≤ h", float(np.maximum(broken, 0).max()), tol / 10),
+        Check("complementary slackness of ν", "νₖ(Aw + ab − h)ₖ = 0", float(np.abs(nu * excess).sum()) / upper, tol),
+    ]
