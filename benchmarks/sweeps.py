@@ -24,7 +24,11 @@ def tune(cases=("spambase std", "svmguide1 std", "usps", "a1a")):
             if len(peers) > 1 and X.shape[0] * X.shape[1] > 1e6:
                 del peers["SVC"]  # It takes minutes here.
             searches = {
-                name: partial(GridSearchCV(peer, {"C": CS, "gamma": gammas}, cv=folds, n_jobs=-1 if name == "SVC" else None).fit, X, y)
+                name: partial(
+                    GridSearchCV(peer, {"C": CS, "gamma": gammas}, cv=folds, n_jobs=-1 if name == "SVC" else None).fit,
+                    X,
+                    y,
+                )
                 for name, peer in peers.items()
             }
             name, theirs, search = fastest(searches)
@@ -45,7 +49,9 @@ def path():
             X, y = load(case)
             seconds, result = timed(lambda X=X, y=y, name=name: cvxsvm.path(cvxsvm.Problem(X, y, name)))
             Cs = [point.C for point in result.points]
-            separate, fits = timed(lambda X=X, y=y, name=name, Cs=Cs: [cvxsvm.solve(cvxsvm.Problem(X, y, name, C)) for C in Cs])
+            separate, fits = timed(
+                lambda X=X, y=y, name=name, Cs=Cs: [cvxsvm.solve(cvxsvm.Problem(X, y, name, C)) for C in Cs]
+            )
             difference = max(abs(point.objective / fit.objective - 1) for point, fit in zip(result.points, fits))
             yield [f"{case}, {name}", *ratios.add(separate, seconds), result.verdict, f"{difference:.0e}"]
 

@@ -53,7 +53,7 @@ _NAMES = {
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 _MODULES = {"formulations": "formulations", "plots": "report.plots"}
-__all__ = sorted(_HOMES | _MODULES)  # noqa: PLE0605
+__all__ = sorted(_HOMES | _MODULES)
 
 
 def __getattr__(name: str) -> Any:

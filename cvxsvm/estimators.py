@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import warnings
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -27,6 +26,7 @@ from cvxsvm.multiclass import REST, class_scores, tallies
 from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL, positive
 from cvxsvm.problem import Problem
 from cvxsvm.verifier import VERIFIED
+from cvxsvm.workflows.displayed import progress_line
 from cvxsvm.workflows.results import Result, TaskResult
 from cvxsvm.workflows.solving import solve
 
@@ -61,7 +61,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X, y = validate_data(self, X, **_ARRAYS), y if getattr(y, "ndim", 0) == 1 else column_or_1d(y, warn=True)
-        shared = {name: getattr(self, name) for name in ("degree", "coef0", "class_weight", "multiclass", "constraints", "penalty")}
+        shared = {
+            name: getattr(self, name)
+            for name in ("degree", "coef0", "class_weight", "multiclass", "constraints", "penalty")
+        }
         names = getattr(self, "feature_names_in_", None)
         problem = Problem(X, y, self.kernel, sample_weight=sample_weight, feature_names=names, **shared, **more)
         if len(problem.classes) > 2 and problem.classes.dtype.kind == "f":
@@ -69,9 +72,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return problem
 
     def _progress(self) -> Any:
-        from cvxsvm.report.progress import ProgressLine
-
-        return ProgressLine(sys.stderr, quiet_for=0.0) if self.verbose else None
+        return progress_line() if self.verbose else None
 
     def _adopt(self, result: Result) -> None:
         problem, tasks, model = result.problem, result.tasks, result.model
@@ -82,7 +83,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         self.n_iter_ = np.array([max((run.rounds for run in task.main.runs), default=1) for task in tasks], np.int32)
 
         support, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients, model.vectors)
-        self.support_, self.n_support_ = support.astype(np.int32), np.bincount(parts["vector_classes"], minlength=classes).astype(np.int32)
+        self.support_, self.n_support_ = (
+            support.astype(np.int32),
+            np.bincount(parts["vector_classes"], minlength=classes).astype(np.int32),
+        )
         opaque = isinstance(problem.kernel, Precomputed | Function)
         self.support_vectors_ = np.empty((0, 0)) if opaque else parts["vectors"]
         if classes > 2 and problem.pairs[0, 0] != REST:
@@ -92,11 +96,16 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         self.intercept_ = self._in_order(model.intercepts)
         self._sparse = sparse.issparse(problem.X) and not opaque
         if self._sparse:
-            self.dual_coef_, self.support_vectors_ = sparse.csr_matrix(self.dual_coef_), sparse.csr_matrix(self.support_vectors_)
+            self.dual_coef_, self.support_vectors_ = (
+                sparse.csr_matrix(self.dual_coef_),
+                sparse.csr_matrix(self.support_vectors_),
+            )
         if result.verdict != VERIFIED:
-            from cvxsvm.report.rows.fits import summary
-
-            warnings.warn(f"The fit is not certified; its gap is {result.gap:.1e}. {summary(result)}", ConvergenceWarning, stacklevel=3)
+            warnings.warn(
+                f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
 
     def _in_order(self, by_task: Array) -> Array:
         """In scikit-learn's order and sign: with more than two classes, a pair's f is positive for its first class."""
@@ -106,7 +115,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         first, second = pairs.T
         rest = first[0] == REST
         table = np.zeros((classes if rest else classes * (classes - 1) // 2, *by_task.shape[1:]))
-        table[second if rest else first * (2 * classes - first - 1) // 2 + second - first - 1] = by_task if rest else -by_task
+        table[second if rest else first * (2 * classes - first - 1) // 2 + second - first - 1] = (
+            by_task if rest else -by_task
+        )
         return table
 
     @property
@@ -171,7 +182,12 @@ class SVC(_Classifier):
     ) -> None:
         self.C, self.kernel, self.degree, self.gamma, self.coef0 = C, kernel, degree, gamma, coef0
         self.shrinking, self.probability, self.tol, self.cache_size = shrinking, probability, tol, cache_size
-        self.class_weight, self.verbose, self.max_iter, self.random_state = class_weight, verbose, max_iter, random_state
+        self.class_weight, self.verbose, self.max_iter, self.random_state = (
+            class_weight,
+            verbose,
+            max_iter,
+            random_state,
+        )
         self.decision_function_shape, self.break_ties, self.multiclass = decision_function_shape, break_ties, multiclass
         self.solver, self.formulation, self.time_limit = solver, formulation, time_limit
         self.constraints, self.penalty = constraints, penalty
@@ -181,8 +197,12 @@ class SVC(_Classifier):
             raise InputError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
         memory = positive("cache_size", self.cache_size)
         problem = self._problem(X, y, sample_weight, C=self.C, gamma=self.gamma, memory=memory)
-        limits = {"tol": self.tol, "time_limit": self.time_limit, "max_iter": math.inf if self.max_iter < 0 else self.max_iter}
-        self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **limits))  # type: ignore[arg-type]
+        limits = {
+            "tol": self.tol,
+            "time_limit": self.time_limit,
+            "max_iter": math.inf if self.max_iter < 0 else self.max_iter,
+        }
+        self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **limits))
         if self.probability is True:
             self._calibrate(X, y, problem)
         return self
@@ -191,9 +211,13 @@ class SVC(_Classifier):
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.model_selection import StratifiedKFold
 
-        folds = StratifiedKFold(max(2, min(5, np.bincount(problem.codes).min())), shuffle=True, random_state=self.random_state)
+        folds = StratifiedKFold(
+            max(2, min(5, np.bincount(problem.codes).min())), shuffle=True, random_state=self.random_state
+        )
         plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
-        self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(X, y, sample_weight=problem.sample_weights)
+        self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(
+            X, y, sample_weight=problem.sample_weights
+        )
 
     @available_if(lambda self: self.probability is True)
     def predict_proba(self, X: Any) -> Array:
@@ -237,7 +261,12 @@ class SVCCV(_Classifier):
     ) -> None:
         self.Cs, self.gammas, self.cv, self.scoring, self.scale = Cs, gammas, cv, scoring, scale
         self.kernel, self.degree, self.coef0, self.tol, self.cache_size = kernel, degree, coef0, tol, cache_size
-        self.class_weight, self.verbose, self.multiclass, self.time_limit = class_weight, verbose, multiclass, time_limit
+        self.class_weight, self.verbose, self.multiclass, self.time_limit = (
+            class_weight,
+            verbose,
+            multiclass,
+            time_limit,
+        )
         self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
         self.constraints, self.penalty = constraints, penalty
 
@@ -252,7 +281,9 @@ class SVCCV(_Classifier):
         def refit(C: float, gamma: float | None, train: Array) -> SVC:
             settings = {name: value for name, value in self.get_params().items() if name in SVC().get_params()}
             rows = problem.X[train][:, train] if isinstance(problem.kernel, Precomputed) else problem.X[train]
-            return SVC(C=C, gamma=gamma or "scale", **settings).fit(rows, problem.classes[problem.codes[train]], problem.sample_weights[train])
+            return SVC(C=C, gamma=gamma or "scale", **settings).fit(
+                rows, problem.classes[problem.codes[train]], problem.sample_weights[train]
+            )
 
         search = {"groups": groups, "tol": self.tol, "time_limit": self.time_limit, "break_ties": self.break_ties}
         cv = check_cv(self.cv, problem.codes, classifier=True)

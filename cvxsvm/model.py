@@ -56,7 +56,12 @@ class Model:
     def _codes(self, X: Matrix, break_ties: bool) -> Array:
         """Float32 settles most rows, and those that its rounding could sway are done again."""
         codes, unsure = np.zeros(X.shape[0], dtype=int), np.arange(X.shape[0])
-        if self.vectors is not None and self.weights is None and X.shape[0] * self.vectors.shape[0] > 5e5 and self.kernel.definite:
+        if (
+            self.vectors is not None
+            and self.weights is None
+            and X.shape[0] * self.vectors.shape[0] > 5e5
+            and self.kernel.definite
+        ):
             rough, errors = self._expansion(X.shape[1]).rough_scores(X)
             codes, sure = sure_winners(rough + self.intercepts, errors, self.pairs, len(self.classes))
             unsure = np.flatnonzero(~sure)
@@ -82,7 +87,9 @@ class Model:
     def _expansion(self, width: int) -> Expansion:
         if width not in self._prepared:
             assert self.vector_classes is not None
-            self._prepared[width] = Expansion(self.kernel, widened(self.vectors, width), self.vector_classes, self.coefficients)
+            self._prepared[width] = Expansion(
+                self.kernel, widened(self.vectors, width), self.vector_classes, self.coefficients
+            )
         return self._prepared[width]
 
     def decision_function(self, X: Any) -> Array:
@@ -110,10 +117,16 @@ class Model:
         return vars(self) | {"_prepared": {}}
 
 
-def support_fields(X: Matrix, kernel: Kernel, codes: Array, coefficients: Matrix, vectors: Matrix | None = None) -> tuple[Array, dict[str, Any]]:
+def support_fields(
+    X: Matrix, kernel: Kernel, codes: Array, coefficients: Matrix, vectors: Matrix | None = None
+) -> tuple[Array, dict[str, Any]]:
     """The training rows that any task uses, grouped by class, and the fields of a Model that hold them."""
     support = np.flatnonzero(np.bincount(coefficients.indices, minlength=len(codes)))
     support = support[np.argsort(codes[support], kind="stable")]
     if vectors is None:
         vectors = support[:, None].astype(float) if isinstance(kernel, Precomputed) else take_rows(X, support)
-    return support, {"vectors": vectors, "vector_classes": codes[support], "coefficients": coefficients[:, support]}
+    return support, {
+        "vectors": vectors,
+        "vector_classes": codes[support],
+        "coefficients": coefficients[:, support].sorted_indices(),
+    }

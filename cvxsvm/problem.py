@@ -16,7 +16,7 @@ from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import Gram, gram_of
 from cvxsvm.data.kernels import Kernel, Linear, as_kernel
-from cvxsvm.data.labels import encode_labels, row_weights
+from cvxsvm.data.labels import Labels, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
 from cvxsvm.errors import InputError
@@ -85,7 +85,7 @@ class Problem:
         self.feature_names = None if names is None else tuple(map(str, names))
         self.kernel: Kernel = as_kernel(kernel).filled(self.X, self.sample_weights, gamma, degree, coef0)
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
-        self._given = {"kernel": as_kernel(kernel), "gamma": gamma, "degree": degree, "coef0": coef0}
+        self._given: dict[str, Any] = {"kernel": as_kernel(kernel), "gamma": gamma, "degree": degree, "coef0": coef0}
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty = constraints, penalty
         self.sign_limits = self._checked_additions(nonnegative, nonpositive)
@@ -103,7 +103,7 @@ class Problem:
     def _checked(self, C: Any) -> float:
         C = positive("C", C, infinite=True)
         least, most = C * float(self.costs[self.costs > 0].min()), C * float(self.costs.max())
-        if C < math.inf and not _BOUND_RANGE[0] <= least <= most <= _BOUND_RANGE[1]:
+        if math.inf > C and not _BOUND_RANGE[0] <= least <= most <= _BOUND_RANGE[1]:
             raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
         return C
 
@@ -148,8 +148,20 @@ class Problem:
 
     def rebuilt(self, **changes: Any) -> Problem:
         """This problem with some of its arguments changed, and whatever was learned from them learned again."""
-        kept = {name: getattr(self, name) for name in ("X", "C", "multiclass", "constraints", "penalty", "memory", "feature_names", "origin")}
-        other = Problem(**{"y": self.classes[self.codes], "sample_weight": self.sample_weights, **kept, **self._given, **changes}, _single=self._single)
+        kept = {
+            name: getattr(self, name)
+            for name in ("X", "C", "multiclass", "constraints", "penalty", "memory", "feature_names", "origin")
+        }
+        other = Problem(
+            **{
+                "y": Labels(self.classes, self.codes),
+                "sample_weight": self.sample_weights,
+                **kept,
+                **self._given,
+                **changes,
+            },
+            _single=self._single,
+        )
         other._target = self._target
         return other
 
@@ -163,7 +175,7 @@ class Problem:
         return self.gamma_is_open and self._given["gamma"] == "scale"
 
     def scaled(self, scale: str) -> Problem:
-        """This problem on scaled columns. The scaling goes into its model, and a search learns it again in each fold."""
+        """This problem on scaled columns. Its model keeps the scaling, and a search learns it in each fold."""
         if scale == "none":
             return self
         dataset = Dataset("X", (Column("label", self.codes.astype(float)),), self.X, False)
@@ -178,7 +190,9 @@ class Problem:
 
     def fold_costs(self, counts: Array) -> Array:
         """Each row's weight when it is used ``counts`` times."""
-        weights, factors = row_weights(self.classes, self.codes, self.sample_weights * counts, self._given["class_weight"])
+        weights, factors = row_weights(
+            self.classes, self.codes, self.sample_weights * counts, self._given["class_weight"]
+        )
         return weights * factors[self.codes]
 
     def uncentred(self) -> Problem:
@@ -201,7 +215,14 @@ class Problem:
             taking_part &= (self.codes == negative) | (self.codes == positive_class)
         rows = np.flatnonzero(taking_part)
         gram = self.gram if len(rows) == len(self.codes) else self.gram.subset(rows)
-        return Task(gram, np.where(self.codes[rows] == positive_class, 1.0, -1.0), self.costs[rows], self.C, rows, self.sign_limits)
+        return Task(
+            gram,
+            np.where(self.codes[rows] == positive_class, 1.0, -1.0),
+            self.costs[rows],
+            self.C,
+            rows,
+            self.sign_limits,
+        )
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape

@@ -31,7 +31,7 @@ class Task:
 
     @property
     def hard(self) -> bool:
-        return self.C == math.inf
+        return math.inf == self.C
 
     @property
     def plain(self) -> bool:

@@ -125,7 +125,8 @@ def test_bad_input_gets_one_sentence(refused, cause, content, options):
 
 
 def modules_after(*words):
-    code = "import sys\nfrom cvxsvm.cli import main\ntry: main(sys.argv[1:])\nfinally: print(*sys.modules, file=sys.stderr)"
+    code = "import sys\nfrom cvxsvm.cli import main\n"
+    code += "try: main(sys.argv[1:])\nfinally: print(*sys.modules, file=sys.stderr)"
     return set(
         subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True).stderr.split()
     )

@@ -50,7 +50,7 @@ class Job:
             own = file.settings.get("C") if file and formulation != "hard" else None
             settings["C"] = margin_for(formulation, settings.get("C", own))
         problem = load_problem(self.arguments.data, **settings)
-        self._guard(list(problem.origin.paths))
+        self._guard(list(problem.origin.paths if problem.origin else ()))
         if self.option("test"):  # Read now, so that a fault in it does not waste the fit.
             from cvxsvm.workflows.predicting import examples_for
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import unicodedata
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.labels import brief_list
+from cvxsvm.data.labels import Labels, brief_list
 from cvxsvm.errors import InputError
 
 MISSING = -1
@@ -37,7 +38,7 @@ class Column:
     doubt: str | None = None  # Why it cannot be used as it stands; no obstacle if it is dropped.
     note: str | None = None  # What a reader should know of how it was read.
 
-    @property
+    @cached_property
     def missing(self) -> Array:
         return np.isnan(self.values) if self.categories is None else self.values == MISSING
 
@@ -55,13 +56,18 @@ class Column:
         values[known] = codes
         return Column(self.name, values, tuple(map(text_key, numbers.tolist())))
 
-    def labels(self) -> Array:
-        """The values as class labels: text, whole numbers, or other numbers. Missing ones get another row's."""
-        values = np.where(self.missing, self.values[np.argmin(self.missing)], self.values)
+    def labels(self, used: Array) -> Labels:
+        """Text, whole numbers or other numbers. Rows that are not ``used`` add no class of their own."""
+        values = self.values if used.all() else np.where(used, self.values, self.values[np.argmax(used)])
         if self.categories is not None:
-            return np.array(self.categories)[values]
-        whole = bool((values % 1 == 0).all() and np.abs(values).max() < 2**53)
-        return values.astype(np.int64) if whole else values
+            present = np.flatnonzero(np.bincount(values))
+            names = np.array(self.categories)[present]
+            ranks = np.zeros(len(self.categories), dtype=int)
+            ranks[present] = np.argsort(np.argsort(names))
+            return Labels(np.sort(names), ranks[values])
+        classes = np.unique(values)
+        whole = bool((classes % 1 == 0).all() and np.abs(classes).max() < 2**53)
+        return Labels(classes.astype(np.int64) if whole else classes, np.searchsorted(classes, values))
 
 
 @dataclass(frozen=True, eq=False)

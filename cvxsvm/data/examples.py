@@ -34,12 +34,6 @@ class Examples:
     def learned_on(self, weights: Array) -> Examples:
         return replace(self, weights=weights, preparation=self.preparation.learned(self.dataset, self.inputs, weights))
 
-    def labels(self) -> Array:
-        """A row that takes no part gets the label of one that does, so that it adds no class."""
-        assert self.target is not None
-        labels = self.target.labels()
-        return np.where(self.weights > 0, labels, labels[np.argmax(self.weights)])
-
 
 def for_training(
     dataset: Dataset,

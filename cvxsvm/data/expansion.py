@@ -22,7 +22,8 @@ class Expansion:
     def __init__(self, kernel: Kernel, vectors: Matrix, classes: Array, coefficients: Matrix) -> None:
         gram, self.tasks = PointGram.of(vectors, kernel, np.arange(len(classes))), coefficients.shape[0]
         self.kernel, self.centre, self.points = kernel, gram.centre, gram.points[np.dtype(float)]
-        self.sizes, self.offsets = abs(coefficients) @ gram.noise, np.zeros(self.tasks)
+        sizes, self.offsets = abs(coefficients.copy()), np.zeros(self.tasks)
+        self.sizes = sizes @ gram.noise + 8 * np.sqrt(sizes**2 @ gram.noise**2)
         if gram.pull is not None:
             self.offsets = np.array([gram.offset(dense(coefficients[[task]])[0]) for task in range(self.tasks)])
         starts = np.flatnonzero(np.diff(classes, prepend=-1)) if self.tasks > 10 else [0]
@@ -30,7 +31,9 @@ class Expansion:
         for start, end in zip(starts, [*starts[1:], len(classes)]):
             block = by_vector[start:end]
             tasks = np.unique(block.indices)
-            parts.append((self.points[start:end], block[:, tasks].toarray(), slice(None) if len(tasks) == self.tasks else tasks))
+            parts.append(
+                (self.points[start:end], block[:, tasks].toarray(), slice(None) if len(tasks) == self.tasks else tasks)
+            )
         self.parts: dict[Any, list[Any]] = {np.float64: parts}
 
     def _rows(self, X: Matrix) -> Points:

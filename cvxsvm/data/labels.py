@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,22 @@ from cvxsvm.errors import InputError
 MAX_CLASSES = 1000
 
 
-def encode_labels(y: Any, rows: int) -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them."""
+class Labels(NamedTuple):
+    classes: Array  # Sorted.
+    codes: Array  # Each row's position among them.
+
+
+def encode_labels(y: Any, rows: int) -> Labels:
+    labels = y if isinstance(y, Labels) else _encoded(y, rows)
+    if len(labels.classes) > MAX_CLASSES:
+        raise InputError(
+            f"The labels take {len(labels.classes):,} different values, and the limit is {MAX_CLASSES:,} classes; "
+            "is the target a measurement or an identifier?"
+        )
+    return labels
+
+
+def _encoded(y: Any, rows: int) -> Labels:
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
@@ -31,12 +45,7 @@ def encode_labels(y: Any, rows: int) -> tuple[Array, Array]:
         usable = False
     if not usable:
         raise InputError("The labels hold a missing value, or mix text with numbers.")
-    if len(classes) > MAX_CLASSES:
-        raise InputError(
-            f"The labels take {len(classes):,} different values, and the limit is {MAX_CLASSES:,} classes; "
-            "is the target a measurement or an identifier?"
-        )
-    return classes, np.searchsorted(classes, labels)
+    return Labels(classes, np.searchsorted(classes, labels))
 
 
 def row_weights(classes: Array, codes: Array, sample_weight: Any, class_weight: Any) -> tuple[Array, Array]:

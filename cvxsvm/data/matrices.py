@@ -131,7 +131,10 @@ def find_centre(X: Matrix, *, only_far: bool = False) -> Array:
 
     With ``only_far``, columns that lie within their own spread of zero get 0, which can save a copy of the data.
     """
-    rows, columns = sample(X, 9 if only_far and X.shape[1] > 1000 and not sparse.issparse(X) else _SAMPLE), np.arange(X.shape[1])
+    rows, columns = (
+        sample(X, 9 if only_far and X.shape[1] > 1000 and not sparse.issparse(X) else _SAMPLE),
+        np.arange(X.shape[1]),
+    )
     if sparse.issparse(X):
         columns = np.flatnonzero(2 * np.bincount(rows.indices, minlength=X.shape[1]) >= rows.shape[0])
         rows = rows[:, columns].toarray()
@@ -154,7 +157,7 @@ def shifted(X: Matrix, centre: Array) -> Matrix:
 
 
 def distinct_rows(X: Matrix) -> tuple[Array, Array]:
-    """Indices ``first`` and ``copy_of`` with ``X[first][copy_of] == X`` exactly, and no row of ``X[first]`` repeated."""
+    """Indices ``first`` and ``copy_of`` with ``X[first][copy_of] == X`` exactly, and no repeats in ``X[first]``."""
     count = X.shape[0]
     direction = np.cos(np.arange(1.0, X.shape[1] + 1) ** 1.5)
     # Unlike BLAS, einsum rounds a row's sum the same way wherever the row stands.

@@ -12,6 +12,7 @@ from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import MISSING, Column, Dataset, text_key
 from cvxsvm.data.matrices import dense, shifted, widened
 from cvxsvm.errors import InputError
+from cvxsvm.threads import slices, spread
 
 SCALES = ("none", "standard", "minmax")
 GAPS = ("refuse", "drop", "median", "mean")
@@ -65,27 +66,27 @@ class Preparation:
         X = result.encoded(dataset, columns)[0]
         X = _filled_in((X if len(training) == len(weights) else X[training])[:, numeric])
         low, high, shares = X.min(axis=0), X.max(axis=0), weights[training] / weights.sum()
-        middle, spread = (low + high) / 2, (high - low) / 2
+        middle, radius = (low + high) / 2, (high - low) / 2
         if self.scale == "standard":
             middle = shares @ X
-            spread = np.sqrt(shares @ (X - middle) ** 2)
+            radius = np.sqrt(shares @ (X - middle) ** 2)
         centre, factor = np.zeros(result.width), np.ones(result.width)
-        centre[numeric], factor[numeric] = middle, 1 / np.where(high > low, spread, np.inf)
+        centre[numeric], factor[numeric] = middle, 1 / np.where(high > low, radius, np.inf)
         return replace(result, centre=centre, factor=factor)
 
     def _input(self, column: Column, weights: Array) -> Input:
         known = (weights > 0) & ~column.missing
         if column.categories is not None:
-            seen = [column.categories[code] for code in np.unique(column.values[known])]
+            seen = [column.categories[code] for code in np.flatnonzero(np.bincount(column.values[known]))]
             return Input(column.name, (*seen, _GAP) if (weights[column.missing] > 0).any() else tuple(seen))
         if not known.any():
             raise InputError(f"The column {column.name!r} has no values; leave it out with --drop.")
-        values, weights = column.values[known], weights[known]
+        values, weights = (column.values, weights) if known.all() else (column.values[known], weights[known])
         if self.missing != "median":
-            return Input(column.name, fill=float(weights @ values / weights.sum()))
+            return Input(column.name, fill=float(np.einsum("i,i", weights, values) / weights.sum()))
         order = np.argsort(values)
         passed = np.cumsum(weights[order])
-        ends = [order[np.searchsorted(passed, passed[-1] / 2, side=side)] for side in ("left", "right")]  # type: ignore
+        ends = [order[np.searchsorted(passed, passed[-1] / 2, side=side)] for side in ("left", "right")]
         return Input(column.name, fill=float(values[ends].mean()))
 
     def encoded(self, dataset: Dataset, columns: Sequence[Column]) -> tuple[Matrix, list[str]]:
@@ -94,15 +95,16 @@ class Preparation:
             return widened(dataset.matrix, max(self.width, dataset.matrix.shape[1])), []
         inputs = self.inputs or tuple(Input(column.name) for column in columns)
         count, notes, start = len(dataset), [], 0
-        values = np.ones((len(inputs), count))
+        values = [column.values for column in columns]
         places = (
             np.empty((len(inputs), count), np.int32) if any(each.categories is not None for each in inputs) else None
         )
         for at, (each, column) in enumerate(zip(inputs, columns)):
             codes: Array | int = 0
             if each.categories is None:
-                values[at] = column.values
-                values[at, column.missing] = each.fill
+                values[at] = (
+                    np.where(column.missing, each.fill, column.values) if column.missing.any() else column.values
+                )
             else:
                 codes = self._codes(each.categories, column.as_categories())
                 values[at] = codes != MISSING
@@ -112,9 +114,9 @@ class Preparation:
                 places[at] = np.minimum(start + np.maximum(codes, 0), self.width - 1)
             start += len(each.features)
         if places is None:
-            return np.ascontiguousarray(values.T), notes
+            return _side_by_side(values), notes
         X = sparse.csr_array(
-            (values.T.ravel(), places.T.ravel(), np.arange(count + 1) * len(inputs)), (count, self.width)
+            (_side_by_side(values).ravel(), places.T.ravel(), np.arange(count + 1) * len(inputs)), (count, self.width)
         )
         X.eliminate_zeros()
         return (X.toarray() if self.width <= 5 * len(inputs) else X), notes
@@ -132,6 +134,17 @@ class Preparation:
         if sparse.issparse(X) and 5 * len(moved) < self.width and X.shape[0] * len(moved) <= _MOST_SCALED_ENTRIES:
             return shifted(X, self.centre) @ sparse.diags_array(self.factor)
         return (_filled_in(X) - self.centre) * self.factor
+
+
+def _side_by_side(columns: list[Array]) -> Array:
+    """In strips that stay in the processor's cache while they are turned."""
+    table = np.empty((len(columns[0]), len(columns)))
+
+    def fill(strip: slice) -> None:
+        table[strip] = np.array([column[strip] for column in columns], dtype=float).T
+
+    spread(fill, slices(len(table), max(2**17 // len(columns), 1024)))
+    return table
 
 
 def _filled_in(X: Matrix) -> Array:

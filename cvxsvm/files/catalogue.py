@@ -38,6 +38,7 @@ _CONTENT: dict[str, tuple[Any, Any]] = {
     "classes": (list, _NAME),
     "answer": (dict, (*_NUMBER, str, list, bool)),
 }
+KEYS = tuple(_CONTENT | _SETTINGS)
 _SKLEARN = ("iris", "wine", "breast_cancer", "digits")
 
 
@@ -94,7 +95,7 @@ def read_problem_file(path: FileName) -> ProblemFile:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid TOML in UTF-8: {error}.") from None
-    known = {key.lower(): key for key in _SETTINGS | _CONTENT}
+    known = {key.lower(): key for key in KEYS}
     entries = {}
     for given, value in table.items():
         if (key := known.get(given.lower().replace("-", "_"))) is None or key in entries:

@@ -8,7 +8,7 @@ from typing import Any
 from cvxsvm.data.dataset import Dataset
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
-from cvxsvm.files.streams import decode, display_name, read_bytes
+from cvxsvm.files.streams import as_utf8, display_name, read_bytes
 from cvxsvm.files.svmlight import looks_like_svmlight, read_svmlight
 
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -28,8 +28,10 @@ def read_dataset(source: Any, reading: Reading) -> Dataset:
         from cvxsvm.files.tables.typed import read_parquet, read_workbook
 
         return (read_parquet if data.startswith(b"PAR1") else read_workbook)(data, name, reading)
-    text, encoding = decode(data, name, reading.encoding)
+    text, encoding = as_utf8(data, name, reading.encoding)
     del data
+    if b"\r" in text and text.count(b"\r", 0, 100_000) != text.count(b"\r\n", 0, 100_001):
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not reading.separator and (looks_like_svmlight(text) or _SVMLIGHT_SUFFIXES & set(name.lower().split(".")[1:])):
         return read_svmlight(text, name, reading.index_base)
     from cvxsvm.files.tables.delimited import read_delimited

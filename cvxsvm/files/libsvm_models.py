@@ -75,7 +75,7 @@ def read_libsvm_model(data: bytes, name: str) -> Model:
         if not (sound and np.isfinite(table).all() and np.isfinite(rho).all()):
             raise ValueError
         rows, _ = parse_rows(
-            "\n".join(f"0 {''.join(words[classes - 1 :])}" for words in lines), f"the vectors of {name}"
+            "\n".join(f"0 {''.join(words[classes - 1 :])}" for words in lines).encode(), f"the vectors of {name}"
         )
     except InputError:
         raise
@@ -122,7 +122,7 @@ def export_libsvm(model: Model, path: FileName) -> list[str]:
             vectors = vectors * preparation.factor
             intercepts = intercepts - vectors @ preparation.centre
     else:
-        assert model.vector_classes is not None
+        assert model.vector_classes is not None and model.vectors is not None
         vectors, vector_classes = model.vectors, np.searchsorted(present, model.vector_classes)
         coefficients = model.coefficients
         if preparation.factor is not None:

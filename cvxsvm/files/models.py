@@ -74,7 +74,7 @@ def load_model(path: FileName) -> Model:
         _require(description["format"] == FORMAT and type(description["version"]) is int)
         if description["version"] > VERSION:
             raise InputError(
-                f"{name} has format version {description['version']}, and this cvxsvm reads up to {VERSION}; upgrade it."
+                f"{name} has format version {description['version']}, and this cvxsvm reads {VERSION}; upgrade it."
             )
         return _model(description, arrays)
     except InputError:
@@ -162,6 +162,5 @@ def _preparation(entry: dict[str, Any], arrays: dict[str, Array]) -> Preparation
         _require(not entry["layout"] or {each.name for each in inputs} <= set(entry["layout"]))
     _require(all(isinstance(text, str) for text in texts) and entry["index_base"] in (None, 0, 1))
     scaling = {name: _matrix(arrays, name, (width,)) for name in ("centre", "factor") if entry["scale"] != "none"}
-    return Preparation(
-        **entry | scaling | {"inputs": inputs, "layout": tuple(entry["layout"]), "na": tuple(entry["na"])}
-    )
+    sequences: dict[str, Any] = {"inputs": inputs, "layout": tuple(entry["layout"]), "na": tuple(entry["na"])}
+    return Preparation(**entry | scaling | sequences)

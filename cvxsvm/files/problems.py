@@ -33,8 +33,8 @@ def load_problem(source: Any, **settings: Any) -> Problem:
     settings = {key: value for key, value in settings.items() if value is not None}
     file, answer = find_problem_file(source), None
     if file is not None:
-        defaults = {"C": 1, "kernel": "linear", "scale": "none", "multiclass": "ovo"} | file.settings
-        if all(key == "memory" or np.array_equal(defaults.get(key), value) for key, value in settings.items()):
+        defaults: dict[str, Any] = {"C": 1, "kernel": "linear", "scale": "none", "multiclass": "ovo"} | file.settings
+        if all(key == "memory" or np.array_equal(defaults.get(key, ()), value) for key, value in settings.items()):
             answer = file.content.get("answer")
         settings = file.settings | settings
     reading = Reading(**{key: settings[key] for key in READING if key in settings})
@@ -43,9 +43,10 @@ def load_problem(source: Any, **settings: Any) -> Problem:
     settings = {key: value for key, value in settings.items() if key not in _ROLES + READING}
     if "sample_weight" in settings:
         examples = examples.learned_on(examples.weights * checked_weights(settings.pop("sample_weight"), len(dataset)))
-    (X, notes), labels = examples.features(), examples.labels()
+    assert examples.target is not None
+    (X, notes), labels = examples.features(), examples.target.labels(examples.weights > 0)
     if isinstance(weights := settings.get("class_weight"), Mapping):
-        settings["class_weight"] = by_label(weights, labels, examples.preparation.keep_case)
+        settings["class_weight"] = by_label(weights, labels.classes, examples.preparation.keep_case)
     paths = (source, file and file.data_file) if isinstance(source, str | os.PathLike) else ()
     origin = Origin(examples, tuple(notes), answer, tuple(Path(path).absolute() for path in paths if path))
     names = examples.preparation.feature_names
@@ -69,7 +70,7 @@ def label_key(label: Any, keep_case: bool = False) -> str:
 
 
 def by_label(weights: Mapping[Any, float], labels: Array, keep_case: bool) -> dict[Any, float]:
-    classes = {label_key(label, keep_case): label for label in np.unique(labels).tolist()}
+    classes = {label_key(label, keep_case): label for label in labels.tolist()}
     for given in weights:
         if label_key(given, keep_case) not in classes:
             raise InputError(

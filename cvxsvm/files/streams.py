@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -76,16 +77,18 @@ def open_zip(data: bytes, name: str) -> zipfile.ZipFile:
     return archive
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text with Unix line ends, and the encoding that it was in."""
+def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, str]:
+    """The same text in UTF-8 without a byte-order mark, and the encoding that it was in."""
     from charset_normalizer import from_bytes
 
-    best = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, preemptive_behaviour=False).best()
+    sample = data[:100_000] if data.isascii() else data  # More ASCII has nothing to add, and takes time.
+    best = from_bytes(sample, cp_isolation=[encoding] if encoding else _ENCODINGS, preemptive_behaviour=False).best()
     if best is None:
         tried = encoding or "UTF-8, UTF-16, Windows-1252 or GB18030"
         raise InputError(f"{name} is not text in {tried}; if it is text, name its encoding with --encoding.")
-    text = str(best)
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text), best.encoding
+    if best.encoding not in ("ascii", "utf_8"):
+        data = data.decode(best.encoding, errors="replace").encode(errors="replace")
+    return data.removeprefix(codecs.BOM_UTF8), best.encoding
 
 
 def check_destination(path: FileName, inputs: Iterable[FileName | None] = ()) -> None:

@@ -17,14 +17,14 @@ _ENTRY = r"[ \t]+(?:\d+|qid):[^\s:,;]+"
 _ROW = re.compile(rf"^[^\s#:;]*(?:{_ENTRY})+[ \t]*(?:#.*)?$", re.MULTILINE)
 
 
-def looks_like_svmlight(text: str) -> bool:
-    start = text[:100_000]
+def looks_like_svmlight(text: bytes) -> bool:
+    start = text[:100_000].decode(errors="replace")
     lines = [line for line in start.splitlines()[:50] if line.strip() and not line.lstrip().startswith("#")]
     with_entries = [line.strip()[:200].rsplit(" ", len(line) > 200)[0] for line in lines if len(line.split()) > 1]
     return 2 * sum(bool(_ROW.match(line)) for line in with_entries) > len(with_entries)
 
 
-def read_svmlight(text: str, name: str, index_base: int | None = None) -> Dataset:
+def read_svmlight(text: bytes, name: str, index_base: int | None = None) -> Dataset:
     """``index_base`` is the training file's. A file by itself counts from 1 unless it uses the index 0."""
     X, labels = parse_rows(text, name)
     if not np.isfinite(labels).all():
@@ -42,33 +42,35 @@ def rebased(X: Matrix, base: int) -> Matrix:
     return sparse.csr_array((X.data, X.indices - base, X.indptr), shape=(X.shape[0], max(X.shape[1] - base, 1)))
 
 
-def parse_rows(text: str, name: str) -> tuple[Matrix, Array]:
+def parse_rows(text: bytes, name: str) -> tuple[Matrix, Array]:
     """The rows with their indices as written, and the labels."""
     lines = None
     try:
         X, labels = _load(text)
     except (ValueError, OverflowError):
-        lines = text.split("\n")
+        lines = text.split(b"\n")
     if lines is not None:
         good, bad = 0, len(lines)
         while bad - good > 1:  # The loader does not say where it stopped.
             middle = (good + bad) // 2
             try:
-                _load("\n".join(lines[good:middle]))
+                _load(b"\n".join(lines[good:middle]))
                 good = middle
             except (ValueError, OverflowError):
                 bad = middle
-        raise InputError(f"Line {good + 1} of {name} is not a LIBSVM row: {_fault(lines[good])}.")
+        raise InputError(
+            f"Line {good + 1} of {name} is not a LIBSVM row: {_fault(lines[good].decode(errors='replace'))}."
+        )
     if X.shape[0] == 0:
         raise InputError(f"{name} has no rows.")
     check_width(X.shape[1])
     return X, labels
 
 
-def _load(text: str) -> tuple[Matrix, Array]:
+def _load(text: bytes) -> tuple[Matrix, Array]:
     from sklearn.datasets import load_svmlight_file
 
-    return load_svmlight_file(io.BytesIO(text.encode(errors="replace")), zero_based=True)
+    return load_svmlight_file(io.BytesIO(text), zero_based=True)
 
 
 def _fault(line: str) -> str:

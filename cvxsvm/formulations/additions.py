@@ -49,7 +49,11 @@ def task_of(problem: Problem, number: int | None = None) -> Task:
     constraints, penalty = _expressions(problem, Variables(problem, task, w, b, decisions, xi))
     sides = [_affine_sides(constraint, {w.id, b.id, decisions.id}) for constraint in constraints]
     linear = isinstance(task.gram, LinearGram)
-    if not linear and len(task) < rows and any(decisions.id == v.id for e in [*constraints, penalty] if e is not None for v in e.variables()):
+    if (
+        not linear
+        and len(task) < rows
+        and any(decisions.id == v.id for e in [*constraints, penalty] if e is not None for v in e.variables())
+    ):
         raise InputError("Under a kernel, v.decisions needs every row in the task: two classes, and no weight of 0.")
     if penalty is not None or None in sides:
         task = problem.uncentred().task(number)
@@ -71,7 +75,9 @@ def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any
     constraints = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
     for number, constraint in enumerate(constraints):
         if not isinstance(constraint, Constraint):
-            raise InputError(f"Constraint {number} is a {type(constraint).__name__}, not a CVXPY constraint like v.w >= 0.")
+            raise InputError(
+                f"Constraint {number} is a {type(constraint).__name__}, not a CVXPY constraint like v.w >= 0."
+            )
         if not constraint.is_dcp():
             raise InputError(f"Constraint {number} ({str(constraint)[:80]}) is not convex by CVXPY's rules.")
     penalty = None if problem.penalty is None else problem.penalty(variables)

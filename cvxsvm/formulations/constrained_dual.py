@@ -1,9 +1,9 @@
 """The dual when the user adds the constraints Aw + ab ≤ h, whose multipliers are ν.
 
-    maximise    Σλᵢ − h·ν − ½‖v‖²
-    subject to  v = Σλᵢyᵢφᵢ − Aᵀν
-                Σλᵢyᵢ = a·ν
-                0 ≤ λᵢ ≤ Cᵢ,  and ν ≥ 0 except for an equality
+maximise    Σλᵢ − h·ν − ½‖v‖²
+subject to  v = Σλᵢyᵢφᵢ − Aᵀν
+            Σλᵢyᵢ = a·ν
+            0 ≤ λᵢ ≤ Cᵢ,  and ν ≥ 0 except for an equality
 """
 
 import math
@@ -18,7 +18,9 @@ from cvxsvm.solution import Solution
 
 def constrained_dual(data: Design) -> Program:
     if data.additions is not None or data.limits is None:
-        raise InputError("The dual takes linear constraints only; use the soft or hinge formulation for other additions.")
+        raise InputError(
+            "The dual takes linear constraints only; use the soft or hinge formulation for other additions."
+        )
     limits = data.limits
     lam, nu = cp.Variable(data.n, name="lam"), cp.Variable(len(limits), name="nu")
     v = cp.Variable(data.features.shape[1], name="v")

@@ -1,6 +1,6 @@
 """Ridge regression on the labels ±1: the hinge problem with a square loss. It is a different problem from the SVM.
 
-    minimise  Σ sᵢ(yᵢ − w·φᵢ − b)² + ρ‖w‖²,    ρ = 1/(2C)
+minimise  Σ sᵢ(yᵢ − w·φᵢ − b)² + ρ‖w‖²,    ρ = 1/(2C)
 """
 
 import cvxpy as cp

@@ -67,7 +67,7 @@ class Design:
         return self.C * self.costs
 
     def finite(self, formulation: str) -> Design:
-        if self.C == math.inf:
+        if math.inf == self.C:
             raise InputError(f"The {formulation} formulation needs a finite C; C = inf is the hard margin.")
         return self
 
@@ -126,7 +126,9 @@ class Program(cp.Problem):
 
     def answer(self) -> Solution | None:
         """The arrays that the last solve returned, or None if it returned none."""
-        returned = [variable.value for variable in self.variables()] + [c.dual_value for c in self.constraints[: len(self.constraints) - len(self.added)]]
+        returned = [variable.value for variable in self.variables()] + [
+            c.dual_value for c in self.constraints[: len(self.constraints) - len(self.added)]
+        ]
         if any(array is None for array in returned):
             return None
         return self._design.restore(self._read(float(self.value)))

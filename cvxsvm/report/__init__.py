@@ -2,7 +2,20 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
+
+
+def summary(result: Any) -> str:
+    from cvxsvm.report.rows import page_of
+
+    return page_of(result).summary
+
+
+def progress_line() -> Any:
+    from cvxsvm.report.progress import ProgressLine
+
+    return ProgressLine(sys.stderr, quiet_for=0.0)
 
 
 def as_dict(result: Any) -> dict[str, Any]:

@@ -16,7 +16,8 @@ class Mark(str):
 
     @property
     def tone(self) -> str:
-        return {"verified": "good", "holds": "good", "failed": "bad", "fails": "bad"}.get(self, "unsure")
+        good, bad = self in ("verified", "holds", "as it should"), self in ("failed", "fails")
+        return "good" if good else "bad" if bad else "unsure"
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
     maximise  Σyᵢβᵢ − ½‖Σβᵢφᵢ‖²    subject to  lowᵢ ≤ βᵢ ≤ highᵢ,  Σβᵢ = 0
 
-Its gradient is the residual rᵢ = yᵢ − w·φᵢ. At the optimum rᵢ ≤ b wherever βᵢ can rise, and rᵢ ≥ b wherever it can fall.
+Its gradient is the residual rᵢ = yᵢ − w·φᵢ. At the optimum rᵢ ≤ b where βᵢ can rise, and rᵢ ≥ b where it can fall.
 """
 
 from __future__ import annotations

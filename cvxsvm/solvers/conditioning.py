@@ -26,7 +26,7 @@ def conditioned(design: Design, multipliers: Array, *, rotate: bool) -> Design:
     """
     size = float(np.max(multipliers / design.costs) * np.median(design.costs)) or 1.0
     costs = design.costs
-    if design.C < math.inf and multipliers.any() and design.limits is None:
+    if math.inf > design.C and multipliers.any() and design.limits is None:
         costs = np.minimum(costs, _HEADROOM * multipliers.max() / design.C)
     features, centre, axes = design.features, np.zeros(design.features.shape[1]), None
     if rotate and not sparse.issparse(features) and (design.limits is None or features.shape[1] <= 1000):
@@ -44,7 +44,9 @@ def conditioned(design: Design, multipliers: Array, *, rotate: bool) -> Design:
         normals = sparse.csr_array(normals if axes is None else normals @ axes) * math.sqrt(size)
         lengths = np.sqrt(squared_norms(normals @ sparse.diags_array(units)) + limits.slopes**2)
         lengths[lengths == 0] = 1.0
-        limits = Limits(scaled_rows(normals, 1 / lengths), limits.slopes / lengths, limits.levels / lengths, limits.equal)
+        limits = Limits(
+            scaled_rows(normals, 1 / lengths), limits.slopes / lengths, limits.levels / lengths, limits.equal
+        )
     # The hinge problem divides by C, so keep its weights near 1 too.
     typical = float(np.median(costs))
 

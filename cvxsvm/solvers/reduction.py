@@ -88,4 +88,6 @@ class Reduction:
             full = (solution.multipliers == self.task.bounds)[self.groups] & (self.groups != DROPPED)
             multipliers = np.where(full, self.full.bounds, self.shares.T @ solution.multipliers)
         weights = self.full.gram.spread(solution.weights, self.shares)
-        return Solution(weights, solution.intercept, multipliers, solution.value, limit_multipliers=solution.limit_multipliers)
+        return Solution(
+            weights, solution.intercept, multipliers, solution.value, limit_multipliers=solution.limit_multipliers
+        )

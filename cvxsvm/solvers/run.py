@@ -40,5 +40,7 @@ class Run:
     def verdict(self) -> str:
         if self.certificate is not None and self.certificate.holds:
             return VERIFIED
-        undecidable = self.certificate is not None and (self.certificate.undecidable or self.certificate.lower == -math.inf)
+        undecidable = self.certificate is not None and (
+            self.certificate.undecidable or self.certificate.lower == -math.inf
+        )
         return FAILED if self.status == "optimal" and not undecidable else INCONCLUSIVE

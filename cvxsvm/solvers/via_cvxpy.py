@@ -54,7 +54,9 @@ class Stage:
 
     @classmethod
     def choose(cls, task: Task, guess: Certificate, options: Options) -> Stage:
-        return cls(task, guess, Reduction.around(task, guess) if _reducible(task, options) and len(task) > WHOLE_ROWS else None)
+        return cls(
+            task, guess, Reduction.around(task, guess) if _reducible(task, options) and len(task) > WHOLE_ROWS else None
+        )
 
     def __len__(self) -> int:
         return len(self.full if self.reduction is None else self.reduction)
@@ -155,7 +157,9 @@ def _climb(stage: Stage, formulation: str, solver: str, options: Options, attemp
             return best, Stage(stage.full, stage.guess, wider)
     if claimed is not None:
         best = min(_on_all_rows(stage, *claimed), best, key=_rank)
-    smaller = Reduction.around(stage.full, stage.guess) if _reducible(stage.full, options) and not stage.reduction else None
+    smaller = (
+        Reduction.around(stage.full, stage.guess) if _reducible(stage.full, options) and not stage.reduction else None
+    )
     return best, Stage(stage.full, stage.guess, smaller) if smaller and len(smaller) < len(stage) else None
 
 

@@ -65,7 +65,7 @@ def from_hulls(task: Task, options: Options) -> Separability:
 
 
 def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
-    """Lawson and Hanson's least-distance problem on whitened features: convex weights, and a separator if there is one."""
+    """Lawson and Hanson's least-distance problem on whitened features: convex weights, and any separator."""
     from scipy.optimize import nnls
 
     X, columns = used_columns(features)

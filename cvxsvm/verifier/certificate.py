@@ -66,7 +66,11 @@ def certify(task: Task, solution: Solution, tol: float, *, intercept: str = "giv
 
 def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: float) -> list[Certificate]:
     """Certify answers for one plain task at several C, each with its middle b, in one pass over the data."""
-    scores = tasks[0].gram.scores(np.column_stack([each.weights for each in solutions])).T.copy() if len(tasks) > 1 else [None]
+    scores = (
+        tasks[0].gram.scores(np.column_stack([each.weights for each in solutions])).T.copy()
+        if len(tasks) > 1
+        else [None]
+    )
     return [_certify(task, solution, tol, "middle", own) for task, solution, own in zip(tasks, solutions, scores)]
 
 
@@ -78,7 +82,11 @@ def _certify(task: Task, solution: Solution, tol: float, intercept: str, scores:
     measures = task.gram.measure(weights, multipliers * task.signs, tol * multipliers.sum() / 10, terms.shift, scores)
 
     low, high = _intercepts(task, weights, measures.scores, solution.intercept)
-    choices = {"given": solution.intercept, "middle": (low + high) / 2, "nearest": np.clip(solution.intercept, low, high)}
+    choices = {
+        "given": solution.intercept,
+        "middle": (low + high) / 2,
+        "nearest": np.clip(solution.intercept, low, high),
+    }
     b = float(choices[intercept])
     margins = task.signs * (measures.scores + b)
 
@@ -110,7 +118,9 @@ def _certify(task: Task, solution: Solution, tol: float, intercept: str, scores:
     if gap > tol:
         plain = best_stretch(task, measures.primal, margins)
         unwidened = upper_bound(task, plain**2 * measures.primal, plain * margins)
-        rounding = gap - _relative_gap(lower_bound(task, multipliers, measures.dual, terms.balance, terms.price), unwidened)
+        rounding = gap - _relative_gap(
+            lower_bound(task, multipliers, measures.dual, terms.balance, terms.price), unwidened
+        )
     return Certificate(
         lower if math.isfinite(lower) else 0.0,
         upper if math.isfinite(upper) else math.inf,

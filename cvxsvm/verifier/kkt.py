@@ -28,7 +28,12 @@ def dual_feasibility(task: Task, solution: Solution, multipliers: Array, balance
         Check.by_row(
             "dual feasibility", "λᵢ ≥ 0" if task.hard else "0 ≤ λᵢ ≤ Cᵢ", outside, task.rows, tol, summed=True
         ),
-        Check("stationarity in b", "Σλᵢyᵢ = " + ("0" if task.limits is None else "a·ν"), abs(float(multipliers @ task.signs) - balance) / size, tol),
+        Check(
+            "stationarity in b",
+            "Σλᵢyᵢ = " + ("0" if task.limits is None else "a·ν"),
+            abs(float(multipliers @ task.signs) - balance) / size,
+            tol,
+        ),
     ]
     if (others := solution.slack_multipliers) is not None:
         error = np.maximum(np.abs(multipliers + others - task.bounds), -others) / task.bounds.sum()

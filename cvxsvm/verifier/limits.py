@@ -68,7 +68,9 @@ def allowed_intercepts(task: Task, excess: Array, intercept: float) -> tuple[flo
     room = np.where(limits.equal, 0.0, np.maximum(-excess, 0)) / np.abs(limits.slopes)
     if (limits.equal & (limits.slopes != 0)).any():
         return intercept, intercept
-    return intercept - room[limits.slopes < 0].min(initial=np.inf), intercept + room[limits.slopes > 0].min(initial=np.inf)
+    return intercept - room[limits.slopes < 0].min(initial=np.inf), intercept + room[limits.slopes > 0].min(
+        initial=np.inf
+    )
 
 
 def checks(task: Task, nu: Array, excess: Array, sizes: Array, upper: float, tol: float) -> list[Check]:

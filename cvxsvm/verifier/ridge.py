@@ -21,7 +21,9 @@ def closed_form(task: Task) -> Solution:
         w = np.linalg.solve(matrix + ridge * np.eye(len(mean)), gram.combine(costs * (y - middle)))
         return Solution(w, float(middle - w @ mean), None)
     rows = np.arange(len(task))
-    fitted, level = np.linalg.solve(gram.block(rows, rows) + np.diag(ridge / costs), np.column_stack([y, np.ones(len(y))])).T
+    fitted, level = np.linalg.solve(
+        gram.block(rows, rows) + np.diag(ridge / costs), np.column_stack([y, np.ones(len(y))])
+    ).T
     b = float(fitted.sum() / level.sum())
     return Solution(gram.combine(fitted - b * level), b, None)
 

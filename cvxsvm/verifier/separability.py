@@ -62,7 +62,7 @@ def check_separator(task: Task, weights: Array) -> Separability:
 
 
 def check_overlap(task: Task, shares: Array) -> Separability:
-    """Not separable, if the two classes' averages under ``shares`` coincide. If they are δ apart, no margin exceeds δ/2."""
+    """Not separable, if the classes' averages under ``shares`` coincide. If δ apart, no margin exceeds δ/2."""
     rows = np.flatnonzero(shares > 0)
     part, shares = task.subset(rows), shares[rows]
     positive = part.signs > 0

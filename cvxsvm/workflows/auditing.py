@@ -22,7 +22,6 @@ from cvxsvm.files.problems import READING, by_label, load_problem
 from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Origin, Problem
 from cvxsvm.solution import Solution
-from cvxsvm.solvers import witnesses
 from cvxsvm.solvers.run import NATIVE, Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, certify
@@ -62,7 +61,9 @@ def audit(
         raise InputError(f"The model's classes are {own}, but the data's are {found}; audit it on its training data.")
     arrays = [each for each in (claim.weights, claim.coefficients, claim.multipliers) if each is not None]
     if arrays[0].shape[0] != len(problem.pairs):
-        raise InputError(f"The model has {arrays[0].shape[0]} two-class tasks, but these data make {len(problem.pairs)}.")
+        raise InputError(
+            f"The model has {arrays[0].shape[0]} two-class tasks, but these data make {len(problem.pairs)}."
+        )
     options = Options.start(CVXPY_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
     shared = problem, claim, _spreader(claim, problem), diagnose
     tasks = run_jobs(_audit_task, shared, range(len(problem.pairs)), options, "tasks")
@@ -105,7 +106,14 @@ def _problem(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
     if isinstance(settings.get("class_weight"), dict):
         settings["class_weight"] = by_label(settings["class_weight"], model.classes, model.preparation.keep_case)
     origin = Origin(examples, (*read, *notes))
-    return Problem(rows, y, sample_weight=weights * examples.weights, origin=origin, feature_names=model.preparation.feature_names, **settings)
+    return Problem(
+        rows,
+        y,
+        sample_weight=weights * examples.weights,
+        origin=origin,
+        feature_names=model.preparation.feature_names,
+        **settings,
+    )
 
 
 def _spreader(claim: Claim, problem: Problem) -> Array | None:
@@ -180,9 +188,15 @@ def _audit_task(shared: tuple[Problem, Claim, Any, bool], number: int, options: 
     model = certify(task, solution.but(multipliers=optimum.multipliers), options.tol, intercept=choice)
     own = None if solution.multipliers is None else certify(task, solution, options.tol, intercept=choice)
     # Multipliers that are given by themselves are the answer, and must be feasible.
-    checks = tuple(c for c in own.checks if c.name in ("dual feasibility", "stationarity in b")) if own and claim.multipliers is not None else ()
+    checks = (
+        tuple(c for c in own.checks if c.name in ("dual feasibility", "stationarity in b"))
+        if own and claim.multipliers is not None
+        else ()
+    )
     beaten = model.upper - optimum.upper > options.tol * optimum.upper and not model.undecidable
-    verdict = FAILED if beaten or not all(c.holds for c in checks) else VERIFIED if model.gap <= options.tol else INCONCLUSIVE
+    verdict = (
+        FAILED if beaten or not all(c.holds for c in checks) else VERIFIED if model.gap <= options.tol else INCONCLUSIVE
+    )
     causes = []
     if verdict == FAILED and diagnose:
         with np.errstate(all="ignore"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse, special
@@ -15,13 +16,19 @@ from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, certify
 
 
-def likely_causes(task: Task, model: Certificate, optimum: Certificate, own: Certificate | None, options: Options) -> list[str]:
+def likely_causes(
+    task: Task, model: Certificate, optimum: Certificate, own: Certificate | None, options: Options
+) -> list[str]:
     """``model`` is measured against the optimal λ, and ``own`` against its own λ, if it has any."""
     broken = [check.name for check in own.checks if check.value > 1e-4] if own else []
     if "stationarity in b" in broken:
-        return ["Its multipliers do not satisfy Σλy = 0, as when that constraint is left out or the intercept is penalised."]
+        return [
+            "Its multipliers do not satisfy Σλy = 0, as when that constraint is left out or the intercept is penalised."
+        ]
     if "dual feasibility" in broken:
-        return ["Some of its multipliers lie outside [0, C]: it was trained with another C, other weights or another loss."]
+        return [
+            "Some of its multipliers lie outside [0, C]: it was trained with another C, other weights or another loss."
+        ]
     excess = model.upper - optimum.lower
 
     def explained_by(solution: Solution, intercept: str = "given", factor: float = 0.02) -> bool:
@@ -33,14 +40,19 @@ def likely_causes(task: Task, model: Certificate, optimum: Certificate, own: Cer
         offset = task.gram.offset(model.weights)
         given, (low, high) = model.intercept - offset, np.array(model.intercept_interval) - offset
         hint = "; its sign is reversed" if low - 1e-2 * abs(given) <= -given <= high + 1e-2 * abs(given) else ""
-        return [f"w is right but b is wrong: b is {given:.6g}, and the best for this w is {(low + high) / 2:.6g}{hint}."]
+        return [
+            f"w is right but b is wrong: b is {given:.6g}, and the best for this w is {(low + high) / 2:.6g}{hint}."
+        ]
     if not task.hard:
-        for test in (_another_loss, _penalised_intercept, _another_C):
+        # A smaller C and a penalised intercept look alike, so a loose match for the second comes last.
+        for test in (_another_loss, partial(_penalised_intercept, match=300), _another_C, _penalised_intercept):
             if not options.expired and (cause := test(task, model, own, options)):
                 return [cause]
     if model.gap < 0.05 or own is not None:
         return ["It looks like an early stop: the right problem, left at a loose tolerance or an iteration limit."]
-    return ["No usual cause fits. Its solver may have stopped far from the optimum, or seen other data, scaling or weights."]
+    return [
+        "No usual cause fits. Its solver may have stopped far from the optimum, or seen other data, scaling or weights."
+    ]
 
 
 def _another_loss(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
@@ -62,16 +74,20 @@ def _another_loss(task: Task, model: Certificate, own: Certificate | None, optio
     return None
 
 
-def _penalised_intercept(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
-    """With a column of ones and every row mirrored, the best b is 0 and the column's weight is a penalised intercept."""
+def _penalised_intercept(
+    task: Task, model: Certificate, own: Certificate | None, options: Options, match: float = 4
+) -> str | None:
+    """With a column of ones and every row mirrored, the best b is 0 and the column's weight is a penalised b."""
     if not isinstance(task.gram, LinearGram) or own is not None or 16 * task.gram.original.size > options.memory:
         return None
     X, ones = task.gram.original, np.ones((len(task), 1))
     X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.hstack([X, ones])
-    gram = LinearGram.of(sparse.vstack([X, -X], format="csr") if sparse.issparse(X) else np.vstack([X, -X]), centred=False)
+    gram = LinearGram.of(
+        sparse.vstack([X, -X], format="csr") if sparse.issparse(X) else np.vstack([X, -X]), centred=False
+    )
     mirrored = Task(gram, np.append(task.signs, -task.signs), np.tile(task.costs, 2) / 2, task.C, np.tile(task.rows, 2))
     weights = np.append(model.weights, model.intercept - task.gram.offset(model.weights))
-    if _excess(mirrored, weights, 0.0, options) < model.gap / 4:
+    if _excess(mirrored, weights, 0.0, options) < model.gap / match:
         return "It penalises the intercept, as LIBLINEAR and LinearSVC do; centring the columns lessens the harm."
     return None
 
@@ -88,8 +104,12 @@ def _another_C(task: Task, model: Certificate, own: Certificate | None, options:
             C = (low * high) ** 0.5
             found = Native(task).solve(C, replace(options, tol=1e-5)).certificate
             low, high = (C, high) if found is not None and found.norm < model.norm else (low, C)
-    if 0 < C and abs(np.log(C / task.C)) > 0.05 and _excess(task.at(C), model.weights, model.intercept, options) < model.gap / 20:
-        return f"It fits C ≈ {C:.2g}, not {task.C:g}. In hinge-plus-ridge form the weight must be 1/(2C), on a sum rather than a mean."
+    if (
+        C > 0
+        and abs(np.log(C / task.C)) > 0.05
+        and _excess(task.at(C), model.weights, model.intercept, options) < model.gap / 20
+    ):
+        return f"It fits C ≈ {C:.2g}, not {task.C:g}. A ridge weight must be 1/(2C), beside a sum of hinges."
     return None
 
 

@@ -12,7 +12,6 @@ from cvxsvm import formulations
 from cvxsvm.errors import InputError
 from cvxsvm.formulations.additions import task_of
 from cvxsvm.options import Options
-from cvxsvm.solvers import witnesses
 from cvxsvm.solvers.native import Native
 from cvxsvm.solvers.polish import snapped
 from cvxsvm.solvers.run import Run
@@ -62,7 +61,9 @@ def _unproved(task: Task, plan: Plan, options: Options) -> Group:
     runs = [_run(task, name, solver, options) for solver in plan.solvers for name in names]
     answered = [run.certificate for run in runs if run.certificate is not None]
     checks = [values_agree([each.upper for each in answered], options.tol)] if len(answered) > 1 else []
-    broken = [check for each in answered for check in each.checks[1:] if not check.holds] + [c for c in checks if not c.holds]
+    broken = [check for each in answered for check in each.checks[1:] if not check.holds] + [
+        c for c in checks if not c.holds
+    ]
     best = min(answered, key=lambda each: (len(each.failures), each.upper), default=None)
     return Group(FAILED if broken else INCONCLUSIVE, tuple(runs), tuple(checks), certificate=best)
 
@@ -79,12 +80,30 @@ def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
         tolerance, claimed = max(options.tol, 1e-6), solution.value or 0.0
         checks = (
             Check("duality gap", "a lower bound is known", math.inf, options.tol),
-            *(replace(c, tolerance=tolerance) for c in plain.checks if c.name in ("primal feasibility", "the user's constraints")),
+            *(
+                replace(c, tolerance=tolerance)
+                for c in plain.checks
+                if c.name in ("primal feasibility", "the user's constraints")
+            ),
             Check("the user's other constraints", "they hold at the solver's point", violation, tolerance),
-            Check("claimed value", "it is the objective at that point", abs(upper - claimed) / (abs(upper) or 1), tolerance),
+            Check(
+                "claimed value",
+                "it is the objective at that point",
+                abs(upper - claimed) / (abs(upper) or 1),
+                tolerance,
+            ),
         )
         interval = (plain.intercept, plain.intercept)
-        certificate = replace(plain, lower=-math.inf, upper=upper, gap=math.inf, rounding=0.0, checks=checks, intercept_interval=interval, multipliers=snapped(task, plain))
+        certificate = replace(
+            plain,
+            lower=-math.inf,
+            upper=upper,
+            gap=math.inf,
+            rounding=0.0,
+            checks=checks,
+            intercept_interval=interval,
+            multipliers=snapped(task, plain),
+        )
     value = solution.value if solution else None
     return Run(formulation, solver, status, value, certificate, time.perf_counter() - started, len(task))
 

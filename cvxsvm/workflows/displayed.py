@@ -5,24 +5,35 @@ from __future__ import annotations
 from typing import Any
 
 
+def _report() -> Any:
+    from cvxsvm import report
+
+    return report
+
+
+def progress_line() -> Any:
+    """A callback that writes progress to standard error."""
+    return _report().progress_line()
+
+
 class Displayed:
     """Prints as tables, displays in Jupyter, and converts to JSON and HTML."""
 
-    def _report(self) -> Any:
-        from cvxsvm import report
-
-        return report
+    @property
+    def summary(self) -> str:
+        """The sentences that follow the verdict."""
+        return _report().summary(self)
 
     def __str__(self) -> str:
-        return self._report().as_text(self)
+        return _report().as_text(self)
 
     def _repr_html_(self) -> str:
-        return self._report().as_fragment(self)
+        return _report().as_fragment(self)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""
-        return self._report().as_dict(self)
+        return _report().as_dict(self)
 
     def to_html(self) -> str:
         """What ``--report`` writes: one page that needs no network."""
-        return self._report().as_page(self)
+        return _report().as_page(self)

@@ -40,7 +40,8 @@ class Search:
 
     def problem_for(self, gamma: int, fold: int | None) -> Problem:
         """All the rows, prepared as the fold's training rows say."""
-        problem, changes = self.problem, {} if self.gammas[gamma] is None else {"gamma": self.gammas[gamma]}
+        problem = self.problem
+        changes: dict[str, Any] = {} if self.gammas[gamma] is None else {"gamma": self.gammas[gamma]}
         if fold is not None:
             weights = problem.sample_weights * self.counts(fold)
             changes["sample_weight"] = weights
@@ -78,10 +79,14 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
         return _one_by_one(search, problem, piece.folds[0], options)
     classes, order = len(problem.classes), np.argsort(search.Cs)
     found: dict[tuple[int, int], Any] = {(fold, at): 0.0 for fold in piece.folds for at in order}
-    costs = {fold: problem.costs if search.folds_differ else problem.fold_costs(search.counts(fold)) for fold in piece.folds}
+    costs = {
+        fold: problem.costs if search.folds_differ else problem.fold_costs(search.counts(fold)) for fold in piece.folds
+    }
     for fold in piece.folds:
         if np.count_nonzero(np.bincount(problem.codes, costs[fold])) < 2:
-            raise InputError(f"The training rows of fold {fold + 1} have only one class; use fewer or stratified folds.")
+            raise InputError(
+                f"The training rows of fold {fold + 1} have only one class; use fewer or stratified folds."
+            )
     # Rows that are only tested stay in the task, so that the engine can see how near the boundary they are.
     everything = problem.with_all_rows()
     for number in range(piece.share, len(problem.pairs), piece.shares):
@@ -91,13 +96,15 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
             own, test = costs[fold][task.rows], search.splits[fold][1]
             if not (own[task.signs > 0].any() and own[task.signs < 0].any()):
                 continue
-            fits = list(engine.sketch(own, np.array(search.Cs)[order], replace(options, progress=None)))
+            fits = list(engine.sketch(own, sorted(search.Cs), replace(options, progress=None)))
             options.tell(f"fold {fold + 1} of {len(search.splits)}")
             if fits:
                 decisions = _decisions(problem, task.rows, test, fits)
             for step, at in enumerate(order):
                 done = step < len(fits) and found[fold, at] is not None
-                found[fold, at] = found[fold, at] + tallies(decisions[:, step : step + 1], pair, classes) if done else None
+                found[fold, at] = (
+                    found[fold, at] + tallies(decisions[:, step : step + 1], pair, classes) if done else None
+                )
     return found
 
 
@@ -113,7 +120,12 @@ def _decisions(problem: Problem, rows: Array, test: Array, fits: list[tuple[Arra
 def _one_by_one(search: Search, problem: Problem, fold: int, options: Options) -> dict[tuple[int, int], Any]:
     """With the user's additions each fit goes through CVXPY, and sees the training rows alone."""
     train, test = np.flatnonzero(problem.sample_weights), search.splits[fold][1]
-    own = problem.rebuilt(X=problem.X[train], y=problem.classes[problem.codes[train]], sample_weight=problem.sample_weights[train], origin=None)
+    own = problem.rebuilt(
+        X=problem.X[train],
+        y=problem.classes[problem.codes[train]],
+        sample_weight=problem.sample_weights[train],
+        origin=None,
+    )
     codes = np.append(np.searchsorted(problem.classes, own.classes), REST)
     found: dict[tuple[int, int], Any] = {}
     for at, C in enumerate(search.Cs):

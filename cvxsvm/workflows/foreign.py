@@ -20,7 +20,14 @@ from cvxsvm.files.models import load_model
 from cvxsvm.files.streams import display_name, read_bytes
 from cvxsvm.model import Model
 
-_ALIASES = {"w": "weights", "coef": "weights", "b": "intercept", "lam": "multipliers", "lambda": "multipliers", "alpha": "multipliers"}
+_ALIASES = {
+    "w": "weights",
+    "coef": "weights",
+    "b": "intercept",
+    "lam": "multipliers",
+    "lambda": "multipliers",
+    "alpha": "multipliers",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,26 +72,45 @@ def claim_of(source: Any) -> Claim:
 def _from_arrays(given: Mapping[str, Any]) -> Claim:
     entries = {_ALIASES.get(key, key): value for key, value in given.items() if value is not None}
     try:
-        arrays = {key: np.array(entries[key], dtype=float).reshape(1, -1) for key in ("weights", "intercept", "multipliers") if key in entries}
+        arrays = {
+            key: np.array(entries[key], dtype=float).reshape(1, -1)
+            for key in ("weights", "intercept", "multipliers")
+            if key in entries
+        }
     except (TypeError, ValueError, OverflowError):
         raise InputError("The weights, intercept and multipliers must be numbers.") from None
     if not arrays.keys() - {"intercept"} or not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError("Give finite weights and an intercept, or multipliers, or all three.")
     if "intercept" in arrays and arrays["intercept"].size != 1:
         raise InputError("The intercept must be one number.")
-    settings = {key: entries[key] for key in ("C", "kernel") if key in entries}
+    settings: dict[str, Any] = {key: entries[key] for key in ("C", "kernel") if key in entries}
     intercepts = arrays["intercept"][0] if "intercept" in arrays else None
     return Claim(settings, weights=arrays.get("weights"), intercepts=intercepts, multipliers=arrays.get("multipliers"))
 
 
 def _from_model(model: Model) -> Claim:
-    settings = {"kernel": model.kernel, "multiclass": "ovr" if model.pairs[0, 0] < 0 else "ovo"}
+    settings: dict[str, Any] = {"kernel": model.kernel, "multiclass": "ovr" if model.pairs[0, 0] < 0 else "ovo"}
     if "C" in model.training:
-        settings |= {"C": model.training["C"], "class_weight": dict(zip(model.classes.tolist(), model.training.get("class_weights", ())))}
+        settings |= {
+            "C": model.training["C"],
+            "class_weight": dict(zip(model.classes.tolist(), model.training.get("class_weights", ()))),
+        }
     if model.training.get("type") == "nu_svc":
         raise InputError("This is a ν-SVC model; audit takes C-SVC models.")
-    remarks = ("It was trained with added constraints or a penalty, which this audit leaves out.",) * bool(model.training.get("additions"))
-    return Claim(settings, model.classes, model.weights, model.intercepts, model.coefficients, None, model.vectors, model=model, remarks=remarks)
+    remarks = ("It was trained with added constraints or a penalty, which this audit leaves out.",) * bool(
+        model.training.get("additions")
+    )
+    return Claim(
+        settings,
+        model.classes,
+        model.weights,
+        model.intercepts,
+        model.coefficients,
+        None,
+        model.vectors,
+        model=model,
+        remarks=remarks,
+    )
 
 
 def _from_sklearn(estimator: Any) -> Claim:
@@ -106,11 +132,19 @@ def _from_sklearn(estimator: Any) -> Claim:
             "it solves Crammer and Singer's joint problem": parameters.get("multi_class") == "crammer_singer",
         }
         found = tuple(f"By its settings, {remark}." for remark, applies in remarks.items() if applies)
-        return Claim(settings | {"multiclass": "ovr", "kernel": Linear()}, classes, weights, np.resize(intercepts, len(weights)), remarks=found)
+        return Claim(
+            settings | {"multiclass": "ovr", "kernel": Linear()},
+            classes,
+            weights,
+            np.resize(intercepts, len(weights)),
+            remarks=found,
+        )
     settings |= {key: parameters[key] for key in ("kernel", "degree", "coef0")} | {"multiclass": "ovo"}
     settings["gamma"] = getattr(estimator, "_gamma", 0) or parameters["gamma"]
     table = np.asarray(dense(estimator.dual_coef_), dtype=float)
     coefficients = sparse.csr_array(table)
     if len(classes) > 2:
-        coefficients, intercepts = unpacked(table, np.asarray(estimator.n_support_), -intercepts, np.arange(len(classes)))
+        coefficients, intercepts = unpacked(
+            table, np.asarray(estimator.n_support_), -intercepts, np.arange(len(classes))
+        )
     return Claim(settings, classes, None, intercepts, coefficients, np.asarray(estimator.support_, dtype=int))

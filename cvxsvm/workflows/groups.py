@@ -62,7 +62,7 @@ def solve_group(task: Task, plan: Plan, guess: Run, options: Options, done: Run 
         own = [
             support.implications(task, certificate),
             support.others_have_no_effect(task, certificate),
-            support.same_optimum_alone(task, certificate, alone.certificate and alone.certificate.solution),
+            support.same_optimum_alone(task, certificate, alone.certificate.solution if alone.certificate else None),
         ]
         # These rest on our own polish and engine, so a miss contradicts no solver.
         verdicts.append(VERIFIED if all(check.holds for check in own) else INCONCLUSIVE)
@@ -104,7 +104,9 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
         if start is not None and start.gap < 1e-2 and not options.expired:
             options.tell("polishing")
             with np.errstate(all="ignore"):
-                point = polish(task, start, options) if task.plain else start.solution.but(multipliers=snapped(task, start))
+                point = (
+                    polish(task, start, options) if task.plain else start.solution.but(multipliers=snapped(task, start))
+                )
             candidates.append(certify(task, point, options.tol, intercept="middle"))
             if candidates[-1].holds and support.implications(task, candidates[-1]).holds:
                 return candidates[-1]

@@ -13,6 +13,7 @@ from cvxsvm.options import Options
 from cvxsvm.threads import cores, serial_blas, spread
 
 Answer = TypeVar("Answer")
+CONNECTION_SECONDS = 10
 
 
 def run_jobs(
@@ -56,22 +57,26 @@ def workers() -> int:
 def on_cluster(address: str) -> Iterator[None]:
     """Send jobs to the Dask scheduler at ``address``."""
     try:
-        from distributed import Client
+        from distributed import CancelledError, Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise InputError("A scheduler needs Dask; install cvxsvm with its 'cluster' extra.") from None
     from joblib import parallel_config
 
     try:
-        client = Client(address, timeout=10)
+        client = Client(address, timeout=CONNECTION_SECONDS)
     except (OSError, ValueError, TypeError):
         raise InputError(f"Cannot reach a Dask scheduler at {address!r}.") from None
     with client:
         try:
-            client.wait_for_workers(1, timeout=30)
+            client.wait_for_workers(1, timeout=3 * CONNECTION_SECONDS)
         except TimeoutError:
             raise InputError(f"The Dask scheduler at {address!r} has no workers.") from None
-        with parallel_config(backend="dask"):
-            yield
+        try:
+            with parallel_config(backend="dask"):
+                yield
+        except (CancelledError, CommClosedError, KilledWorker) as error:
+            raise InputError(f"The cluster at {address!r} lost the job: {error}") from None
 
 
 def _backend() -> Any:
@@ -85,6 +90,17 @@ def _backend() -> Any:
     return backend if not backend.nesting_level and (remote or jobs not in (None, 1)) else None
 
 
+@contextmanager
+def on_this_machine() -> Iterator[None]:
+    if _backend() is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    with parallel_config(backend="sequential", n_jobs=1):
+        yield
+
+
 def _through_joblib(work: Any, shared: Any, items: Sequence[Any], options: Options, noun: str) -> list[Any]:
     from joblib import Parallel, delayed
 
@@ -92,7 +108,7 @@ def _through_joblib(work: Any, shared: Any, items: Sequence[Any], options: Optio
     if client is not None:  # Every worker holds a copy, so losing one loses nothing.
         [shared] = client.scatter([_Parcel(shared)], broadcast=True, hash=False)
     options.tell(f"{len(items):,} {noun} sent to joblib")
-    parallel = Parallel(n_jobs=-1 if client is not None else None, batch_size=1, pre_dispatch="all")
+    parallel = Parallel(n_jobs=None if client is None else -1, batch_size=1, pre_dispatch="all")
     return parallel(delayed(_remotely)(work, shared, item, options) for item in items)
 
 
@@ -104,5 +120,7 @@ class _Parcel:
 
 
 def _remotely(work: Any, shared: Any, item: Any, options: Options) -> Any:
+    if type(shared).__name__ == "Future":  # With one worker thread left, joblib runs its jobs here instead.
+        shared = shared.result()
     with serial_blas():
         return work(shared.content if isinstance(shared, _Parcel) else shared, item, options)

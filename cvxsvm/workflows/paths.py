@@ -141,9 +141,12 @@ def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -
     separable = True if hard_from else from_answer(certificate).separable
     if separable is None:
         separable = witnesses.from_twins(task).separable
-    if hard_from is None and separable is not False:
+    hopeful = separable or len(task) <= 300 or isinstance(task.gram, LinearGram)
+    if hard_from is None and separable is not False and hopeful:
         effort = 2.0 if len(task) <= 300 else 0.02 + (time.perf_counter() - started) / (2 if separable else 20)
-        hard = solve_task(task.at(math.inf), len(problem.codes), Plan([NATIVE], []), replace(options.within(effort), progress=None))
+        hard = solve_task(
+            task.at(math.inf), len(problem.codes), Plan([NATIVE], []), replace(options.within(effort), progress=None)
+        )
         separable = separable or hard.separable
         if hard.certificate is not None and hard.certificate.holds:
             hard_from = _least_C(task, hard.certificate)

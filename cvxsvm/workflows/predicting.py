@@ -78,7 +78,7 @@ def examples_for(preparation: Preparation, data: Any, missing: str | None = None
     """``data`` read the way that the training data were."""
     if isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
         names = [each.name for each in preparation.inputs or ()] if preparation.named else []
-        settings = {"na": preparation.na} | {k: v for k, v in reading.items() if v is not None}
+        settings: dict[str, Any] = {"na": preparation.na} | {k: v for k, v in reading.items() if v is not None}
         settings |= {"keep_case": preparation.keep_case, "names": names, "index_base": preparation.index_base}
         dataset = dataset_of(data, find_problem_file(data), Reading(**settings))
     else:

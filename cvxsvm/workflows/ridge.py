@@ -93,30 +93,51 @@ def hinge_against_ridge(problem: Problem, solver: str, options: Options) -> Comp
     count = len(order) * 7 // 10 if len(order) >= 20 else len(order)
     used, signs = whole.rows[order], whole.signs[order]
     test = np.arange(count if count < len(order) else 0, len(order))
-    rows, margins, clean, check = [], {}, {}, None
+    rows, check = [], None
+    margins: dict[str, Array] = {}
+    clean: dict[str, Array] = {}
     for name, X, y in _spoilt(problem, used, signs, count):
         weights = np.where(np.arange(len(used)) < count, problem.costs[used], 0.0)
-        spoilt = Problem(X, y, problem.kernel, problem.C, sample_weight=weights, memory=problem.memory, _single=problem._single)
+        spoilt = Problem(
+            X, y, problem.kernel, problem.C, sample_weight=weights, memory=problem.memory, _single=problem._single
+        )
         task = spoilt.task()
         check = check or _through_cvxpy(task, solver, options)[1]
         svm = Native(task).solve(task.C, options).certificate
         assert svm is not None
         for method, solution in (("SVM", svm.solution), ("ridge", reference.closed_form(task))):
-            lifted = solution.weights if not isinstance(task.gram, KernelGram) else np.pad(solution.weights, (0, len(used) - count))
+            lifted = (
+                solution.weights
+                if not isinstance(task.gram, KernelGram)
+                else np.pad(solution.weights, (0, len(used) - count))
+            )
             decisions = spoilt.gram.scores(lifted) + solution.intercept
             own, predicted = (decisions * y)[:count], decisions[test] > 0
             matter = np.count_nonzero(svm.multipliers if method == "SVM" else np.abs(1 - own) > 1e-9)
             changed = float(np.mean(predicted != clean[method])) if method in clean else None
             losses = (float(np.average(loss, weights=task.costs)) for loss in (np.maximum(1 - own, 0), (1 - own) ** 2))
-            rows.append(Row(name, method, next(losses), next(losses), float(np.mean(predicted == (signs[test] > 0))), int(matter), changed))
+            rows.append(
+                Row(
+                    name,
+                    method,
+                    next(losses),
+                    next(losses),
+                    float(np.mean(predicted == (signs[test] > 0))),
+                    int(matter),
+                    changed,
+                )
+            )
             clean.setdefault(method, predicted)
             margins.setdefault(method, own)
     assert check is not None
     tested = f"{len(test):,} others, left clean" if count < len(order) else "the same rows, left clean"
     notes = (
-        f"Both are trained on {count:,} rows{' of the first task' * (len(problem.pairs) > 1)} with ρ = 1/(2C), and tested on {tested}. "
-        f"Outliers are {_OUTLIERS:.0%} of the rows, of the positive class, moved far out on their own side; {_FLIPPED:.0%} of the labels are flipped.",
-        f"Ridge regression through {solver} {'matches' if check.holds else 'does NOT match'} its closed form ({check.value:.1e}).",
+        f"Both are trained on {count:,} rows{' of the first task' * (len(problem.pairs) > 1)} "
+        f"with ρ = 1/(2C), and tested on {tested}. "
+        f"Outliers are {_OUTLIERS:.0%} of the rows, of the positive class, moved far out on their own side; "
+        f"{_FLIPPED:.0%} of the labels are flipped.",
+        f"Ridge regression through {solver} {'matches' if check.holds else 'does NOT match'} "
+        f"its closed form ({check.value:.1e}).",
     )
     return Comparison(tuple(rows), check, notes, margins)
 

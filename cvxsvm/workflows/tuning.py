@@ -20,7 +20,7 @@ from cvxsvm.problem import Problem
 from cvxsvm.verifier import INCONCLUSIVE, worst_verdict
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.folds import Search, Split, fit_piece, pieces
-from cvxsvm.workflows.jobs import run_jobs, workers
+from cvxsvm.workflows.jobs import on_this_machine, run_jobs, workers
 from cvxsvm.workflows.paths import checked_grid, natural_C
 from cvxsvm.workflows.results import Result
 from cvxsvm.workflows.solving import solve
@@ -97,7 +97,9 @@ def tune(
     search = Search(problem, _splits(problem, cv, groups, seed), Cs, _gammas(problem, gammas))
 
     jobs = pieces(search, workers())
-    answers = run_jobs(fit_piece, search, jobs, options.within(0.85 * options.remaining), "pieces of the search", threads=problem.plain)
+    answers = run_jobs(
+        fit_piece, search, jobs, options.within(0.85 * options.remaining), "pieces of the search", threads=problem.plain
+    )
     scores, complete = np.full((len(Cs), len(search.gammas), len(search.splits)), np.nan), True
     parts: dict[tuple[int, int, int], list[Any]] = {}
     for piece, answer in zip(jobs, answers):
@@ -107,16 +109,19 @@ def tune(
         if any(share is None for share in shares):
             complete = False
         else:
-            scores[where] = _score(search, where, sum(shares), scorer, break_ties, refit)
+            scores[where] = _score(search, where, np.sum(shares, axis=0), scorer, break_ties, refit)
 
     means = scores.mean(axis=2)
     if np.isnan(means).all() and complete:
         raise InputError(f"The scorer {scoring!r} gave no number at any point of the grid.")
     at, gamma = map(int, np.unravel_index(np.argmax(np.nan_to_num(means, nan=-np.inf)), means.shape))
     left = None if time_limit is None else max(options.remaining, 1e-9)
-    fit = solve(search.problem_for(gamma, None).at(Cs[at]), tol=tol, time_limit=left, progress=progress)
+    with on_this_machine():  # Sending the data again would cost more than this one fit.
+        fit = solve(search.problem_for(gamma, None).at(Cs[at]), tol=tol, time_limit=left, progress=progress)
     name = scoring if isinstance(scoring, str) else "accuracy" if scoring is None else "score"
-    return Tuning(tuple(Cs), tuple(search.gammas), scores, name, (at, gamma), fit, time.perf_counter() - started, complete)
+    return Tuning(
+        tuple(Cs), tuple(search.gammas), scores, name, (at, gamma), fit, time.perf_counter() - started, complete
+    )
 
 
 def _gammas(problem: Problem, gammas: Any) -> list[Any]:
@@ -140,7 +145,11 @@ def _splits(problem: Problem, cv: Any, groups: Any, seed: int) -> list[Split]:
             splitter = StratifiedKFold(cv, shuffle=True, random_state=seed)
         else:
             splitter = check_cv(cv, problem.codes, classifier=True)
-        found = splitter.split(np.zeros(len(rows)), problem.codes[rows], **({} if groups is None or isinstance(cv, int) else {"groups": groups}))
+        found = splitter.split(
+            np.zeros(len(rows)),
+            problem.codes[rows],
+            **({} if groups is None or isinstance(cv, int) else {"groups": groups}),
+        )
         splits = [(rows[train], rows[test]) for train, test in found]
     except (ValueError, IndexError) as error:
         raise InputError(f"Cannot make the folds: {error}") from None
@@ -156,11 +165,15 @@ def _scorer(scoring: Any) -> Any:
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if not callable(scoring) and scoring not in get_scorer_names():
-        raise InputError(f"{scoring!r} is not a scikit-learn scorer, such as accuracy, balanced_accuracy, f1_macro or roc_auc.")
+        raise InputError(
+            f"{scoring!r} is not a scikit-learn scorer, such as accuracy, balanced_accuracy, f1_macro or roc_auc."
+        )
     return get_scorer(scoring)
 
 
-def _score(search: Search, where: tuple[int, int, int], tallied: Array, scorer: Any, break_ties: bool, refit: Refit | None) -> float:
+def _score(
+    search: Search, where: tuple[int, int, int], tallied: Array, scorer: Any, break_ties: bool, refit: Refit | None
+) -> float:
     problem, (train, test) = search.problem, search.splits[where[2]]
     by_votes = problem.pairs[0, 0] != REST
     predicted = class_scores(tallied, by_votes, break_ties).argmax(axis=1)
@@ -176,6 +189,10 @@ def _score(search: Search, where: tuple[int, int, int], tallied: Array, scorer: 
     metric = getattr(scorer, "_score_func", scorer)
     weighted = (problem.sample_weights != 1).any() and "sample_weight" in inspect.signature(metric).parameters
     try:
-        return float(scorer(stand_in, X, problem.classes[problem.codes[test]], **({"sample_weight": weights} if weighted else {})))
+        return float(
+            scorer(
+                stand_in, X, problem.classes[problem.codes[test]], **({"sample_weight": weights} if weighted else {})
+            )
+        )
     except (ValueError, AttributeError) as error:
         raise InputError(f"The scorer cannot be used on these data: {str(error).splitlines()[0]}") from error

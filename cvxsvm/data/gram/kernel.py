@@ -141,6 +141,8 @@ class KernelGram(Gram):
         if self.positive and np.sum(sizes * errors) > slack:
             gain = (noise / np.sqrt(self.diagonal))[:, None]
             errors = ROUNDING * gain * self.scores(sizes * gain)
+        # Among many terms the errors average out, but each of a few can be several times the allowance.
+        errors += 4 * np.minimum(errors, ROUNDING * np.outer(noise, np.sqrt(noise**2 @ sizes**2)))
         norms, norm_errors = np.sum(vectors * scores, axis=0), np.sum(sizes * errors, axis=0)
         distance = float((weights - dual) @ (scores[:, 0] - scores[:, -1]))
         return Measures(

@@ -1,1 +1,1 @@
-"""Tables as people save them. Libraries decode and split; this package says where the table starts and what it means."""
+"""Tables as people save them. Libraries decode and split; this package says what the cells mean."""

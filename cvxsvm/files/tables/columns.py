@@ -20,7 +20,9 @@ _WITH_UNIT = re.compile(r"[<>~≈]? ?[+-]?\d+(?:[.,]\d+)? ?[^\d\s]{0,6}")
 
 
 def column_from_text(name: str, texts: Any, mark: str | None, reading: Reading) -> Column:
-    """``texts`` is an Arrow array of strings, and ``mark`` the file's decimal mark, if that is known."""
+    """``texts`` is an Arrow array of strings or floats, and ``mark`` the file's decimal mark, if that is known."""
+    if texts.type == pa.float64():
+        return numeric_column(name, floats(texts))
     if (
         mark is not None
         and not any(map(cells.number, reading.na))
@@ -40,8 +42,11 @@ def _plain_numbers(texts: Any, mark: str) -> Array | None:
             return None
         texts = pc.replace_substring(texts, ",", ".")
     try:
-        pc.ascii_trim_whitespace(texts[:100]).cast(pa.float64())  # A cast that fails still visits every cell.
-        return floats(pc.ascii_trim_whitespace(texts).cast(pa.float64()))
+        for part in (texts[:100], texts):  # A cast that fails still visits every cell, so try a few first.
+            trimmed = pc.ascii_trim_whitespace(part)
+            gaps = pc.match_substring_regex(trimmed, r"^(NA|\?|)$")
+            numbers = pc.if_else(gaps, pa.nulls(len(part), pa.string()), trimmed).cast(pa.float64())
+        return floats(numbers)
     except pa.ArrowInvalid:
         return None
 
@@ -87,9 +92,15 @@ class _Distinct:
     def _doubt(self, words: list[int], readings: int) -> str | None:
         column, choice = f"The column {self.name!r}", f"use --drop or --categorical {self.name!r}"
         if readings:
-            return f"{column} has dates, such as {self._where(words[0])}, that may be day or month first; write them as year-month-day, or {choice}."
+            return (
+                f"{column} has dates, such as {self._where(words[0])}, that may be day or month first; "
+                f"write them as year-month-day, or {choice}."
+            )
         if words and self.counts[words].sum() <= self.counts[list(self.numbers)].sum():
-            return f"{column} holds numbers, but also {self._where(words[0])}; correct it, name it with --na if it marks a missing value, or {choice}."
+            return (
+                f"{column} holds numbers, but also {self._where(words[0])}; correct it, "
+                f"name it with --na if it marks a missing value, or {choice}."
+            )
         some = words[:50]
         if 2 * len(dates := [at for at in some if cells.is_date(self.texts[at])]) > len(some):
             odd = next(
@@ -99,7 +110,7 @@ class _Distinct:
                 f"{column} holds dates, but {self._where(odd)} is not written like the others; correct it, or {choice}."
             )
         if len(words) > 20 and all(_WITH_UNIT.fullmatch(self.texts[at]) for at in some):
-            return f"{column} holds numbers with text attached, such as {self._where(words[0])}; remove the text, or {choice}."
+            return f"{column} holds numbers with text, such as {self._where(words[0])}; remove the text, or {choice}."
         return None
 
     def _as_numbers(self) -> Column:
@@ -113,7 +124,10 @@ class _Distinct:
         if unclear is None:
             return column
         found = self.numbers[unclear]
-        doubt = f"The column {self.name!r} holds {self._where(unclear)}, which may be {found.point:g} or {found.comma:g}; say which with --decimal point or --decimal comma."
+        doubt = (
+            f"The column {self.name!r} holds {self._where(unclear)}, which may be {found.point:g} or "
+            f"{found.comma:g}; say which with --decimal point or --decimal comma."
+        )
         return replace(column, doubt=doubt)
 
     def _as_categories(self) -> Column:
@@ -132,7 +146,10 @@ class _Distinct:
         codes = np.array([MISSING if key is None else position[key] for key in keys], dtype=int)[self.codes]
         note = None
         if merged := [list(seen) for seen in spellings.values() if len(seen) > 1]:
-            note = f"In {self.name!r}, spellings such as {merged[0][0]!r} and {merged[0][1]!r} count as one; --keep-case keeps them apart."
+            note = (
+                f"In {self.name!r}, spellings such as {merged[0][0]!r} and {merged[0][1]!r} count as one; "
+                "--keep-case keeps them apart."
+            )
         elif len(names) > max(20, 0.9 * len(codes)):
             note = f"Nearly every row has its own {self.name!r}; if it is an identifier, use --drop."
         return Column(self.name, codes, names, note=note)

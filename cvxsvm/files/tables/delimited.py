@@ -10,44 +10,63 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from cvxsvm.data.dataset import Dataset
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.tables import cells
-from cvxsvm.files.tables.layout import SAMPLE_ROWS, Row, dataset_from_text, find_layout, sampled
+from cvxsvm.files.tables.layout import SAMPLE_ROWS, Layout, Row, dataset_from_text, find_layout, sampled
 
 _BLANK = " "
 _TOKEN = re.compile(r'"[^"]*"(?:"[^"]*")*|[^ \t]+')
-_SAMPLE_CHARACTERS = 2_000_000
+_SAMPLE_BYTES = 2_000_000
 
 
-def read_delimited(text: str, name: str, reading: Reading, notes: tuple[str, ...] = ()) -> Dataset:
+def read_delimited(text: bytes, name: str, reading: Reading, notes: tuple[str, ...] = ()) -> Dataset:
+    """``text`` is UTF-8."""
     separator = reading.separator or max("\t;|, ", key=lambda each: _plausibility(_head(text, each)[0]))
     rows, ends = _head(text, separator)
     layout = find_layout(rows, name, reading, commas_likely=separator == ";")
-    skipped = ends[layout.start - 1] if layout.start else 0
-    body = text[skipped:].removesuffix("```\n").removesuffix("```")
+    start, mark = ends[layout.start - 1] if layout.start else 0, separator.encode()
+    end = text.rfind(b"\n```", max(len(text) - 10, 0)) + 1 or len(text)  # The fence of a table copied from Markdown.
+    body: Any = memoryview(text)[start:end]
     if separator == _BLANK:
-        body = "\n".join(_BLANK.join(_TOKEN.findall(line)) for line in body.split("\n"))
-    elif f'{separator} "' in body[:_SAMPLE_CHARACTERS]:
-        body = body.replace(f'{separator} "', f'{separator}"')
-    # Rows that hold nothing become empty lines, which the reader passes over.
-    body = re.sub(rf'\n(?:[ \t{re.escape(separator)}]|"")+(?=\n|\Z)', "\n", "\n" + body)
-    texts = _split(body, separator, layout.width, name, lambda line: _line_number(text, skipped, line))
-    return dataset_from_text(name, texts, replace(layout, notes=notes + layout.notes), reading)
+        body = "\n".join(
+            _BLANK.join(_TOKEN.findall(line)) for line in str(body, "utf-8", "replace").splitlines()
+        ).encode()
+    elif mark + b' "' in text[:_SAMPLE_BYTES]:
+        body = bytes(body).replace(mark + b' "', mark + b'"')
+    splitter = _Splitter(body, separator, layout, quoted=text.find(b'"', start) >= 0)
+    try:
+        table = splitter.table(_bare_numbers(rows, layout) if layout.mark and not reading.na else set())
+    except pa.ArrowInvalid as error:
+        if not splitter.ragged:
+            raise InputError(f"Cannot split {name} into cells; is a quotation mark left open? ({error})") from None
+        line, row = min(
+            ((_line_number(text, start, row.text), row) for row in splitter.ragged), key=lambda pair: pair[0]
+        )
+        raise InputError(
+            f"Line {line} of {name} has {row.actual_columns} cells where the table has {layout.width}: "
+            f"{row.text[:60]!r}; correct it, or name the separator with --separator."
+        ) from None
+    if splitter.quoted:
+        _check_quotes(text.count(b'"', start), table, name)
+    return dataset_from_text(
+        name, _without_empty_rows(table).columns, replace(layout, notes=notes + layout.notes), reading
+    )
 
 
-def _head(text: str, separator: str) -> tuple[list[Row], list[int]]:
+def _head(text: bytes, separator: str) -> tuple[list[Row], list[int]]:
     """The first rows, and where in the text each ends."""
     position = 0
 
     def lines() -> Iterator[str]:
         nonlocal position
         while position < len(text):
-            start, position = position, text.find("\n", position) + 1 or len(text)
-            line = text[start:position]
+            start, position = position, text.find(b"\n", position) + 1 or len(text)
+            line = text[start:position].decode(errors="replace")
             yield _BLANK.join(_TOKEN.findall(line.strip())) + "\n" if separator == _BLANK else line
 
     rows: list[Row] = []
@@ -56,7 +75,7 @@ def _head(text: str, separator: str) -> tuple[list[Row], list[int]]:
         for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
             rows.append(row)
             ends.append(position)
-            if len(rows) >= SAMPLE_ROWS or (position > _SAMPLE_CHARACTERS and len(rows) > 10):
+            if len(rows) >= SAMPLE_ROWS or (position > _SAMPLE_BYTES and len(rows) > 10):
                 break
     except csv.Error:  # An enormous field: not the right separator, or a quote left open.
         pass
@@ -79,51 +98,74 @@ def _plausibility(rows: list[Row]) -> tuple[bool, float, float]:
     )
 
 
-def _split(body: str, separator: str, width: int, name: str, locate: Any) -> list[Any]:
-    ragged: list[Any] = []
+def _bare_numbers(rows: list[Row], layout: Layout) -> set[int]:
+    """The columns that start with nothing but plain numbers, which the reader can convert as it goes."""
+    bare = re.compile(rf"\s*[+-]?\d+(\{',' if layout.mark == cells.COMMA else '.'}\d*)?([eE][+-]?\d+)?\s*|").fullmatch
+    data = [row for row in rows[layout.start :] if len(row) == layout.width]
+    return {
+        at
+        for at, column in enumerate(zip(*data[: 1 + 20_000 // layout.width]))
+        if all(map(bare, column)) and any(column)
+    }
 
-    def refuse(row: Any) -> str:
-        ragged.append(row)
+
+class _Splitter:
+    def __init__(self, body: Any, separator: str, layout: Layout, *, quoted: bool) -> None:
+        self.body, self.separator, self.layout, self.quoted = body, separator, layout, quoted
+        self.ragged: list[Any] = []
+
+    def _odd_row(self, row: Any) -> str:
+        if not row.text.strip(f' \t"{self.separator}'):
+            return "skip"
+        self.ragged.append(row)
         return "error"
 
-    if not body.strip("\n"):
-        return []
-    names = [str(at) for at in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(body.encode(errors="replace")),
-            arrow_csv.ReadOptions(column_names=names, block_size=max(2**22, 4000 * width)),
-            arrow_csv.ParseOptions(delimiter=separator, newlines_in_values='"' in body, invalid_row_handler=refuse),
+    def table(self, numeric: set[int]) -> Any:
+        try:
+            return self._read(numeric, None)
+        except pa.ArrowInvalid:  # Further down there is an odd row, or a cell that is not a plain number.
+            return self._read(set(), self._odd_row)
+
+    def _read(self, numeric: set[int], handler: Any) -> Any:
+        types = {str(at): pa.float64() if at in numeric else pa.string() for at in range(self.layout.width)}
+        if not len(self.body):
+            return pa.schema(types).empty_table()
+        block, mark = max(2**20, 4000 * len(types)), "," if self.layout.mark == cells.COMMA else "."
+        threads = handler is None and len(self.body) > 4 * block  # Arrow's threads must not call into Python.
+        return arrow_csv.read_csv(
+            pa.BufferReader(self.body),
+            arrow_csv.ReadOptions(column_names=list(types), block_size=block, use_threads=threads),
+            arrow_csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=self.quoted, invalid_row_handler=handler
+            ),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=["", "NA", "?"], strings_can_be_null=True
+                column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=mark
             ),
         )
-    except pa.ArrowInvalid as error:
-        if not ragged:
-            raise InputError(f"Cannot split {name} into cells; is a quotation mark left open? ({error})") from None
-        line, row = min(((locate(row.text), row) for row in ragged), key=lambda pair: pair[0])
-        raise InputError(
-            f"Line {line} of {name} has {row.actual_columns} cells where the table has {width}: "
-            f"{row.text[:60]!r}; correct it, or name the separator with --separator."
-        ) from None
-    _check_quotes(body, table, name)
-    return table.columns
 
 
-def _check_quotes(body: str, table: Any, name: str) -> None:
+def _without_empty_rows(table: Any) -> Any:
+    """A row of nothing but separators is part of the page."""
+    empty = None
+    for column in sorted(table.columns, key=lambda each: (each.type == pa.string(), each.null_count)):
+        blank = column.is_null()
+        if column.type == pa.string():
+            blank = pc.or_kleene(blank, pc.utf8_is_space(column))
+        empty = blank if empty is None else pc.and_(empty, blank)
+        if not pc.any(empty).as_py():
+            return table
+    return table.filter(pc.invert(empty))
+
+
+def _check_quotes(marks: int, table: Any, name: str) -> None:
     """A quotation mark left open swallows the rows below it without making any row ragged."""
-    if '"' not in body:
-        return
-    import pyarrow.compute as pc
-
-    for column in table.columns:
-        lines = pc.count_substring(column, "\n")
-        if (pc.max(lines).as_py() or 0) and body.count('"') % 2:
-            row = next(at for at, count in enumerate(lines.to_pylist()) if count) + 1
+    for column in table.columns if marks % 2 else ():
+        if column.type == pa.string() and pc.any(broken := pc.match_substring(column, "\n")).as_py():
+            row = broken.to_pylist().index(True) + 1
             raise InputError(f"A quotation mark in data row {row} of {name} is never closed.")
 
 
-def _line_number(text: str, start: int, line: str) -> int:
+def _line_number(text: bytes, start: int, line: str) -> int:
     words = r"[ \t]*".join(map(re.escape, re.findall(r"\w+|\S", line.partition("\n")[0])))
-    match = re.compile(rf"^[ \t]*{words}[ \t]*$", re.MULTILINE).search(text, start)
-    return text.count("\n", 0, match.start() if match else start) + 1
+    match = re.compile(rf"^[ \t]*{words}[ \t\r]*$".encode(), re.MULTILINE).search(text, start)
+    return text.count(b"\n", 0, match.start() if match else start) + 1

@@ -164,9 +164,7 @@ def assembled(name: str, columns: list[Column], unnamed: list[bool], named: bool
         raise InputError(f"{name} has more than one column called {repeats[0]!r}; rename one.")
     for column in columns:
         last = column.values[-1]
-        if column.categories and last >= 0 and _TOTAL.fullmatch(text_key(column.categories[last])):
-            if np.count_nonzero(column.values == last) == 1 and len(column.values) > 5:
-                raise InputError(
-                    f"The last row of {name} is a summary ({column.categories[last]!r}), not data; remove it."
-                )
+        text = column.categories[last] if column.categories and last >= 0 else ""
+        if _TOTAL.fullmatch(text_key(text)) and np.count_nonzero(column.values == last) == 1 < len(column.values) - 4:
+            raise InputError(f"The last row of {name} is a summary ({text!r}), not data; remove it.")
     return Dataset(name, tuple(columns), None, named, None, notes)

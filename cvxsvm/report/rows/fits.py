@@ -41,11 +41,14 @@ def summary(result: Result) -> str:
     if task.separable is False and math.isinf(result.problem.C):
         return f"No hard margin exists. The data are {task.separability.statement}. Choose a finite C."
     if certificate is None or not math.isfinite(certificate.gap):
-        separability = f"Separability is {task.separability.statement}." * (task.separable is None and math.isinf(result.problem.C))
+        separability = f"Separability is {task.separability.statement}." * (
+            task.separable is None and math.isinf(result.problem.C)
+        )
         return " ".join(task.causes) or " ".join(filter(None, ["No bounds were found.", _reason(task), separability]))
     gap = f"relative gap {small(task.gap)}, tolerance {result.tol:g}"
     if result.command == "audit":
-        text = f"The model's objective is {figure(certificate.upper)} and the optimum is {figure(certificate.lower)} ({gap})."
+        upper, lower = figure(certificate.upper), figure(certificate.lower)
+        text = f"The model's objective is {upper} and the optimum is {lower} ({gap})."
     else:
         text = f"The optimum lies in [{figure(certificate.lower, 12)}, {figure(certificate.upper, 12)}] ({gap})."
     if many:
@@ -100,7 +103,8 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
         notes = [*witness]
         for check in task.hard.checks:
             notes.append(
-                f"{check.name.capitalize()} ({check.statement}) {'holds' if check.holds else 'fails'}: {small(check.value)}."
+                f"{check.name.capitalize()} ({check.statement}) "
+                f"{'holds' if check.holds else 'fails'}: {small(check.value)}."
             )
         if task.separable and not task.hard.runs:
             notes.append("The margin is too thin to compute quickly; -C inf gives it full effort.")
@@ -148,7 +152,7 @@ def _solution(result: Result, task: TaskResult) -> Section:
         (
             "Margin 1/‖w‖",
             figure(1 / certificate.norm, 6)
-            if certificate.norm > 1e-7 * math.sqrt(certificate.lower)
+            if certificate.norm > 1e-7 * math.sqrt(max(certificate.lower, 0))
             else "none, as w = 0",
         ),
     ]
@@ -163,9 +167,7 @@ def _solution(result: Result, task: TaskResult) -> Section:
         if task.total_rows <= 12 and task.multipliers is not None:
             rows.append(("λ", vector(task.multipliers, 12)))
         if support.unique is False:
-            notes.append(
-                "λ is not unique: another optimal λ exists, so right solvers may differ in it and in the support vectors."
-            )
+            notes.append("λ is not unique: right solvers may differ in it, and even in the support vectors.")
         notes.append("λ is unique. " * bool(support.unique) + "Rows are counted from 0.")
     answer = result.problem.origin and result.problem.origin.answer
     if (

@@ -39,8 +39,8 @@ def runs_section(
 def worst_checks(group: Group) -> list[tuple[Check, Run | None]]:
     """Each condition once, from the run that meets it least well, and then the group's own checks."""
     worst: dict[str, tuple[Check, Run | None]] = {}
-    sources = [(run.certificate, run) for run in group.runs if run.certificate] or [(group.certificate, None)]
-    for certificate, run in sources:
+    sources: list[Any] = [(run.certificate, run) for run in group.runs if run.certificate]
+    for certificate, run in sources or [(group.certificate, None)]:
         for check in certificate.checks if certificate else ():
             if check.name not in worst or not check.value <= worst[check.name][0].value:
                 worst[check.name] = check, run

@@ -28,11 +28,15 @@ def _path_page(path: Path) -> Page:
             name = f" ({problem_rows.task_name(path.problem, number)})" * (len(path.tasks) > 1)
             sections.append(_points("Path" + name, [[point] for point in task.points], _hard_note(task)))
     else:
-        note = "Each figure is summed over the tasks, except the worst gap and the narrowest margin. --json has each task."
+        note = (
+            "Each figure is summed over the tasks, except the worst gap and the narrowest margin. --json has each task."
+        )
         sections.append(_points("Path", list(zip(*(task.points for task in path.tasks))), note))
     points = [point for task in path.tasks for point in task.points]
     verified = sum(point.verdict == VERIFIED for point in points)
-    summary = f"{verified:,} of {count(len(points), 'point')} verified (worst gap {small(path.gap)}, tolerance {path.tol:g})."
+    summary = (
+        f"{verified:,} of {count(len(points), 'point')} verified (worst gap {small(path.gap)}, tolerance {path.tol:g})."
+    )
     return Page(problem_rows.title("path", path.problem), sections, Mark(path.verdict), summary)
 
 
@@ -48,10 +52,18 @@ def _points(title: str, groups: list[Any], note: str) -> Section:
         )
         for points in groups
     ]
-    return Section(title, ("C", "Objective", "Gap", "Margin", "Errors", "Support", "Bound", "Entered", "Left", ""), rows, [note])
+    return Section(
+        title, ("C", "Objective", "Gap", "Margin", "Errors", "Support", "Bound", "Entered", "Left", ""), rows, [note]
+    )
 
 
-_COUNTS = (lambda p: p.errors, lambda p: len(p.support), lambda p: p.bound, lambda p: len(p.entered), lambda p: len(p.left))
+_COUNTS = (
+    lambda p: p.errors,
+    lambda p: len(p.support),
+    lambda p: p.bound,
+    lambda p: len(p.entered),
+    lambda p: len(p.left),
+)
 
 
 def _hard_note(task: TaskPath) -> str:
@@ -86,10 +98,18 @@ def _tuning_page(tuning: Tuning) -> Page:
 def record(result: Path | Tuning) -> dict[str, Any]:
     if isinstance(result, Tuning):
         grid = [
-            {"C": result.Cs[at], "gamma": result.gammas[gamma], "score": result.scores[at, gamma].mean(), "fold_scores": result.scores[at, gamma]}
+            {
+                "C": result.Cs[at],
+                "gamma": result.gammas[gamma],
+                "score": result.scores[at, gamma].mean(),
+                "fold_scores": result.scores[at, gamma],
+            }
             for at, gamma in np.ndindex(result.scores.shape[:2])
         ]
-        own = {name: getattr(result, name) for name in ("verdict", "best_params", "best_score", "scoring", "complete", "seconds")}
+        own = {
+            name: getattr(result, name)
+            for name in ("verdict", "best_params", "best_score", "scoring", "complete", "seconds")
+        }
         return fits.record(result.fit) | own | {"command": "tune", "grid": grid} | lists.extra_records(result.extras)
     tasks = [
         {
@@ -100,5 +120,13 @@ def record(result: Path | Tuning) -> dict[str, Any]:
         }
         for number, task in enumerate(result.tasks)
     ]
-    common = {"command": "path", "verdict": result.verdict, "gap": result.gap, "tolerance": result.tol, "seconds": result.seconds}
-    return (tasks[0] if len(tasks) == 1 else {"tasks": tasks}) | common | problem_rows.record(result.problem) | {"C": None}
+    common = {
+        "command": "path",
+        "verdict": result.verdict,
+        "gap": result.gap,
+        "tolerance": result.tol,
+        "seconds": result.seconds,
+    }
+    return (
+        (tasks[0] if len(tasks) == 1 else {"tasks": tasks}) | common | problem_rows.record(result.problem) | {"C": None}
+    )

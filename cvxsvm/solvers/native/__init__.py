@@ -41,14 +41,16 @@ class Native:
                 keys = gram.index + len(gram.own) * (task.signs > 0) if by_class else task.twins()
                 _, self.leaders, self.groups = np.unique(keys, return_index=True, return_inverse=True)
                 gram = gram.subset(self.leaders)
-            self.engine = KernelEngine(gram, task.signs[self.leaders], reused=reused, tiny=len(gram.own) <= TINY, sharing=sharing)
+            self.engine = KernelEngine(
+                gram, task.signs[self.leaders], reused=reused, tiny=len(gram.own) <= TINY, sharing=sharing
+            )
         else:
             assert isinstance(gram, LinearGram)
             self.engine = LinearEngine(gram, task.signs)
 
     def solve(self, C: float, options: Options) -> Run:
         """A single fit is a path of length one."""
-        if C < np.inf:
+        if np.inf > C:
             return next(self.path([C], options))
         started, options = time.perf_counter(), replace(options, rounds=[])
         with serial_blas(), np.errstate(all="ignore"):
@@ -109,7 +111,9 @@ class Native:
         if self.groups is not None:
             multipliers = (multipliers / (box.high - box.low))[self.groups] * task.bounds
         multipliers = feasible_multipliers(task, multipliers)
-        return Solution(multipliers * task.signs if isinstance(self.engine, KernelEngine) else weights, 0.0, multipliers)
+        return Solution(
+            multipliers * task.signs if isinstance(self.engine, KernelEngine) else weights, 0.0, multipliers
+        )
 
     def _box(self, task: Task, certificate: Certificate) -> Box:
         scores = (certificate.margins * task.signs - certificate.intercept)[self.leaders]
@@ -123,13 +127,17 @@ class Native:
                 break
             sound = last.gap < 0.9
             box = self._box(task, last) if sound else self._rebounded(None, self._merged(task.bounds))
-            weights = self.engine.improve(box, last.weights if sound else None, options.tol / 10**attempt, options, again=True)
+            weights = self.engine.improve(
+                box, last.weights if sound else None, options.tol / 10**attempt, options, again=True
+            )
             last = certify(task, self._solution(task, box, weights), options.tol, intercept="middle")
             best = last if last.holds or last.gap < best.gap else best
         return best
 
     def _hard(self, task: Task, options: Options) -> Certificate:
         """Raise C until no multiplier reaches it: the soft margin is then the hard one."""
+        if isinstance(self.engine, KernelEngine):
+            self.engine.reused = True
         C, box, weights = 100 / (float(np.mean(task.gram.diagonal)) or 1.0), None, None
         for _ in range(20):
             soft = replace(task, C=C, costs=np.ones(len(task)))
@@ -141,5 +149,7 @@ class Native:
                 break  # Rounding is now as large as the margins.
             C *= 100
         assert box is not None and weights is not None
-        best = self._mended(soft, certify(soft, self._solution(soft, box, weights), options.tol, intercept="middle"), options)
+        best = self._mended(
+            soft, certify(soft, self._solution(soft, box, weights), options.tol, intercept="middle"), options
+        )
         return certify(task, best.solution, options.tol, intercept="middle")

@@ -49,7 +49,9 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
     for patience in (1, 4):
         free = len(box.free) + 100
         steps = patience * int(30 * count + free**3 / (count + 200) / 5)
-        if (patience == 1 and count > 500 and _refine(K, box, target, steps, options)) or by_smo(K, box, target, steps // 2, options):
+        if (patience == 1 and count > 500 and _refine(K, box, target, steps, options)) or by_smo(
+            K, box, target, steps // 2, options
+        ):
             return
         if box.violation() < 0.01 and active_set(MatrixGram.of(K), box, box.beta, 10 * patience, options)[1]:
             return

@@ -89,5 +89,9 @@ def columns_for(gram: KernelGram, dtype: Any, memory: int, *, reused: bool = Fal
     if (plain := Columns(gram, dtype)).cheap and not reused:
         return plain
     capacity = memory // (len(gram) * np.dtype(dtype).itemsize)
-    worthwhile = gram.width >= _WIDE or (reused and 2 * capacity >= len(gram)) or (gram.width >= 40 and len(gram) < 5000)
+    worthwhile = (
+        gram.width >= _WIDE
+        or (reused and 2 * capacity >= len(gram) and (gram.width >= 40 or len(gram) < 8000))
+        or (gram.width >= 40 and len(gram) < 5000)
+    )
     return CachedColumns(gram, dtype, capacity) if worthwhile and capacity >= min(1024, len(gram)) else plain

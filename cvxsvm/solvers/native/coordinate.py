@@ -15,7 +15,7 @@ _BURST = 2e8
 
 
 def coordinate_descent(gram: LinearGram, signs: Array, box: Box, tol: float, options: Options) -> Array:
-    """Improve ``box`` in place and return w. Gives up when progress stalls, which leaves the rest to Newton's method."""
+    """Improve ``box`` in place and return w. If progress stalls, it leaves the rest to Newton's method."""
     X, w, curvatures = gram.X, gram.combine(box.beta), gram.diagonal
     stiffness, intercept = 0.01 * float(np.median(curvatures) or 1.0), box.intercept() if box.beta.any() else 0.0
     order, target, best, stalls = np.flatnonzero(box.low < box.high), 0.1, np.inf, 0
@@ -24,7 +24,10 @@ def coordinate_descent(gram: LinearGram, signs: Array, box: Box, tol: float, opt
         arrays = X.data, X.indices, X.indptr, curvatures, signs, box.low, box.high, box.beta, w, order
         intercept = coordinate_sweeps(*arrays, intercept, stiffness, target, float(min(work, _BURST)))
         box.residuals = signs - gram.scores(w)
-        gap, urges = box.gap(intercept) + abs(box.beta.sum() * (1 + abs(intercept))) / (box.total or 1), box.urges(intercept)
+        gap, urges = (
+            box.gap(intercept) + abs(box.beta.sum() * (1 + abs(intercept))) / (box.total or 1),
+            box.urges(intercept),
+        )
         options.begin_round(f"coordinate descent, gap {gap:.0e}")
         if gap <= tol / 2:
             break
@@ -40,10 +43,16 @@ def coordinate_descent(gram: LinearGram, signs: Array, box: Box, tol: float, opt
 
 
 def _on_free_rows(gram: LinearGram, box: Box, w: Array, free: Array, intercept: float, reduction: float) -> float:
-    """Head for the optimum of the present face, clipped to the box, if that improves the dual. Returns the intercept."""
+    """Head for the optimum of the present face, clipped to the box, if that improves the dual. Returns b."""
     rows, beta = gram.X[free], box.beta[free]
     steps = int(min(80, 1 + _BURST / (rows.nnz + 1)))
-    arrays = rows.data, rows.indices, rows.indptr, np.maximum(gram.diagonal[free], 1e-300), box.residuals[free] - intercept
+    arrays = (
+        rows.data,
+        rows.indices,
+        rows.indptr,
+        np.maximum(gram.diagonal[free], 1e-300),
+        box.residuals[free] - intercept,
+    )
     change, lift = conjugate_gradients(*arrays, len(w), -float(box.beta.sum()), reduction, steps)
     for length in (1.0, 0.5, 0.2):
         moved = np.clip(beta + length * change, box.low[free], box.high[free])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -24,12 +26,15 @@ class Corner:
         self.compiled = sparse.issparse(X) and source.X.nnz > 100_000 and source.X.has_sorted_indices
         threaded = not sparse.issparse(X) and X.size > 2**22 and cores() > 1
         gram = LinearGram(X, source.centre, X)
-        self.times, self.transposed_times = (gram.scores, gram.combine) if threaded else (X.dot, X.T.dot)
+        self.times: Any = gram.scores if threaded else X.dot
+        self.transposed_times: Any = gram.combine if threaded else X.T.dot
 
     def _clipped(self, values: Array) -> Array:
         return np.minimum(np.maximum(values, self.low), self.high)
 
-    def minimise(self, drift: Array, imbalance: float, anchor: Array, slack: float, reach: float, options: Options) -> None:
+    def minimise(
+        self, drift: Array, imbalance: float, anchor: Array, slack: float, reach: float, options: Options
+    ) -> None:
         """The negative gradient is (``drift``, ``imbalance``). Gives up once f has moved by about ``reach``."""
         hessian, movable = Hessian(self.X, self.sigma, options.memory, self.compiled), self.low < self.high
         start, limit = self.pushed, reach / 2 * np.sqrt(len(anchor))

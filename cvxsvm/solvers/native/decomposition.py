@@ -45,10 +45,14 @@ def descend(columns: Columns, box: Box, target: float, options: Options, *, shru
             inner = columns_for(columns.gram.subset(live), columns.dtype, spare.memory)
             solved = descend(inner, part, max(target / 2, violation / 30), spare, shrunk=True)
         else:
-            whole = count <= chooser.largest and (columns.cheap or (shrunk and count <= 2 * (len(free) + chooser.fresh)))
+            whole = count <= chooser.largest and (
+                columns.cheap or (shrunk and count <= 2 * (len(free) + chooser.fresh))
+            )
             rows = np.arange(count) if whole else chooser.rows(rising, falling, free, live, intercept, violation > 1)
             part = box[rows]
-            solved = _solve_block(columns.block(rows), part, target / 2 if whole else max(target / 2, violation / 30), options)
+            solved = _solve_block(
+                columns.block(rows), part, target / 2 if whole else max(target / 2, violation / 30), options
+            )
         change = part.beta - box.beta[rows]
         moved = np.flatnonzero(change)
         box.beta[rows] = part.beta

@@ -22,7 +22,7 @@ class Hessian:
 
     def solve(self, inside: Array, drift: Array, imbalance: float) -> tuple[Array, float]:
         """The Newton step in w and in b. Centring the corner's rows eliminates b."""
-        count = np.count_nonzero(inside)
+        count = int(np.count_nonzero(inside))
         if count == 0:
             return drift, imbalance / self.sigma
         if self.width <= min(max(1.5 * count, 150, 400 * self.compiled), self.direct):

@@ -19,11 +19,14 @@ _ROUGH = 3e-3
 
 
 class KernelEngine:
-    def __init__(self, gram: KernelGram, signs: Array, *, reused: bool, tiny: bool, sharing: Sharing | None = None) -> None:
+    def __init__(
+        self, gram: KernelGram, signs: Array, *, reused: bool, tiny: bool, sharing: Sharing | None = None
+    ) -> None:
         self.sharing = sharing
         self.gram, self.signs, self.reused, self.tiny = gram, signs, reused, tiny
         self.columns: Columns | None = None
         self.noise = gram.noise[gram.index]
+        self.exact_at = np.inf  # The largest bound when the residuals were last computed afresh.
         self.single = 1e-20 < gram.diagonal.max() < 1e20  # Whether float32 is worth trying.
 
     def improve(self, box: Box, weights: Array | None, tol: float, options: Options, *, again: bool) -> Array:
@@ -37,7 +40,7 @@ class KernelEngine:
         elif again and box.violation() < 0.03:
             self._finish(box, box.violation(), tol, options)
         else:
-            self.single &= not again
+            self.single &= not again or self._noise(box) < 1e-3
             self._finish(box, self._approach(box, _ROUGH, options), tol, options)
         return box.beta.copy()
 
@@ -62,10 +65,17 @@ class KernelEngine:
         if self.single and self._noise(box) < 0.05:
             columns = self.columns or self._rough_columns(options)
             self.columns, start = columns if self.reused else None, box.beta.copy()
+            if start.any() and box.high.max() > 50 * self.exact_at:  # Scaling a start also scales its rounding.
+                support = np.flatnonzero(start)
+                box.residuals, self.exact_at = self.signs - columns.product(support, start[support]), box.high.max()
+            self.exact_at = self.exact_at if start.any() else box.high.max()
             # The noise grows with β, so it is judged again on the way.
-            goals = [target] if start.any() or (box.high - box.low).max() * self.noise.mean() ** 2 < 300 else [0.5, target]
+            goals = (
+                [target] if start.any() or (box.high - box.low).max() * self.noise.mean() ** 2 < 300 else [0.5, target]
+            )
             reached = all(
-                (noise := self._noise(box)) < 0.05 and descend(columns, box, max(goal, noise), options) for goal in goals
+                (noise := self._noise(box)) < 0.05 and descend(columns, box, max(goal, noise), options)
+                for goal in goals
             )
             if not np.isfinite(box.beta).all():
                 box.beta = start
@@ -85,7 +95,7 @@ class KernelEngine:
 
     def _noise(self, box: Box) -> float:
         """About what float32 has cost the residuals."""
-        return 1.5e-7 * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
+        return 6e-8 * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
 
     def _finish(self, box: Box, reach: float, tol: float, options: Options) -> None:
         near = np.flatnonzero(box.urges(box.intercept()) > -5 * reach - 1e-3)
@@ -104,4 +114,8 @@ class KernelEngine:
         else:
             part.residuals -= gram.scores(part.beta)
             descend(columns_for(gram, np.float64, options.memory // 2, reused=True), part, target, options)
+        if self.reused:  # The next solve starts from here, so the other rows must follow.
+            change = part.beta - box.beta[near]
+            moved = np.flatnonzero(change)
+            box.residuals -= (self.columns or Columns(self.gram, np.float64)).product(near[moved], change[moved])
         box.beta[near], box.residuals[near] = part.beta, part.residuals

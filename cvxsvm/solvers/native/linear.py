@@ -13,9 +13,8 @@ from cvxsvm.solvers.native.kernel import TINY, KernelEngine
 from cvxsvm.solvers.native.newton import Newton, first_sigma
 from cvxsvm.solvers.polish import active_set, affordable_steps
 
-NARROW = 400
+_NARROW = 400
 _THINNING = 8
-T = dict(subtol=1e-2, sig=1.0, warm=10, minw=6, kappa=8)
 
 
 class LinearEngine:
@@ -27,7 +26,7 @@ class LinearEngine:
         """``again`` says that a first answer fell short, so the methods that do not mind conditioning take over."""
         X = self.gram.X
         count, width = X.shape
-        if not again and width > min(NARROW, 2 * count):
+        if not again and width > min(_NARROW, 2 * count):
             if sparse.issparse(X) and X.nnz > 20_000:
                 from cvxsvm.solvers.native.coordinate import coordinate_descent
 
@@ -37,7 +36,7 @@ class LinearEngine:
         if weights is None:
             weights, intercept, sigma = self._start(box, options)
         else:
-            intercept, sigma = box.intercept(), max(first_sigma(self.gram, box), T["warm"] * float(np.abs(box.beta).max()))
+            intercept, sigma = box.intercept(), max(first_sigma(self.gram, box), 20 * float(np.abs(box.beta).max()))
         drift = self.gram.combine(box.beta) - weights if box.beta.any() else -weights
         weights = weights + Newton(self.gram, box, drift, intercept, sigma, options).run(tol / 4).moved
         box.rebalance(0.0)
@@ -55,7 +54,9 @@ class LinearEngine:
         """With few rows, XXᵀ is the smaller matrix."""
         if self.by_rows is None:
             rows = np.arange(len(box))
-            self.by_rows = KernelEngine(MatrixGram.of(self.gram.block(rows, rows)), self.signs, reused=True, tiny=len(box) <= TINY)
+            self.by_rows = KernelEngine(
+                MatrixGram.of(self.gram.block(rows, rows)), self.signs, reused=True, tiny=len(box) <= TINY
+            )
         box.residuals = self.signs - self.by_rows.gram.scores(box.beta)
         return self.gram.combine(self.by_rows.improve(box, None, tol, options, again=False))
 
@@ -64,11 +65,11 @@ class LinearEngine:
         count, width = self.gram.X.shape
         rows = np.flatnonzero(np.arange(count) * 0.6180339887498949 % 1 < 1 / _THINNING)
         rows = rows[box.low[rows] < box.high[rows]]
-        if min(np.count_nonzero(self.signs[rows] * side > 0) for side in (1, -1)) < max(T["minw"] * width, 200):
+        if min(np.count_nonzero(self.signs[rows] * side > 0) for side in (1, -1)) < max(6 * width, 200):
             return np.zeros(width), 0.0, first_sigma(self.gram, box)
         sample = LinearEngine(self.gram.subset(rows), self.signs[rows])
         part = Box(box.low[rows] * _THINNING, box.high[rows] * _THINNING, np.zeros(len(rows)), self.signs[rows])
         weights, intercept, sigma = sample._start(part, options)
-        rough = Newton(sample.gram, part, -weights, intercept, sigma, options).run(T["subtol"], T["kappa"] * width)
+        rough = Newton(sample.gram, part, -weights, intercept, sigma, options).run(1e-2, enough_free=8 * width)
         box.residuals = self.signs - self.gram.scores(weights + rough.moved)
-        return weights + rough.moved, rough.intercept, rough.sigma / _THINNING * T["sig"]
+        return weights + rough.moved, rough.intercept, rough.sigma / _THINNING

@@ -39,7 +39,7 @@ def smo(K: Array, residuals: Array, beta: Array, low: Array, high: Array, target
     count, real = len(beta), K.dtype.type
     diagonal = np.empty(count, K.dtype)
     rising, falling = np.empty(count, np.int32), np.empty(count, np.int32)
-    i = -1
+    i: Any = -1
     for k in range(count):
         diagonal[k] = K[k, k]
         rising[k], falling[k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0

@@ -31,7 +31,14 @@ class Newton:
     """Improves ``box`` in place. ``drift`` is Σβᵢxᵢ − w, and ``moved`` is the change in w so far."""
 
     def __init__(self, gram: LinearGram, box: Box, drift: Array, intercept: float, sigma: float, options: Options):
-        self.gram, self.box, self.drift, self.intercept, self.sigma, self.options = gram, box, drift, intercept, sigma, options
+        self.gram, self.box, self.drift, self.intercept, self.sigma, self.options = (
+            gram,
+            box,
+            drift,
+            intercept,
+            sigma,
+            options,
+        )
         X, self.moved = gram.X, np.zeros(len(drift))
         self.balance = float(box.beta.sum()) if box.elsewhere else 0.0
         large = (X.nnz * 4 if sparse.issparse(X) else X.size) > _SCREEN_ENTRIES and len(box) > 4 * X.shape[1]
@@ -48,7 +55,12 @@ class Newton:
             gap, largest = box.gap(self.intercept) + unmet / (box.total or np.inf), float(np.abs(box.beta).max())
             self.options.begin_round(f"Newton's method, gap {gap:.0e}")
             best, stalled = (gap, 0) if gap < best / 2 else (best, stalled + (best < 1e-6))
-            if gap <= tol or stalled >= 4 or self.options.expired or (self.sigma > largest and len(box.free) < enough_free):
+            if (
+                gap <= tol
+                or stalled >= 4
+                or self.options.expired
+                or (self.sigma > largest and len(box.free) < enough_free)
+            ):
                 break
             growth = 25 if steps <= 2 and 25 * self.sigma < typical else 5 if steps < 12 else 3
             # The rounding in β is σ times that in the residuals.
@@ -64,11 +76,20 @@ class Newton:
         self.drift = self.drift + gram.combine(beta - anchor)
         self.reach = max(self.reach, min(0.5, np.abs(beta).max() / sigma))
         for _ in range(12):
-            near = np.flatnonzero(np.abs(pushed - beta) <= sigma * self.reach) if self.reach < np.inf else before
+            near = np.flatnonzero(np.abs(pushed - beta) <= sigma * self.reach if self.reach < np.inf else [])
             whole = 2 * len(near) > len(box) or not len(near)
             rows: Array | slice = slice(None) if whole else near
-            corner = Corner(gram.X if whole else take_rows(gram.X, rows), pushed[rows], box.low[rows], box.high[rows], sigma, gram)
-            corner.minimise(self.drift, float(beta.sum()) - self.balance, anchor[rows], slack, np.inf if whole else self.reach, self.options)
+            corner = Corner(
+                gram.X if whole else take_rows(gram.X, rows), pushed[rows], box.low[rows], box.high[rows], sigma, gram
+            )
+            corner.minimise(
+                self.drift,
+                float(beta.sum()) - self.balance,
+                anchor[rows],
+                slack,
+                np.inf if whole else self.reach,
+                self.options,
+            )
             effect = gram.scores(corner.shift)
             box.residuals -= effect
             beta[rows], self.drift, steps = corner.beta, corner.drift, steps + corner.steps

@@ -28,7 +28,11 @@ class Sharing:
         """For one-vs-one, the negative rows must come first."""
         if self.by_class:
             whole = len(gram) <= largest and self.room > 0
-            return _Assembled(gram, int(np.count_nonzero(signs < 0)), self) if whole else columns_for(gram, np.float32, memory)
+            return (
+                _Assembled(gram, int(np.count_nonzero(signs < 0)), self)
+                if whole
+                else columns_for(gram, np.float32, memory)
+            )
         if getattr(self.local, "key", None) != (key := gram.index.tobytes()):
             self.local.columns = None
             self.local.key, self.local.columns = key, columns_for(gram, np.float32, memory, reused=True)

@@ -1,0 +1,19 @@
+"""Print the tables of docs/performance.md: all of them, or those named."""
+
+import sys
+
+from benchmarks import everything, fits, scale, sweeps
+
+TABLES = {
+    table.__name__: table
+    for table in (
+        *(scale.verify, fits.kernel, fits.linear, fits.unseen, fits.classes, fits.predict, sweeps.tune, sweeps.path),
+        *(scale.large, scale.startup, scale.reading, everything.everything),
+    )
+}
+
+if unknown := set(sys.argv[1:]) - TABLES.keys():
+    sys.exit(f"There is no table {unknown.pop()!r}; choose from {', '.join(TABLES)}.")
+for name in sys.argv[1:] or TABLES:
+    print(f"## {name}\n", flush=True)
+    TABLES[name]()

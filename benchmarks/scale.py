@@ -1,0 +1,149 @@
+"""Large inputs: verify against plain CVXPY, growth with the rows, memory, start-up and reading."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+from scipy.linalg.lapack import dpstrf
+from sklearn import svm
+from sklearn.metrics.pairwise import rbf_kernel
+
+import cvxsvm
+from benchmarks.data import data_file, load
+from benchmarks.peers import Ratios
+from benchmarks.timing import print_table, timed
+
+CVXSVM = [sys.executable, "-m", "cvxsvm"]
+
+
+def plain_cvxpy(X, y, gamma, solver):
+    """The soft, hinge and dual problems at C = 1, written as a careful user would."""
+    if gamma is not None:
+        factor, order, rank, _ = dpstrf(rbf_kernel(X, gamma=gamma), lower=1)
+        X = np.tril(factor)[np.argsort(order), :rank]
+    Z = X.multiply(y[:, None]).tocsr() if hasattr(X, "multiply") else X * y[:, None]
+    w, b, xi, lam = cp.Variable(Z.shape[1]), cp.Variable(), cp.Variable(len(y)), cp.Variable(len(y))
+    margins, half_norm = Z @ w + y * b, cp.sum_squares(w) / 2
+    problems = [
+        cp.Problem(cp.Minimize(half_norm + cp.sum(xi)), [margins >= 1 - xi, xi >= 0]),
+        cp.Problem(cp.Minimize(half_norm + cp.sum(cp.pos(1 - margins)))),
+        cp.Problem(cp.Maximize(cp.sum(lam) - half_norm), [Z.T @ lam == w, y @ lam == 0, lam >= 0, lam <= 1]),
+    ]
+    return [problem.solve(solver=solver.upper()) for problem in problems]
+
+
+def verify():
+    ratios = Ratios()
+    cases = [
+        ("a1a", None),
+        ("a1a", 0.05),
+        ("spambase std", None),
+        ("usps.t", 1 / 256),
+        ("a9a", None),
+        ("magic04 std", None),
+    ]
+
+    def rows():
+        for case, gamma in cases:
+            X, y = load(case)
+            for solver in ("clarabel", "osqp"):
+                plain, _ = timed(partial(plain_cvxpy, X, y, gamma, solver))
+                kernel = "linear" if gamma is None else cvxsvm.RBF(gamma)
+                seconds, result = timed(lambda X=X, y=y, k=kernel, s=solver: cvxsvm.verify(cvxsvm.Problem(X, y, k), s))
+                seen = f"{result.runs[0].rows:,} of {len(y):,}"
+                yield [
+                    f"{case}, {'rbf' if gamma else 'linear'}",
+                    solver,
+                    *ratios.add(plain, seconds),
+                    seen,
+                    result.verdict,
+                ]
+
+    print_table(["Case", "Solver", "Plain CVXPY, seconds", "verify", "Ratio", "Rows seen", "Verdict"], rows())
+    ratios.report(20, 1)
+
+
+def measured(command, **environment):
+    """A fresh process's seconds, peak megabytes and output."""
+    # A child inherits its parent's peak on Linux, so a small process stands between.
+    watcher = (
+        "import resource, subprocess, sys, time; started = time.perf_counter(); subprocess.run(sys.argv[1:]); "
+        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", watcher, *map(str, command)],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+    )
+    *output, last = done.stdout.splitlines()
+    return *map(float, last.split()), "\n".join(output)
+
+
+def large():
+    rows = []
+    for case, kernel in (("100000x50", "linear"), ("1000000x50", "linear"), ("skin std", "rbf"), ("200000x20", "rbf")):
+        X, y = load(case)
+        seconds, fit = timed(partial(cvxsvm.SVC(kernel=kernel).fit, X, y))
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(f"{folder}/X", X), np.save(f"{folder}/y", y)
+            arrays = ", ".join(f"numpy.load({f'{folder}/{name}.npy'!r})" for name in "Xy")
+            code = f"import cvxsvm, numpy; cvxsvm.SVC(kernel={kernel!r}).fit({arrays})"
+            peak = measured([sys.executable, "-c", code])[1]
+        rows.append(
+            [
+                f"{case}, {kernel}",
+                f"{seconds:.3g}",
+                f"{X.nbytes / 2**20:.0f}",
+                f"{peak:.0f}",
+                f"{fit.certificate_.gap:.0e}",
+            ]
+        )
+    seconds, peak, output = measured(
+        [*CVXSVM, "verify", data_file("a9a"), "--kernel", "rbf", "--gamma", 0.05, "--json"]
+    )
+    rows.append(
+        ["`cvxsvm verify` on a9a, rbf", f"{seconds:.3g}", "", f"{peak:.0f}", f"{json.loads(output)['gap']:.0e}"]
+    )
+    started = time.perf_counter()
+    svm.SVC(gamma=0.05).fit(*load("a9a"))
+    rows.append(["scikit-learn's SVC on the same", f"{time.perf_counter() - started:.3g}", "", "", ""])
+    print_table(["Case", "Seconds", "Data, MB", "Peak of the process, MB", "Gap"], rows)
+
+
+def startup():
+    def seconds(*command, **environment):
+        return min(measured(command, **environment)[0] for _ in range(1 if environment else 7))
+
+    base = seconds(sys.executable, "-c", "import cvxpy")
+    jobs = [["--help"], ["verify", "three-points"], ["verify", "overlap"], ["solve", "xor"]]
+    rows = [
+        [f"`cvxsvm {' '.join(job)}`", f"{(own := seconds(*CVXSVM, *job)):.3g}", f"{own / base:.2f}"] for job in jobs
+    ]
+    print_table(["Command", "Seconds", f"Over `import cvxpy` ({base:.3g} s)"], rows)
+    rows = []
+    for name, kernel in (("a1a", "rbf"), ("basehock", "linear")):
+        command = [*CVXSVM, "solve", data_file(name), "--kernel", kernel]
+        with tempfile.TemporaryDirectory() as cache:
+            rows.append(
+                [f"`solve` on {name}, {kernel}", *(f"{seconds(*command, NUMBA_CACHE_DIR=cache):.3g}" for _ in range(2))]
+            )
+    print_table(["Command", "First ever run, seconds", "Later runs"], rows)
+
+
+def reading():
+    X, y = load("1000000x20")
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "large.csv")
+        pd.DataFrame(X.round(6)).add_prefix("x").assign(label=np.where(y > 0, "yes", "no")).to_csv(file, index=False)
+        theirs, ours = timed(partial(pd.read_csv, file), 4)[0], timed(partial(cvxsvm.load_problem, file), 6)[0]
+    headers = ["File", "`pandas.read_csv`, seconds", "`load_problem`", "Times as long"]
+    print_table(headers, [["1,000,000 × 20 CSV", f"{theirs:.3g}", f"{ours:.3g}", f"{ours / theirs:.2f}"]])

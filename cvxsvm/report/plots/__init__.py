@@ -1,0 +1,22 @@
+"""Pictures of results. Each function takes a result and, optionally, matplotlib axes, and returns the axes."""
+
+from cvxsvm.report.plots.duality import bounds, losses, multipliers, primal_dual, solvers
+from cvxsvm.report.plots.geometry import boundary, witness
+from cvxsvm.report.plots.sheet import check_format, figure, pictures, save_figure
+from cvxsvm.report.plots.sweeps import path, tuning
+
+__all__ = [
+    "boundary",
+    "bounds",
+    "check_format",
+    "figure",
+    "losses",
+    "multipliers",
+    "path",
+    "pictures",
+    "primal_dual",
+    "save_figure",
+    "solvers",
+    "tuning",
+    "witness",
+]

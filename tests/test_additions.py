@@ -1,0 +1,175 @@
+"""The user's constraints and penalties, and ridge regression."""
+
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+
+import cvxsvm
+from cvxsvm import InputError, Problem, Solution, certify
+from cvxsvm.verifier.ridge import matches_closed_form
+from tests.examples import LINE, gaussians, write_csv
+
+
+def data(rows):
+    X, y = gaussians(rows, 4, 0.6)
+    return X * [1, -1, 5, 1] + [0, 0, 50, 0], y
+
+
+def fairness(v):
+    group = v.X[:, 0] > 0
+    return [cp.abs(cp.mean(v.decisions[group]) - cp.mean(v.decisions[~group])) <= 0.1]
+
+
+LINEAR = {
+    "signs": lambda v: [v.w >= 0],
+    "bounds": lambda v: [v.w <= np.array([0.2, np.inf, 0.1, 0.3]), cp.norm_inf(v.w) <= 0.4],
+    "budget": lambda v: cp.sum(v.w) == 0.1,
+    "intercept": lambda v: [v.b >= -1, v.w[0] + v.b <= 2],
+    "fairness": fairness,
+}
+
+
+def by_hand(X, y, constraints=lambda v: [], penalty=lambda v: 0, features=None):
+    features = X if features is None else features
+    v = type(
+        "Variables", (), {"X": X, "w": cp.Variable(features.shape[1]), "b": cp.Variable(), "xi": cp.Variable(len(y))}
+    )
+    v.decisions = features @ v.w + v.b
+    added = constraints(v)
+    rules = [cp.multiply(y, v.decisions) >= 1 - v.xi, v.xi >= 0, *(added if isinstance(added, list) else [added])]
+    value = cp.Problem(cp.Minimize(cp.sum_squares(v.w) / 2 + cp.sum(v.xi) + penalty(v)), rules).solve(solver="CLARABEL")
+    return value, v.w.value, v.b.value
+
+
+@pytest.mark.parametrize(("rows", "solver"), [(60, "clarabel"), (60, "osqp"), (900, "clarabel")])
+@pytest.mark.parametrize("name", LINEAR)
+def test_linear_constraints_are_certified_in_every_formulation(name, rows, solver):
+    X, y = data(rows)
+    result, (value, w, b) = cvxsvm.verify(Problem(X, y, constraints=LINEAR[name]), solver), by_hand(X, y, LINEAR[name])
+    assert result.verdict == "verified" and [run.value for run in result.runs] == approx([value] * 3, rel=2e-6)
+    assert (*result.weights, result.intercept) == approx((*w, float(b)), abs=2e-3)
+    assert value > 1.001 * by_hand(X, y)[0]
+
+
+def test_a_fairness_bound_under_a_kernel():
+    X, y = gaussians(50, 2, 0.6)
+    values, vectors = np.linalg.eigh(rbf_kernel(X, gamma=0.5))
+    result = cvxsvm.verify(Problem(X, y, "rbf(0.5)", constraints=fairness))
+    assert result.verdict == "verified"
+    assert result.objective == approx(by_hand(X, y, fairness, features=vectors * np.sqrt(values.clip(0)))[0], rel=1e-6)
+    decisions = result.model.decision_function(X)
+    assert decisions[X[:, 0] > 0].mean() - decisions[X[:, 0] <= 0].mean() == approx(0.1, abs=1e-6)
+
+
+def test_the_estimator_meets_bounds_exactly():
+    X, y = data(60)
+    fit = cvxsvm.SVC(kernel="linear", constraints=lambda v: [v.w >= 0]).fit(X, y)
+    assert fit.coef_.min() >= 0 and fit.coef_[0] == approx(by_hand(X, y, LINEAR["signs"])[1], abs=1e-4)
+    assert fit.certificate_.gap <= 1e-8 and len(fit.support_) < 50
+
+
+def test_a_hard_margin_under_a_constraint():
+    result = cvxsvm.verify(Problem(*LINE, C=np.inf, constraints=lambda v: [v.w >= 2]))
+    assert result.verdict == "verified" and result.objective == approx(2)
+    assert result.intercept_interval == approx((-5, -3), abs=1e-5)
+    assert cvxsvm.solve(Problem(*LINE, C=np.inf, nonpositive="all")).verdict == "inconclusive"
+
+
+def test_the_verifier_rejects_points_that_are_infeasible_or_not_optimal():
+    task = Problem(*LINE, nonpositive="all").task()
+
+    def failures(w, b, lam, nu):
+        return certify(task, Solution(np.array([w]), b, np.array(lam), limit_multipliers=np.array([nu])), 1e-6).failures
+
+    assert failures(0.0, 0.0, [1.0] * 4, 6.0) == []  # Σλyx = 6, all of it held back by the constraint.
+    assert "the user's constraints" in failures(1.0, -2.0, [0, 0.5, 0.5, 0], 0.0)
+    assert {"duality gap", "complementary slackness of ν"} <= set(failures(-0.1, 0.2, [1.0] * 4, 6.1))
+    assert "stationarity in w" in failures(0.0, 0.0, [1.0] * 4, -6.0)
+
+
+@pytest.mark.parametrize(
+    "addition",
+    [
+        {"penalty": lambda v: 8 * cp.norm1(v.w)},
+        {"constraints": lambda v: [cp.norm2(v.w) <= 0.3]},
+        {"constraints": lambda v: [v.xi <= 1.5]},
+    ],
+)
+def test_other_convex_additions_are_solved_but_never_called_verified(addition):
+    X, y = data(60)
+    result, (value, w, _) = cvxsvm.verify(Problem(X, y, **addition)), by_hand(X, y, **addition)
+    assert (result.verdict, result.objective) == ("inconclusive", approx(value, rel=1e-6))
+    assert "not proved" in str(result) and all(check.holds for check in result.certificate.checks[1:])
+    with pytest.warns(ConvergenceWarning, match="not proved"):
+        assert cvxsvm.SVC(kernel="linear", **addition).fit(X, y).coef_[0] == approx(w, abs=1e-3)
+
+
+def test_a_point_that_breaks_a_convex_constraint_fails(monkeypatch):
+    honest = cp.constraints.Inequality.violation
+    monkeypatch.setattr(cp.constraints.Inequality, "violation", lambda rule: honest(rule) + 1)
+    assert cvxsvm.solve(Problem(*LINE, constraints=lambda v: [cp.norm2(v.w) <= 0.3])).verdict == "failed"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"constraints": lambda v: [cp.norm2(v.w) >= 1]}, "Constraint 0 .* not convex"),
+        ({"penalty": lambda v: -cp.norm1(v.w)}, "penalty .* not convex"),
+        ({"constraints": lambda v: [v.w >= 1, v.w <= 0]}, "infeasible"),
+        ({"constraints": lambda v: [cp.norm2(v.w) <= -1]}, "infeasible"),
+        ({"constraints": lambda v: [True]}, "not a CVXPY constraint"),
+        ({"constraints": lambda v: [v.w >= 0], "kernel": "rbf"}, "linear kernel only"),
+        ({"constraints": []}, "must be a function"),
+        ({"nonnegative": [3]}, "sign constraint names 3"),
+    ],
+)
+def test_a_bad_addition_says_what_is_wrong(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        cvxsvm.solve(Problem(*LINE, **settings))
+
+
+def test_signs_from_the_command_line_and_from_a_problem_file(cli, tmp_path):
+    X, y = data(60)
+    write_csv(tmp_path / "d.csv", X, y)
+    Path("p.toml").write_text('file = "d.csv"\nnonnegative = ["x1"]\nnonpositive = ["X0"]')
+    expected = by_hand(X, y, lambda v: [v.w[1] >= 0, v.w[0] <= 0])[0]
+    for words in (["d.csv", "--nonnegative", "x1", "--nonpositive", "1"], ["p.toml"]):
+        record = cli("verify", *words, "--json").json
+        assert (record["verdict"], record["objective"]) == ("verified", approx(expected, rel=1e-6))
+
+
+def test_ridge_regression_is_scikit_learns():
+    X, y = data(60)
+    weights = 1 + np.arange(60) % 3
+    theirs = Ridge(alpha=1 / (2 * 0.1)).fit(X, y, weights)
+    for kernel in ("linear", "poly(1, 1, 0)"):
+        ours = cvxsvm.ridge(Problem(X, y, kernel, 0.1, sample_weight=weights))
+        assert ours.verdict == "verified" and ours.decisions == approx(theirs.predict(X), abs=1e-6)
+        assert ours.intercept == approx(theirs.intercept_, abs=1e-5)
+    assert not matches_closed_form(Problem(X, y).task(), Solution(theirs.coef_ * 1.1, 0.0, None), 1e-6).holds
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_compare_with_ridge(cli, tmp_path, kernel):
+    file = write_csv(tmp_path / "d.csv", *gaussians(200, 2, 1.5))
+    rows = {
+        (row["data"], row["method"]): row
+        for row in cli("compare", file, "--ridge", "--kernel", kernel, "--json").json["ridge"]["rows"]
+    }
+    assert (
+        len(rows) == 6
+        and rows["clean", "SVM"]["rows_that_matter"] < 50 < rows["clean", "ridge"]["rows_that_matter"] == 140
+    )
+    assert (
+        rows["clean", "SVM"]["hinge"] < rows["clean", "ridge"]["hinge"]
+        and rows["clean", "SVM"]["square"] > rows["clean", "ridge"]["square"]
+    )
+    if kernel == "linear":
+        assert rows["outliers", "SVM"]["changed"] < rows["outliers", "ridge"]["changed"]
+        assert "Rows that matter" in cli("compare", file, "--ridge").out

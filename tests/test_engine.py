@@ -1,0 +1,146 @@
+"""The native engine, held to CVXPY and to the problem's invariances."""
+
+import _thread
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from scipy import sparse
+
+import cvxsvm
+from cvxsvm import Problem
+from cvxsvm.threads import spread
+from tests.examples import blobs, gaussians, recomputed_gap
+
+KERNELS = ["linear", "rbf", "laplacian(0.5)", "poly(2, 0.3, 1)", "rbf(1) + linear"]
+# Both sides of the size at which compiled code takes over.
+problems = st.tuples(
+    st.sampled_from([8, 40, 330]), st.integers(1, 5), st.sampled_from([0.2, 2.0]), st.integers(0, 10**6)
+)
+kernels, prices = st.sampled_from(KERNELS), st.sampled_from([1e-3, 1.0, 100.0])
+
+
+def solved(X, y, kernel, C, **more):
+    result = cvxsvm.solve(Problem(X, y, kernel, C, **more))
+    assert result.verdict == "verified"
+    return result
+
+
+def assert_same(one, other):
+    assert one.objective == approx(other.objective, rel=2e-8)
+
+
+@settings(max_examples=20)
+@given(problems, kernels, prices, st.sampled_from(["soft", "dual", "hinge"]))
+def test_it_agrees_with_the_formulations(shape, kernel, C, formulation):
+    problem = Problem(*gaussians(*shape), kernel, C)
+    run = cvxsvm.solve(problem, formulation=formulation, reduce=False).runs[0]
+    assert cvxsvm.solve(problem).objective == approx(run.value, rel=2e-6)
+
+
+@given(problems, kernels, prices)
+def test_row_order_storage_and_class_names_do_not_matter(shape, kernel, C):
+    X, y = gaussians(*shape)
+    order = np.random.default_rng(0).permutation(len(y))
+    one, other = (
+        solved(X, y, kernel, C),
+        solved(sparse.csr_array(X[order]), np.where(y > 0, "a", "b")[order], kernel, C),
+    )
+    assert_same(one, other)
+    assert one.model.decision_function(X) == approx(-other.model.decision_function(X), abs=1e-3)
+
+
+@given(problems, st.sampled_from(["linear", "rbf(0.5)", "laplacian(0.5)"]), prices)
+def test_a_shift_does_not_matter(shape, kernel, C):
+    X, y = gaussians(*shape)
+    assert_same(solved(X, y, kernel, C), solved(X + 1e4, y, kernel, C))
+
+
+@given(problems, kernels, prices)
+def test_weights_equal_repeated_rows(shape, kernel, C):
+    X, y = gaussians(*shape)
+    weights = np.append([1, 1], np.random.default_rng(0).integers(0, 4, len(y) - 2))
+    assert_same(
+        solved(X, y, kernel, C, sample_weight=weights), solved(X.repeat(weights, axis=0), y.repeat(weights), kernel, C)
+    )
+
+
+def text_like(rows, columns, density):
+    X = sparse.random(rows, columns, density, rng=0, format="csr")
+    scores = X @ np.random.default_rng(0).normal(size=columns)
+    return X, np.where(scores + np.random.default_rng(1).normal(size=rows) * scores.std() / 3 > 0, 1.0, -1.0)
+
+
+SHAPES = {
+    "many rows": lambda: (*gaussians(30_000, 6, 0.3), "linear", 10),
+    "unscaled": lambda: (gaussians(3000, 6, 0.3)[0] * np.logspace(-3, 4, 6), gaussians(3000, 6, 0.3)[1], "linear", 100),
+    "narrow and sparse": lambda: (*text_like(12_000, 100, 0.1), "linear", 10),
+    "wide and sparse": lambda: (*text_like(3000, 5000, 0.005), "linear", 100),
+    "more rows than sparse columns": lambda: (*text_like(4000, 500, 0.02), "linear", 100),
+    "wide and dense": lambda: (*gaussians(400, 900, 0.02), "linear", 1),
+    "shrinking": lambda: (*gaussians(5000, 3, 0.7), "rbf", 10),
+    "cached columns": lambda: (*gaussians(2500, 220, 0.1), "rbf", 10),
+    "sparse kernel": lambda: (*text_like(1500, 5000, 0.005), "rbf(0.1)", 10),
+    "beyond float32": lambda: (*gaussians(700, 2, 0.7), "rbf(0.1)", 1e4),
+    "huge entries": lambda: (gaussians(500, 3, 2)[0] * 1e8, gaussians(500, 3, 2)[1], "poly(2, 1, 0)", 1e-32),
+}
+
+
+@pytest.mark.parametrize("memory", [1024, 12])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_route_returns_arrays_whose_gap_anyone_can_recompute(shape, memory):
+    X, y, kernel, C = SHAPES[shape]()
+    result = solved(X, y, kernel, C, memory=memory)
+    if kernel == "linear":
+        w, v = result.weights, X.T @ (result.multipliers * y)
+        upper = w @ w / 2 + C * np.maximum(1 - y * (X @ w + result.intercept), 0).sum()
+        assert abs(upper - result.multipliers.sum() + v @ v / 2) <= 1e-8 * upper
+    else:
+        assert recomputed_gap(result.problem.kernel(X), y, C, result.multipliers, result.intercept) <= 1e-8
+
+
+@pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
+def test_tasks_that_share_kernel_work_get_their_own_answers(multiclass):
+    X, y = blobs(1800, 50, 3)
+    X[:50] = X[100:150]  # Equal rows in different classes.
+    together = solved(X, y, "rbf(0.002)", 10, multiclass=multiclass)
+    for task in together.tasks:
+        assert_same(task, solved(X[task.rows], task.signs, "rbf(0.002)", 10))
+
+
+def test_the_memory_budget_is_kept():
+    problem = Problem(*gaussians(6000, 210, 0.1), "rbf", memory=40)
+    cvxsvm.solve(Problem(*gaussians(1500, 210, 0.1), "rbf"))  # Loads the compiled code.
+    tracemalloc.start()
+    assert cvxsvm.solve(problem).verdict == "verified"
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 40 * 2**20 + 3 * problem.X.nbytes
+
+
+def test_progress_is_reported_and_ctrl_c_ends_every_thread():
+    messages = []
+
+    def interrupt(message):
+        messages.append(message)
+        _thread.interrupt_main()
+
+    with pytest.raises(KeyboardInterrupt):
+        cvxsvm.solve(Problem(*blobs(6000, 3, 20), "rbf"), progress=interrupt)
+    assert "of 190 tasks" in messages[0] and len(messages) < 20
+
+
+def test_a_failure_in_one_thread_is_raised_and_stops_the_others():
+    cancelled, done = threading.Event(), []
+
+    def work(item):
+        done.append(1 / (item - 3))
+        cancelled.wait(0.001)
+
+    with pytest.raises(ZeroDivisionError):
+        spread(work, range(10_000), cancelled)
+    assert len(done) < 5000

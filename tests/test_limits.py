@@ -1,0 +1,63 @@
+"""Past each stated limit the refusal is clear and comes before the allocation."""
+
+import gzip
+import subprocess
+import sys
+import zipfile
+
+import openpyxl
+import pytest
+
+resource = pytest.importorskip("resource")
+CASES = {
+    "columns": ("open('d', 'w').write('1 1:1\\n-1 2000000000:1\\n'); load_problem('d')", "the limit is 50,000,000"),
+    "table columns": ("open('d', 'w').write(('1,' * 300_000 + '1\\n') * 2); load_problem('d')", "limit for a table"),
+    "classes": ("Problem(np.arange(200_000.0), np.arange(200_000))", "1,000 classes"),
+    "expression length": ("parse_kernel('rbf+' * 10**6 + 'rbf')", "characters"),
+    "expression depth": ("parse_kernel('exp(' * 150 + 'rbf' + ')' * 150)", "nested"),
+    "kernel terms": ("k = RBF(1)\n for _ in range(50): k = k + k", "200 terms"),
+    "power": ("parse_kernel('rbf^1e9')", "to 1000"),
+    "feature map": ("rbf_features(np.ones((10, 100)), 1, 10)", "feature map"),
+    "unreduced": ("verify(Problem(*many, 'rbf'), reduce=False)", "memory budget"),
+    "whole program": ("formulations.dual(Problem(*many, 'rbf'))", "memory budget"),
+    "unchecked kernel": ("Problem(*many, 'sigmoid')", "memory budget"),
+    "overflow": ("Problem(*many, 'poly(degree=300, gamma=1)')", "overflows"),
+    "values": ("Problem([1e200, 0], [0, 1])", "at most 1e+100"),
+    "scaled sparse": ("Problem(sparse.eye_array(100_000), many[1]).scaled('standard')", "fill in"),
+    "grid": ("path(Problem([0, 1], [0, 1]), np.arange(1, 10**5))", "10,000 values"),
+    "packed data": ("load_problem('bomb.gz')", "unpacks to more"),
+    "packed model": ("load_model('bomb.npz')", "unpacks to more"),
+    "sheet": ("load_problem('far.xlsx')", "XFD1048576"),
+}
+
+
+@pytest.fixture(scope="module")
+def messages(tmp_path_factory):
+    """All the cases, in one process with 3 GB of address space and a minute of processor time."""
+    folder = tmp_path_factory.mktemp("limits")
+    (folder / "bomb.gz").write_bytes(gzip.compress(b"0" * 2**24) * 400)
+    with (
+        zipfile.ZipFile(folder / "bomb.npz", "w", zipfile.ZIP_DEFLATED) as archive,
+        archive.open("weights.npy", "w") as entry,
+    ):
+        for _ in range(20):
+            entry.write(bytes(2**24))
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(folder / "far.xlsx")
+    code = (
+        "import resource\nresource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))\n"
+        "resource.setrlimit(resource.RLIMIT_CPU, (60, 60))\n"
+        "import numpy as np\nfrom scipy import sparse\nfrom cvxsvm import *\n"
+        "many = np.arange(100_000.0), np.arange(100_000) % 2\n"
+    )
+    for statement, _ in CASES.values():
+        code += f"try:\n {statement}\n print('accepted')\nexcept InputError as error:\n print(error)\n"
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return dict(zip(CASES, done.stdout.splitlines()))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_refusal_names_the_limit(messages, case):
+    assert CASES[case][1] in messages[case]

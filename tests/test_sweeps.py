@@ -1,0 +1,160 @@
+"""Paths and tuning."""
+
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn import svm
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import cvxsvm
+from cvxsvm import SVCCV, InputError, Problem
+from tests.examples import LINE, blobs, gaussians, write_csv
+
+CS, GAMMAS = [10, 0.1, 1], [0.05, 0.5]
+
+
+@pytest.mark.parametrize("rows", [60, 1200])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_every_point_of_a_path_matches_a_separate_fit(kernel, rows):
+    problem = Problem(*gaussians(rows, 3, 0.6), kernel)
+    path, support = cvxsvm.path(problem), set()
+    assert path.verdict == "verified" and len(path.points) == 21
+    for point in path.points:
+        assert point.objective == approx(cvxsvm.solve(problem.at(point.C)).objective, rel=2e-8)
+        support = support - set(point.left) | set(point.entered)
+        assert support == set(point.support)
+    assert (np.diff([point.slack for point in path.points]) <= 1e-6).all()
+
+
+@pytest.mark.parametrize("Cs", [[0.01, 0.1], [0.1, 1, 10]])
+def test_the_soft_margin_is_hard_from_the_largest_multiplier(Cs):
+    assert cvxsvm.path(Problem(*LINE), Cs).hard_from == approx(0.5)
+    assert cvxsvm.path(Problem(LINE[0].repeat(2), LINE[1].repeat(2)), Cs).hard_from == approx(0.25)
+
+
+def test_a_larger_C_can_make_more_errors(cli):
+    record = cli("path", "iris-overlap", "-C", "1,10", "--json").json
+    assert [point["errors"] for point in record["points"]] == [1, 3] and record["separable"] is False
+    assert (
+        len(cli("path", "iris", "--json").json["tasks"]) == 3
+        and "the soft margin is the hard one" in cli("path", "line").out
+    )
+
+
+def reference(X, y, cv, scoring=None, grid=None, fit=None, **settings):
+    estimator = svm.SVC(tol=1e-9, break_ties=True, **settings)
+    return GridSearchCV(estimator, grid or {"C": CS, "gamma": GAMMAS}, cv=cv, scoring=scoring).fit(X, y, **fit or {})
+
+
+def assert_same_search(ours, theirs):
+    for key in ("split0_test_score", "mean_test_score", "rank_test_score"):
+        assert ours.cv_results_[key] == approx(theirs.cv_results_[key], abs=1e-9), key
+    assert ours.best_index_ == theirs.best_index_ and ours.certificate_.verdict == "verified"
+
+
+@pytest.mark.parametrize("rows", [90, 700])
+@pytest.mark.parametrize(
+    ("classes", "cv", "scoring", "settings"),
+    [
+        (2, 3, None, {}),
+        (2, ShuffleSplit(2, test_size=0.3, train_size=0.5, random_state=0), "roc_auc", {"class_weight": "balanced"}),
+        (4, KFold(3), "f1_macro", {}),
+        (3, 3, lambda fit, X, y: f1_score(y, fit.predict(X), average="macro"), {"kernel": "poly", "degree": 2}),
+    ],
+)
+def test_the_scores_are_grid_searchs(rows, classes, cv, scoring, settings):
+    X, y = blobs(rows, 3, classes)
+    ours = SVCCV(Cs=CS, gammas=GAMMAS, cv=cv, scoring=scoring, **settings).fit(X, y)
+    theirs = reference(X, y, cv, scoring, **settings)
+    assert_same_search(ours, theirs)
+    assert ours.best_params_ == theirs.best_params_ and (ours.predict(X) == theirs.predict(X)).all()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "precomputed", "rbf"])
+def test_a_search_over_C_alone_with_groups_and_weights(kernel):
+    X, y = blobs(500, 3, 3)
+    X, fit = X @ X.T if kernel == "precomputed" else X, {"groups": np.arange(500) // 50}
+    fit |= {} if kernel == "rbf" else {"sample_weight": 1.0 + np.arange(500) % 2}
+    ours = SVCCV(Cs=CS, kernel=kernel, cv=GroupKFold(3), gammas="scale" if kernel == "rbf" else None).fit(X, y, **fit)
+    assert_same_search(ours, reference(X, y, GroupKFold(3), grid={"C": CS}, fit=fit, kernel=kernel))
+
+
+def test_a_scorer_may_ask_for_more_than_predictions():
+    X, y = blobs(60, 2, 2)
+
+    def sparsity(fit, X, y):
+        return -fit.n_support_.sum()
+
+    assert_same_search(SVCCV(Cs=CS, gammas=GAMMAS, cv=2, scoring=sparsity).fit(X, y), reference(X, y, 2, sparsity))
+
+
+def test_preparation_is_learned_inside_each_fold(cli, tmp_path):
+    X, y = blobs(120, 3, 3)
+    X[:6] *= 40  # Scaling that had seen these rows would give other scores.
+    folds = StratifiedKFold(4, shuffle=True, random_state=0)
+    pipeline = make_pipeline(StandardScaler(), svm.SVC(tol=1e-9, break_ties=True))
+    theirs = GridSearchCV(pipeline, {"svc__C": CS, "svc__gamma": GAMMAS}, cv=folds).fit(X, y)
+    ours = SVCCV(Cs=CS, gammas=GAMMAS, cv=folds, scale="standard").fit(X, y)
+    assert_same_search(ours, theirs)
+    assert (ours.predict(X) == theirs.predict(X)).all()
+    file = write_csv(tmp_path / "d.csv", X, y)
+    words = (
+        "--kernel",
+        "rbf",
+        "--scale",
+        "standard",
+        "-C",
+        "10,0.1,1",
+        "--gammas",
+        "0.05,0.5",
+        "--cv",
+        "4",
+        "--save",
+        "m",
+    )
+    record = cli("tune", file, *words, "--test", file, "--json").json
+    assert [point["score"] for point in record["grid"]] == approx(theirs.cv_results_["mean_test_score"])
+    assert record["accuracy"] == approx(theirs.score(X, y)) and Path("m").exists()
+
+
+def test_a_search_under_constraints():
+    X, y = gaussians(60, 3, 0.5)
+    X[:, 0] *= -1
+    settings = {"kernel": "linear", "constraints": lambda v: [v.w >= 0]}
+    assert_same_search(
+        SVCCV(Cs=CS, cv=3, **settings).fit(X, y), GridSearchCV(cvxsvm.SVC(**settings), {"C": CS}, cv=3).fit(X, y)
+    )
+
+
+def test_the_default_grid_and_a_time_limit(cli):
+    done = cli("tune", "wine", "--kernel", "rbf")
+    assert done.status == 0 and done.out.count("γ =") == 4
+    assert cli("tune", "wine", "--time-limit", "1e-6", "--json").json["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"Cs": [0]}, "Each C"),
+        ({"gammas": [1]}, "no gamma"),
+        ({"cv": 50}, "folds"),
+        ({"scoring": "best"}, "scorer"),
+        ({"cv": KFold(2)}, "one class"),
+    ],
+)
+def test_a_bad_search_is_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        cvxsvm.tune(Problem(*LINE), **{"cv": 2} | settings)
+
+
+def test_joblibs_processes_give_the_same_answer():
+    problem = Problem(*blobs(90, 2, 3), "rbf")
+    alone = cvxsvm.tune(problem, CS, GAMMAS)
+    with joblib.parallel_config(backend="loky", n_jobs=2):
+        assert (cvxsvm.tune(problem, CS, GAMMAS).scores == alone.scores).all()
