@@ -20,6 +20,8 @@ import cvxsvm
 from benchmarks.data import data_file, load
 from benchmarks.peers import Ratios
 from benchmarks.timing import print_table, timed
+from cvxsvm.files.datasets import read_dataset
+from cvxsvm.files.reading import Reading
 
 CVXSVM = [sys.executable, "-m", "cvxsvm"]
 
@@ -144,6 +146,13 @@ def reading():
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "large.csv")
         pd.DataFrame(X.round(6)).add_prefix("x").assign(label=np.where(y > 0, "yes", "no")).to_csv(file, index=False)
-        theirs, ours = timed(partial(pd.read_csv, file), 4)[0], timed(partial(cvxsvm.load_problem, file), 6)[0]
-    headers = ["File", "`pandas.read_csv`, seconds", "`load_problem`", "Times as long"]
-    print_table(headers, [["1,000,000 × 20 CSV", f"{theirs:.3g}", f"{ours:.3g}", f"{ours / theirs:.2f}"]])
+        theirs = timed(partial(pd.read_csv, file), 4)[0]
+        works = {
+            "Typed columns": partial(read_dataset, file, Reading()),
+            "A checked Problem": partial(cvxsvm.load_problem, file),
+        }
+        rows = [
+            [name, f"{theirs:.3g}", f"{(ours := timed(work, 6)[0]):.3g}", f"{ours / theirs:.2f}"]
+            for name, work in works.items()
+        ]
+    print_table(["From a 1,000,000 × 20 CSV to", "`pandas.read_csv`, seconds", "Ours", "Times as long"], rows)

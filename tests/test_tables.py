@@ -139,7 +139,7 @@ def test_cells_far_down_a_long_file_are_not_retyped(tmp_path):
     ],
 )
 def test_dates_are_days_however_they_are_spelt(tmp_path, days):
-    assert load_problem(written(tmp_path, "day,y\n{},a\n{},b\n".format(*days))).X.ravel().tolist() == [1, 20]
+    assert load_problem(written(tmp_path, "day,y\n{},a\n{},b\n".format(*days))).X.ravel().tolist() == [25570, 25589]
 
 
 def test_case_can_be_kept_and_merging_is_reported(tmp_path):

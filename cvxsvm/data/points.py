@@ -12,7 +12,7 @@ from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.matrices import squared_norms, stored
 
 # Above this share of non-zeros, a column is cheaper in a dense product than in a sparse one.
-FREQUENT = 0.03
+FREQUENT = 0.12
 _DENSE_ENTRIES = 2**25
 
 
@@ -38,7 +38,7 @@ class Points:
         common[:, :-2] = rare[:, frequent].toarray()
         rare.data[np.isin(rare.indices, frequent)] = 0
         rare.eliminate_zeros()
-        return cls(common, rare, frequent)
+        return cls(common, _narrow(rare), frequent)
 
     def __len__(self) -> int:
         return len(self.common)
@@ -78,29 +78,36 @@ class Points:
         if key not in other._derived:  # One block of columns meets many blocks of rows.
             right = other.common * scale
             right[:, -2], right[:, -1] = norms, norms * other.norms + constant
-            other._derived[key] = right.T, None if other.rare is None else (other.rare * scale).T.tocsr()
+            other._derived[key] = right.T, None if other.rare is None else _narrow((other.rare * scale).T.tocsr())
         right, rare = other._derived[key]
         tile = self.common @ right
         if rare is not None:
-            tile += (self.rare @ rare).toarray()
+            from sklearn.utils.sparsefuncs import sparse_matmul_to_dense
+
+            tile += sparse_matmul_to_dense(self.rare, rare)
         return tile
+
+
+def _narrow(X: Matrix) -> Matrix:
+    """With 32-bit indices, so that any two matrices that meet have the same kind."""
+    return sparse.csr_array((X.data, *sparse.safely_cast_index_arrays(X)), shape=X.shape)
 
 
 def laid_out(X: Matrix) -> Matrix:
     """``X`` in the storage that suits kernel tiles, whatever the caller used."""
     if not sparse.issparse(X):
-        return X if X.shape[1] <= 400 else stored(X, FREQUENT)
+        return X if X.shape[1] <= 150 else stored(X, FREQUENT)
     return X.toarray() if _frequent_columns(X) is None else X
 
 
 def _frequent_columns(X: Matrix) -> Array | None:
     """The columns to keep dense, or None for all of them."""
     rows, width = X.shape
-    if not sparse.issparse(X) or width <= 64 or (width <= 400 and rows * width <= _DENSE_ENTRIES):
+    if not sparse.issparse(X) or width <= 64 or (width <= 150 and rows * width <= _DENSE_ENTRIES):
         return None
     counts = np.bincount(X.indices, minlength=width)
     room = max(_DENSE_ENTRIES, 2 * X.nnz) // rows
     count = min(np.count_nonzero(counts >= FREQUENT * rows), room)
-    if width <= min(count + 300, room):  # A sparse product costs as much as some hundreds of dense columns.
+    if width <= min(count + 100, room):  # A sparse product costs as much as a hundred dense columns.
         return None
     return np.sort(np.argsort(-counts, kind="stable")[:count])

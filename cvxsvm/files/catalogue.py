@@ -25,7 +25,7 @@ _SETTINGS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(("C", "degree", "coef0"), (_NUMBER, ())),
     **dict.fromkeys(("target", "weight"), (_NAME, ())),
     **dict.fromkeys(("header", "keep_case"), (bool, ())),
-    **dict.fromkeys(("drop", "categorical", "nonnegative", "nonpositive"), (list, _NAME)),
+    **dict.fromkeys(("drop", "categorical", "nonnegative", "nonpositive"), ((list, str), _NAME)),
     "na": (list, str),
     "gamma": ((*_NUMBER, str), ()),
     "class_weight": ((str, dict), _NUMBER),

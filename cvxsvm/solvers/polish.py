@@ -134,8 +134,7 @@ def _sweep_dust(gram: Gram, box: Box, weights: Array, working: Array) -> Array:
     beta, low, high = box.beta[working], box.low[working], box.high[working]
     nearest = np.where(beta - low < high - beta, low, high)
     distance, largest = np.abs(beta - nearest), np.abs(beta).max()
-    diagonal = gram.diagonal[working]
-    dust = (distance <= _DUST * largest) & (distance * diagonal <= _DUST * max(1.0, largest * np.median(diagonal)))
+    dust = (distance <= _DUST * largest) & (distance * gram.diagonal[working] <= 100 * _DUST)
     if dust.any():
         change = np.zeros(len(box))
         change[working[dust]] = (nearest - beta)[dust]

@@ -16,7 +16,7 @@ from cvxsvm.task import Task
 from cvxsvm.verifier.certificate import Certificate
 
 # Exact elimination takes a second at about this size.
-_EXACT_ROWS = 40
+EXACT_ROWS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +70,12 @@ def check_overlap(task: Task, shares: Array) -> Separability:
         return Separability()
     shares = shares / np.where(positive, shares[positive].sum(), shares[~positive].sum())
     twins = len(rows) == 2 and np.ptp(part.gram.identities()) == 0
-    if twins or (len(rows) <= _EXACT_ROWS and _coincide_exactly(part, shares)):
+    if twins or (len(rows) <= EXACT_ROWS and _coincide_exactly(part, shares)):
         return Separability(False, 0.0, 0.0, part.rows, shares, exact=True)
     signed = shares * part.signs
     measures = part.gram.measure(part.gram.combine(signed), signed, -1.0)
     limit = math.sqrt(max(measures.dual + measures.dual_error, 0.0)) / 2
-    overlap = len(rows) > _EXACT_ROWS and isinstance(part.gram, LinearGram) and _coincide_to_rounding(part.gram, signed)
+    overlap = len(rows) > EXACT_ROWS and isinstance(part.gram, LinearGram) and _coincide_to_rounding(part.gram, signed)
     return Separability(False if overlap else None, 0.0, limit, part.rows, shares)
 
 

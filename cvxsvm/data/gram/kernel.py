@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
@@ -228,7 +229,7 @@ class PointGram(KernelGram):
     @property
     def width(self) -> int:
         points = next(iter(self.points.values()))
-        return points.common.shape[1] + (0 if points.rare is None else 400) + self.kernel.effort(points.common.shape[1])
+        return points.common.shape[1] + (0 if points.rare is None else 200) + self.kernel.effort(points.common.shape[1])
 
     def packed(self, dtype: Any) -> KernelGram:
         points, index = {np.dtype(dtype): self._taken(self.index, dtype)}, self.index
@@ -252,6 +253,9 @@ class PointGram(KernelGram):
 
     def _block(self, rows: Array, columns: Array, out: Array) -> None:
         left, right = self._taken(rows, out.dtype), self._taken(columns, out.dtype)
+        if self.width > 60 and len(rows) > _TILE_ROWS and np.array_equal(rows, columns):
+            self._symmetric_block(left, out)
+            return
         flip = len(columns) > len(rows)  # The longer side is shared among the threads.
         long, short = (right, left) if flip else (left, right)
         blocks = [(piece, short[piece]) for piece in slices(len(short), _TILE_COLUMNS)]
@@ -266,6 +270,19 @@ class PointGram(KernelGram):
                         out[piece, where] = self.kernel.tile(points, others)
 
         spread(fill, _row_pieces(len(long), len(short), self.width))
+
+    def _symmetric_block(self, points: Points, out: Array) -> None:
+        """Where an entry costs more to compute than to copy."""
+        blocks = [(piece, points[piece]) for piece in slices(len(points), min(_TILE_ROWS, len(points) // 4))]
+
+        def fill(pair: Any) -> None:
+            (rows, left), (columns, right) = pair
+            with np.errstate(all="ignore"):
+                out[rows, columns] = tile = self.kernel.tile(left, right)
+            if rows != columns:
+                out[columns, rows] = tile.T
+
+        spread(fill, list(combinations_with_replacement(blocks, 2)))
 
     def _product(self, rows: Array, columns: Array, coefficients: Array, dtype: Any) -> Array:
         part = self._taken(columns, dtype), coefficients, slice(None)
@@ -303,7 +320,7 @@ class MatrixGram(KernelGram):
     def _block(self, rows: Array, columns: Array, out: Array) -> None:
         with np.errstate(over="ignore"):
             for piece in slices(len(rows), max(1, 2**18 // len(self.matrix))):
-                out[piece] = self.matrix.take(rows[piece], axis=0).take(columns, axis=1)
+                out[piece] = self.matrix.take(rows[piece], axis=0).take(columns, axis=1, mode="clip")
 
     def _product(self, rows: Array, columns: Array, coefficients: Array, dtype: Any) -> Array:
         total = np.zeros((len(self.matrix), coefficients.shape[1]))

@@ -31,7 +31,8 @@ _DAYS += [
     for year in ("%Y", "%y")
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-_EPOCH = datetime(1970, 1, 1)
+# Spreadsheets count from here, so a date and its serial number read the same.
+_EPOCH = datetime(1899, 12, 30)
 
 
 class Number(NamedTuple):
@@ -50,7 +51,7 @@ class Number(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", " ").split())
 
 
 def is_missing(text: str) -> bool:
@@ -86,7 +87,7 @@ def is_date(text: str) -> bool:
 
 
 def date_readings(texts: list[str]) -> list[list[float]]:
-    """The different ways to read all of ``texts`` as days since 1970."""
+    """The different ways to read all of ``texts`` as day numbers."""
     readings: list[list[float]] = []
     if not _DATE_LIKE.fullmatch(texts[0]):
         return readings

@@ -83,7 +83,9 @@ class _Distinct:
         if len(readings) == 1:
             values = np.full(len(self.texts), np.nan)
             values[self.filled] = readings[0]
-            return Column(self.name, values[self.codes], note=f"The dates in {self.name!r} count as days since 1970.")
+            return Column(
+                self.name, values[self.codes], note=f"The dates in {self.name!r} count as a spreadsheet's day numbers."
+            )
         return replace(self._as_categories(), doubt=self._doubt(words, len(readings)))
 
     def _where(self, at: int) -> str:

@@ -196,7 +196,8 @@ def witness(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
         ax.set(yticks=[], ylim=(-2, 2))
     labels = ["the rest" if code == REST else short(problem.classes[code]) for code in problem.pairs[number]]
     entries, common = _classes(ax, points, codes, labels, alpha=0.35), found.shares @ points[at] / 2
-    for row, share in zip(at, found.shares):
+    heaviest = np.argsort(-found.shares)[:60]
+    for row, share in zip(at[heaviest], found.shares[heaviest]):
         look = style.look(codes[row])
         ax.plot(*np.column_stack([points[row], common]), color=look["color"], linewidth=0.5 + 2 * share, zorder=3)
         ax.scatter(*points[row], s=40 + 90 * share, edgecolors=INK, zorder=4, **look)

@@ -15,17 +15,17 @@ from cvxsvm.solvers.polish import active_set, affordable_steps
 _BURST = 100_000_000
 
 
-def by_smo(K: Array, box: Box, target: float, steps: int, options: Options) -> bool:
+def by_smo(K: Array, box: Box, target: float, steps: int, options: Options, slots: Array | None = None) -> bool:
     """Cheap steps, quick when K is well conditioned. Returns whether the violation fell to ``target``."""
     from cvxsvm.solvers.native.loops import smo
 
     # Measured from b, the residuals are small, and so keep their digits in float32.
     intercept = box.intercept()
     residuals = (box.residuals - intercept).astype(K.dtype)
-    reached = False
+    reached, slots = False, np.arange(len(box)) if slots is None else slots
     while steps > 0 and not reached and not options.expired:
         burst = min(steps, _BURST // len(box))
-        reached = smo(K, residuals, box.beta, box.low, box.high, target, burst) < burst
+        reached = smo(K, slots, residuals, box.beta, box.low, box.high, target, burst) < burst
         steps -= burst
     box.residuals = residuals.astype(float) + intercept
     return reached
@@ -48,14 +48,16 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
     count = len(box)
     for patience in (1, 4):
         free = len(box.free) + 100
-        steps = patience * int(30 * count + free**3 / (count + 200) / 5)
-        if (patience == 1 and count > 500 and _refine(K, box, target, steps, options)) or by_smo(
-            K, box, target, steps // 2, options
-        ):
+        steps = patience * int(30 * count + free**3 / (count + 200) / 10)
+        refined = patience == 1 and count > 500 and 12 * count**2 < options.memory
+        if _refine(K, box, target, steps, options) if refined else by_smo(K, box, target, steps, options):
             return
+        if options.expired or 32 * count**2 > max(options.memory, 2**24):
+            continue
         if box.violation() < 0.01 and active_set(MatrixGram.of(K), box, box.beta, 10 * patience, options)[1]:
             return
-    by_factor(K, box, target / 10, options)
+    if not options.expired and 32 * count**2 <= max(options.memory, 2**24):
+        by_factor(K, box, target / 10, options)
 
 
 def _refine(K: Array, box: Box, target: float, steps: int, options: Options) -> bool:
@@ -65,7 +67,7 @@ def _refine(K: Array, box: Box, target: float, steps: int, options: Options) -> 
     rough, violation = K.astype(np.float32), box.violation()
     while violation > target:
         start, residuals = box.beta.copy(), box.residuals
-        reached = by_smo(rough, box, max(0.8 * target, violation / 1000), steps // 2, options)
+        reached = by_smo(rough, box, max(0.8 * target, violation / 1000), steps, options)
         box.residuals = residuals - K @ (box.beta - start)
         violation, before = box.violation(), violation
         if not (reached and violation < max(before / 2, target)):

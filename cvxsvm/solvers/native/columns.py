@@ -65,13 +65,16 @@ class CachedColumns(Columns):
         self.slot_of[missing], self.owner[slots], self.used_at[slots] = slots, missing, self.clock
         return self.slot_of[columns]
 
+    def everything(self) -> tuple[Array, Array]:
+        """The whole matrix, which must fit, and where in it each row is."""
+        return self.store, self._slots(np.arange(len(self.gram)))
+
     def block(self, rows: Array) -> Array:
         from cvxsvm.solvers.native.loops import gather
 
         if len(rows) > self.capacity:
             return super().block(rows)
-        slots = self._slots(rows)
-        return self.store if len(rows) == len(self.gram) and (slots == rows).all() else gather(self.store, slots, rows)
+        return gather(self.store, self._slots(rows), rows)
 
     def product(self, columns: Array, coefficients: Array) -> Array:
         from cvxsvm.solvers.native.loops import accumulate

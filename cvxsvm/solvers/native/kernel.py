@@ -10,7 +10,7 @@ from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
 from cvxsvm.solvers.native.block import by_factor, settle
 from cvxsvm.solvers.native.columns import Columns, columns_for
-from cvxsvm.solvers.native.decomposition import descend, largest_block
+from cvxsvm.solvers.native.decomposition import LARGEST_WHOLE, descend, largest_block
 from cvxsvm.solvers.native.sharing import Sharing
 
 # Up to this many rows in all, NumPy alone finishes before Numba would have loaded.
@@ -106,16 +106,27 @@ class KernelEngine:
         outside[near] = 0
         part.residuals = self.signs[near] - self.gram.scores(outside, near)
         target = part.violation_for(tol / 4)
-        if len(near) <= largest_block(options):
+        if len(near) <= LARGEST_WHOLE and 10 * len(near) ** 2 <= max(options.memory, 2**22):
             rows = np.arange(len(near))
             K = gram.block(rows, rows)
             part.residuals -= K @ part.beta
             settle(K, part, target, options)
+            del K
         else:
             part.residuals -= gram.scores(part.beta)
+            self._refine(gram, part, target, options)
+        if part.violation() > 10 * target and len(near) > largest_block(options):
             descend(columns_for(gram, np.float64, options.memory // 2, reused=True), part, target, options)
         if self.reused:  # The next solve starts from here, so the other rows must follow.
             change = part.beta - box.beta[near]
             moved = np.flatnonzero(change)
             box.residuals -= (self.columns or Columns(self.gram, np.float64)).product(near[moved], change[moved])
         box.beta[near], box.residuals[near] = part.beta, part.residuals
+
+    def _refine(self, gram: KernelGram, box: Box, target: float, options: Options) -> None:
+        """Float32 corrections against float64 residuals, for a matrix that is too large to hold."""
+        columns, before = columns_for(gram, np.float32, options.memory * 2 // 3, reused=True), np.inf
+        while self.single and target < (violation := box.violation()) < before / 10 and not options.expired:
+            start, residuals, before = box.beta.copy(), box.residuals.copy(), violation
+            descend(columns, box, max(0.8 * target, violation / 3000), options)
+            box.residuals = residuals - gram.scores(box.beta - start)

@@ -42,7 +42,12 @@ class LinearEngine:
         box.rebalance(0.0)
         if again or count <= 1000:
             box.residuals = self.signs - self.gram.scores(weights)
-            weights, _ = active_set(self.gram, box, weights, affordable_steps(box, 3e10 if again else 3e8), options)
+            trial = box[np.arange(count)]
+            polished, done = active_set(
+                self.gram, trial, weights, affordable_steps(box, 3e10 if again else 3e8), options
+            )
+            if done or trial.gap(trial.intercept()) < box.gap(box.intercept()):
+                weights, box.beta, box.residuals = polished, trial.beta, trial.residuals
         return weights
 
     def sketch(self, box: Box, weights: Array | None, options: Options) -> Array:

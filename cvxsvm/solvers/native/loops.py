@@ -11,7 +11,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 
 # A row's number rides in the low bits of its float32 score, so that an arg-max is one vectorised integer maximum.
-INDEX_BITS = 13
+INDEX_BITS = 15
 _INDEX = np.int32(2**INDEX_BITS - 1)
 _SCORE = np.int32(-(2**INDEX_BITS))
 
@@ -31,27 +31,32 @@ def _tagged(score: float, row: int, allowed: int) -> int:
 
 
 @_compiled
-def smo(K: Array, residuals: Array, beta: Array, low: Array, high: Array, target: float, steps: int) -> int:
+def smo(
+    K: Array, slots: Array, residuals: Array, beta: Array, low: Array, high: Array, target: float, steps: int
+) -> int:
     """Sequential minimal optimisation with second-order selection. Returns how many steps it took.
 
-    ``K`` has entries of about 1, and ``residuals`` has its precision.
+    Row i of the kernel matrix is ``K[slots[i]]``, and ``residuals`` has its precision.
     """
     count, real = len(beta), K.dtype.type
     diagonal = np.empty(count, K.dtype)
     rising, falling = np.empty(count, np.int32), np.empty(count, np.int32)
     i: Any = -1
     for k in range(count):
-        diagonal[k] = K[k, k]
+        diagonal[k] = K[slots[k], k]
         rising[k], falling[k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0
         if rising[k] and (i < 0 or residuals[k] > residuals[i]):
             i = k
-    flat = real(1e-6 if K.itemsize == 4 else 1e-13)
+    flat = real(0)
+    for k in range(count):
+        flat += diagonal[k] * real((1e-7 if K.itemsize == 4 else 1e-14) / count)
+    unit = real(1e-7 if K.itemsize == 4 else 1e-14) / flat
     for step in range(steps if i >= 0 else 0):
-        top, row, own = residuals[i], K[i], diagonal[i]
+        top, row, own = residuals[i], K[slots[i]], diagonal[i]
         best, widest = np.int32(0), np.int32(0)
         for k in range(count):
             gap = np.float32(top - residuals[k])
-            curvature = np.float32(max(own + diagonal[k] - real(2) * row[k], flat))
+            curvature = np.float32(unit * max(own + diagonal[k] - real(2) * row[k], flat))
             best = max(best, _tagged(gap * abs(gap) / curvature, k, falling[k]))
             widest = max(widest, _tagged(gap, k, falling[k]))
         j = best & _INDEX
@@ -64,7 +69,7 @@ def smo(K: Array, residuals: Array, beta: Array, low: Array, high: Array, target
         beta[j] = low[j] if move == room_j else beta[j] - move
         rising[i], falling[i] = -1 if beta[i] < high[i] else 0, -1
         rising[j], falling[j] = -1, -1 if beta[j] > low[j] else 0
-        other, amount = K[j], real(move)
+        other, amount = K[slots[j]], real(move)
         # Row j can rise now, so the next i is at least as high as it.
         floor = residuals[j] - amount * (row[j] - other[j])
         best = np.int32(0)
