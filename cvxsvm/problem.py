@@ -15,7 +15,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import Gram, gram_of
-from cvxsvm.data.kernels import Kernel, Linear, as_kernel
+from cvxsvm.data.kernels import Kernel, Linear, Precomputed, as_kernel
 from cvxsvm.data.labels import Labels, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
@@ -70,7 +70,6 @@ class Problem:
         memory: float = DEFAULT_MEMORY,
         feature_names: Sequence[str] | None = None,
         origin: Origin | None = None,
-        _single: bool = False,
     ) -> None:
         if multiclass not in STRATEGIES:
             raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
@@ -89,7 +88,7 @@ class Problem:
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty = constraints, penalty
         self.sign_limits = self._checked_additions(nonnegative, nonpositive)
-        self._single = _single or getattr(X, "dtype", None) == np.float32
+        self._single = getattr(X, "dtype", None) == np.float32
         self.gram = self._gram(centred=True)
 
     def _present_classes(self) -> Any:
@@ -148,20 +147,12 @@ class Problem:
 
     def rebuilt(self, **changes: Any) -> Problem:
         """This problem with some of its arguments changed, and whatever was learned from them learned again."""
-        kept = {
-            name: getattr(self, name)
-            for name in ("X", "C", "multiclass", "constraints", "penalty", "memory", "feature_names", "origin")
-        }
-        other = Problem(
-            **{
-                "y": Labels(self.classes, self.codes),
-                "sample_weight": self.sample_weights,
-                **kept,
-                **self._given,
-                **changes,
-            },
-            _single=self._single,
-        )
+        names = "C", "multiclass", "constraints", "penalty", "memory", "feature_names", "origin"
+        arguments = {"X": self.X, "y": Labels(self.classes, self.codes), "sample_weight": self.sample_weights}
+        arguments |= {name: getattr(self, name) for name in names} | self._given | changes
+        if self._single and isinstance(self.kernel, Precomputed):  # It is judged at the precision that it came in.
+            arguments["X"] = arguments["X"].astype(np.float32)
+        other = Problem(**arguments)
         other._target = self._target
         return other
 

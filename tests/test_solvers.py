@@ -1,5 +1,6 @@
 """The route through CVXPY: retries, limits, the reduction, and the groups of checks."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,9 @@ import cvxsvm
 from cvxsvm import Problem
 from cvxsvm.options import Options
 from cvxsvm.solvers.reduction import Reduction
-from cvxsvm.solvers.via_cvxpy import Stage, solve_with
+from cvxsvm.solvers.registry import DIALECTS
+from cvxsvm.solvers.stage import Stage
+from cvxsvm.solvers.via_cvxpy import solve_with
 from tests.examples import CVXPY_SOLVERS, LINE, gaussians, textbook_optimum
 
 
@@ -129,3 +132,21 @@ def test_known_optima(data, file, kernel, C, optimum):
 def test_the_libsvm_faqs_count_of_support_vectors(data):
     support = cvxsvm.verify(cvxsvm.load_problem(data / "heart_scale.libsvm", kernel="rbf(1/13)")).tasks[0].main.support
     assert (len(support.free) + len(support.bound), len(support.bound)) == (132, 107)
+
+
+@pytest.mark.parametrize("careful", [False, True])
+@pytest.mark.parametrize("solver", CVXPY_SOLVERS)
+def test_each_solver_accepts_its_settings_and_obeys_an_iteration_limit(solver, careful):
+    dialect, program = DIALECTS[solver], cvxsvm.formulations.soft_margin(Problem(*gaussians(40, 2, 0.5)))
+    settings = dialect.settings(1e-8, careful) | ({dialect.time: 100.0} if dialect.time else {})
+    program.solve(solver=solver.upper(), **settings)
+    assert program.status == "optimal"
+    with warnings.catch_warnings(action="ignore"):
+        program.solve(solver=solver.upper(), warm_start=False, **settings | {dialect.iterations: 2})
+    assert program.status != "optimal"
+
+
+def test_a_solver_without_a_dialect_runs_at_its_defaults(monkeypatch):
+    monkeypatch.delitem(DIALECTS, "clarabel")
+    result = cvxsvm.solve(Problem(*LINE), "clarabel", time_limit=100)
+    assert result.verdict == "verified" and result.runs[0].attempts[0].settings == "as written"

@@ -136,6 +136,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
         _require(((parts["vector_classes"] >= 0) & (parts["vector_classes"] < len(labels))).all())
         _require(not precomputed or ((parts["vectors"] >= 0) & (parts["vectors"] < preparation.width)).all())
     training = {key: math.inf if value is None else value for key, value in description["training"].items()}
+    _require(np.shape(training.get("class_weights", labels)) == (len(labels),))
     return Model(
         np.array(labels),
         pairs,

@@ -10,12 +10,13 @@ import numpy as np
 
 from cvxsvm import formulations
 from cvxsvm.errors import InputError
-from cvxsvm.formulations.additions import task_of
 from cvxsvm.options import Options
+from cvxsvm.solvers.calling import call
 from cvxsvm.solvers.native import Native
 from cvxsvm.solvers.polish import snapped
 from cvxsvm.solvers.run import Run
-from cvxsvm.solvers.via_cvxpy import Stage, call_once, solve_with
+from cvxsvm.solvers.stage import Stage
+from cvxsvm.solvers.via_cvxpy import solve_with
 from cvxsvm.task import Task
 from cvxsvm.verifier import FAILED, INCONCLUSIVE, Check, certify
 from cvxsvm.verifier.agreement import values_agree
@@ -23,8 +24,6 @@ from cvxsvm.verifier.separability import from_answer
 from cvxsvm.workflows.groups import Plan, solve_group
 from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.results import Group, TaskResult
-
-__all__ = ["solve_constrained", "task_of"]
 
 _UNPROVED = "The verifier has no lower bound for additions other than linear constraints, so optimality is not proved."
 
@@ -71,7 +70,7 @@ def _unproved(task: Task, plan: Plan, options: Options) -> Group:
 def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
     """Recompute the objective and the constraints at the solver's point, which is all that can be done."""
     started, program = time.perf_counter(), formulations.BY_NAME[formulation](task)
-    status, solution = call_once(program, solver, options, options.tol / 1000)
+    status, solution = call(program, solver, options, options.tol / 1000)
     certificate = None
     if solution is not None:
         plain = certify(task, solution, options.tol)
@@ -110,5 +109,5 @@ def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
 
 def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
     """The soft margin can meet any w and b, so if it is infeasible, the additions are."""
-    if call_once(formulations.soft_margin(task.at(1.0)), solver, options)[0].startswith("infeasible"):
+    if call(formulations.soft_margin(task.at(1.0)), solver, options)[0].startswith("infeasible"):
         raise InputError(f"The added constraints are infeasible: {solver} finds no w and b that meet them all.")

@@ -81,7 +81,8 @@ def solve_group(task: Task, plan: Plan, guess: Run, options: Options, done: Run 
 def _runs(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None) -> list[Run]:
     if not plan.through_cvxpy:
         return [guess]
-    from cvxsvm.solvers.via_cvxpy import Stage, solve_with
+    from cvxsvm.solvers.stage import Stage
+    from cvxsvm.solvers.via_cvxpy import solve_with
 
     assert guess.certificate is not None
     stage, runs = Stage.choose(task, guess.certificate, options), []

@@ -81,7 +81,8 @@ def _without_optimum(task: Task, plan: Plan, separability: Separability, options
     """Each solver should say infeasible or unbounded. The witness's rows are enough to show that."""
     if not plan.through_cvxpy:
         return ()
-    from cvxsvm.solvers.via_cvxpy import WHOLE_ROWS, status_of
+    from cvxsvm.solvers.stage import WHOLE_ROWS
+    from cvxsvm.solvers.via_cvxpy import status_of
 
     assert separability.rows is not None
     if len(task) > WHOLE_ROWS // 3:
@@ -95,7 +96,8 @@ def _with_soft_margin(task: Task, plan: Plan, hard: Group, options: Options) -> 
     C = 2 * float(np.max(hard.certificate.multipliers / task.costs))
     soft, one = task.at(C), Plan(plan.solvers[:1], ["soft"])
     if one.through_cvxpy:
-        from cvxsvm.solvers.via_cvxpy import Stage, solve_with
+        from cvxsvm.solvers.stage import Stage
+        from cvxsvm.solvers.via_cvxpy import solve_with
 
         run = solve_with(Stage.choose(soft, hard.certificate, options), "soft", one.solvers[0], options)
     else:

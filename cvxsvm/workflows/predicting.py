@@ -101,6 +101,8 @@ def predict_examples(model: Model, examples: Examples) -> Prediction:
     if X.shape[1] > model.preparation.width and isinstance(model.kernel, Precomputed):
         raise InputError(f"The model takes kernel values against {model.preparation.width:,} training rows.")
     codes = np.where(examples.weights > 0, model.codes(X), MISSING)
+    if (verdict := model.training.get("verdict", "verified")) != "verified":
+        notes.append(f"The verdict on this model's fit was {verdict}.")
     correct = labelled = 0
     if examples.target is not None:
         truth, unknown = true_codes(model, examples.target)

@@ -55,9 +55,9 @@ def ridge(problem: Problem, solver: str = DEFAULT, *, tol: float = CVXPY_TOL) ->
 
 def _through_cvxpy(task: Task, solver: str, options: Options) -> tuple[Solution | None, Check]:
     from cvxsvm.formulations import least_squares
-    from cvxsvm.solvers.via_cvxpy import call_once
+    from cvxsvm.solvers.calling import call
 
-    _, solution = call_once(least_squares(task), solver, options, options.tol / 1000)
+    _, solution = call(least_squares(task), solver, options, options.tol / 1000)
     return solution, reference.matches_closed_form(task, solution, options.tol)
 
 
@@ -98,9 +98,7 @@ def hinge_against_ridge(problem: Problem, solver: str, options: Options) -> Comp
     clean: dict[str, Array] = {}
     for name, X, y in _spoilt(problem, used, signs, count):
         weights = np.where(np.arange(len(used)) < count, problem.costs[used], 0.0)
-        spoilt = Problem(
-            X, y, problem.kernel, problem.C, sample_weight=weights, memory=problem.memory, _single=problem._single
-        )
+        spoilt = problem.rebuilt(X=X, y=y, kernel=problem.kernel, sample_weight=weights, class_weight=None, origin=None)
         task = spoilt.task()
         check = check or _through_cvxpy(task, solver, options)[1]
         svm = Native(task).solve(task.C, options).certificate

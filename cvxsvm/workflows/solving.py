@@ -145,7 +145,8 @@ def _one_task(shared: tuple[Problem, Plan, str], number: int, options: Options) 
         task = problem.task(number)
         result = solve_task(task, len(problem.codes), plan, options)
     else:
-        from cvxsvm.workflows.constrained import solve_constrained, task_of
+        from cvxsvm.formulations.additions import task_of
+        from cvxsvm.workflows.constrained import solve_constrained
 
         task = task_of(problem, number)
         result = solve_constrained(task, len(problem.codes), plan, options)

@@ -8,8 +8,9 @@ from scipy import sparse
 from cvxsvm.arrays import Matrix
 from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures
 from cvxsvm.data.gram.definite import checked_matrix
-from cvxsvm.data.gram.kernel import KernelGram, MatrixGram, PointGram, pivoted_cholesky, tiled_product
+from cvxsvm.data.gram.kernel import KernelGram, MatrixGram, pivoted_cholesky
 from cvxsvm.data.gram.linear import LinearGram
+from cvxsvm.data.gram.tiles import PointGram, tiled_product
 from cvxsvm.data.kernels import Function, Kernel, Linear, Precomputed
 from cvxsvm.data.matrices import dense, distinct_rows, take_rows
 from cvxsvm.errors import InputError

@@ -3,19 +3,17 @@
 from cvxsvm.data.kernels.algebra import (
     Columns,
     Constant,
-    Damped,
     Exp,
     Kernel,
-    Normalized,
     Power,
     Product,
     Series,
     Sum,
-    Weighted,
 )
 from cvxsvm.data.kernels.basic import RBF, Function, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 from cvxsvm.data.kernels.expression import as_kernel, parse_kernel
 from cvxsvm.data.kernels.feature_map import rbf_features
+from cvxsvm.data.kernels.rescaled import Damped, Normalized, Weighted
 
 __all__ = [
     "RBF",

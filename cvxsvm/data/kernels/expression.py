@@ -8,8 +8,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from cvxsvm.data.kernels.algebra import Columns, Constant, Damped, Exp, Kernel, Normalized, Series
+from cvxsvm.data.kernels.algebra import Columns, Constant, Exp, Kernel, Series
 from cvxsvm.data.kernels.basic import RBF, Function, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
+from cvxsvm.data.kernels.rescaled import Damped, Normalized
 from cvxsvm.errors import InputError
 
 MAX_LENGTH = 20_000

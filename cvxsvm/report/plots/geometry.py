@@ -205,7 +205,7 @@ def witness(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
             ax.annotate(
                 f"{share:.2g} × row {rows[row]}",
                 points[row],
-                xytext=(0, 9 if codes[row] else -15),
+                xytext=(0, 9 if points[row, 1] >= common[1] else -15),
                 textcoords="offset points",
                 ha="center",
                 fontsize=8,

@@ -48,7 +48,7 @@ def path(result: Any, ax: Any = None, *, show: str = "support") -> Any:
         and (hard := max(task.hard_from for task in result.tasks)) <= Cs[-1]
     ):
         entries.append((ax.axvline(hard, color=INK, linestyle=":"), f"hard from C = {hard:.3g}"))
-    ax.set(xscale="log", yscale="log" if len(measures) == 1 else "linear")
+    ax.set(xscale="log", yscale="log" if len(measures) == 1 and values.max() > 30 * values.min() else "linear")
     if len(measures) > 1:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return style.finish(

@@ -1,0 +1,89 @@
+"""Kernels of the form g(x) K(x, x′) g(x′)."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array, Matrix
+from cvxsvm.data.kernels.algebra import Kernel, call_text
+from cvxsvm.data.points import Points
+from cvxsvm.errors import InputError
+from cvxsvm.options import positive
+
+
+@dataclass(frozen=True)
+class _Rescaled(Kernel):
+    """g(x) K(x, x′) g(x′)."""
+
+    kernel: Kernel
+
+    @abstractmethod
+    def factors(self, a: Points) -> Array:
+        """g for each row."""
+
+    def tile(self, a: Points, b: Points) -> Array:
+        tile = self.kernel.tile(a, b)
+        tile *= self.factors(a)[:, None]
+        tile *= self.factors(b)
+        return tile
+
+    def diagonal(self, a: Points) -> Array:
+        return self.kernel.diagonal(a) * self.factors(a) ** 2
+
+    @property
+    def definite(self) -> bool:
+        return self.kernel.definite
+
+
+@dataclass(frozen=True)
+class Weighted(_Rescaled):
+    """g(x) K(x, x′) g(x′), where ``function`` takes a matrix of rows and returns one number for each."""
+
+    function: Callable[[Matrix], Any]
+
+    def factors(self, a: Points) -> Array:
+        values = np.asarray(self.function(a.matrix), dtype=a.common.dtype).ravel()
+        if len(values) != len(a):
+            raise InputError(f"The weighting function returned {len(values)} values for {len(a)} rows.")
+        return values
+
+    def __str__(self) -> str:
+        return call_text("weighted", self.kernel, getattr(self.function, "__name__", "function"))
+
+
+@dataclass(frozen=True)
+class Damped(_Rescaled):
+    """g(x) K(x, x′) g(x′) with g(x) = exp(−γ‖x‖²), the step from exp(2γ x·x′) to the RBF kernel."""
+
+    gamma: float = None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.gamma is not None:
+            object.__setattr__(self, "gamma", positive("gamma", self.gamma))
+        super().__post_init__()
+
+    def factors(self, a: Points) -> Array:
+        return np.exp(-self.gamma * a.norms)
+
+    def amplification(self, a: Points) -> Array | float:
+        return super().amplification(a) + self.gamma * a.norms
+
+    def __str__(self) -> str:
+        return call_text("damped", self.kernel, gamma=self.gamma)
+
+
+@dataclass(frozen=True)
+class Normalized(_Rescaled):
+    """K(x, x′)/√(K(x, x) K(x′, x′)): the cosine in feature space, and 0 for a row of length 0."""
+
+    def factors(self, a: Points) -> Array:
+        diagonal = self.kernel.diagonal(a)
+        return (1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))).astype(a.common.dtype)
+
+    def __str__(self) -> str:
+        return call_text("normalized", self.kernel)

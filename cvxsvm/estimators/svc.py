@@ -1,0 +1,104 @@
+"""The drop-in SVC."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from cvxsvm.arrays import Array
+from cvxsvm.errors import InputError
+from cvxsvm.estimators.base import Classifier
+from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL, positive
+from cvxsvm.problem import Problem
+from cvxsvm.workflows.solving import solve
+
+
+class SVC(Classifier):
+    """A drop-in for ``sklearn.svm.SVC``, whose ``certificate_`` proves the fit optimal.
+
+    The parameters and attributes are scikit-learn's. ``tol`` is the relative duality gap, ``max_iter`` counts the
+    engine's rounds, and ``shrinking`` has no effect. ``kernel`` may also be an expression or a ``Kernel``.
+
+    ``solver`` and ``formulation`` send the fit through CVXPY. ``multiclass`` is "ovo" or "ovr". ``time_limit`` is in
+    seconds. ``constraints`` and ``penalty`` are as for ``Problem``.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = NATIVE_TOL,
+        cache_size: float = DEFAULT_MEMORY,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Any = None,
+        solver: str | None = None,
+        formulation: str | None = None,
+        multiclass: str = "ovo",
+        time_limit: float | None = None,
+        constraints: Any = None,
+        penalty: Any = None,
+    ) -> None:
+        self.C, self.kernel, self.degree, self.gamma, self.coef0 = C, kernel, degree, gamma, coef0
+        self.shrinking, self.probability, self.tol, self.cache_size = shrinking, probability, tol, cache_size
+        self.class_weight, self.verbose, self.max_iter, self.random_state = (
+            class_weight,
+            verbose,
+            max_iter,
+            random_state,
+        )
+        self.decision_function_shape, self.break_ties, self.multiclass = decision_function_shape, break_ties, multiclass
+        self.solver, self.formulation, self.time_limit = solver, formulation, time_limit
+        self.constraints, self.penalty = constraints, penalty
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
+            raise InputError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
+        memory = positive("cache_size", self.cache_size)
+        problem = self._problem(X, y, sample_weight, C=self.C, gamma=self.gamma, memory=memory)
+        limits = {
+            "tol": self.tol,
+            "time_limit": self.time_limit,
+            "max_iter": math.inf if self.max_iter < 0 else self.max_iter,
+        }
+        self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **limits))
+        if self.probability is True:
+            self._calibrate(X, y, problem)
+        return self
+
+    def _calibrate(self, X: Any, y: Any, problem: Problem) -> None:
+        from sklearn.calibration import CalibratedClassifierCV
+        from sklearn.model_selection import StratifiedKFold
+
+        folds = StratifiedKFold(
+            max(2, min(5, np.bincount(problem.codes).min())), shuffle=True, random_state=self.random_state
+        )
+        plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
+        self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(
+            X, y, sample_weight=problem.sample_weights
+        )
+
+    @available_if(lambda self: self.probability is True)
+    def predict_proba(self, X: Any) -> Array:
+        """Platt's sigmoid on cross-validated decisions."""
+        check_is_fitted(self, "_calibrated")
+        return self._calibrated.predict_proba(X)
+
+    @available_if(lambda self: self.probability is True)
+    def predict_log_proba(self, X: Any) -> Array:
+        return np.log(self.predict_proba(X))

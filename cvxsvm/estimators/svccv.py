@@ -1,0 +1,94 @@
+"""An SVC that chooses C and γ by cross-validation."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.kernels import Precomputed
+from cvxsvm.estimators.base import Classifier
+from cvxsvm.estimators.svc import SVC
+from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL, positive
+from cvxsvm.workflows.tuning import tune
+
+
+class SVCCV(Classifier):
+    """An SVC that chooses C and γ by cross-validation, with the scores of ``GridSearchCV`` on the same folds.
+
+    ``cv`` and ``scoring`` are as in scikit-learn. ``scale`` ("standard" or "minmax") is learned inside each fold.
+    After ``fit`` there are ``best_params_``, ``best_score_``, ``cv_results_`` and SVC's attributes for the final fit.
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        scale: str = "none",
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = NATIVE_TOL,
+        cache_size: float = DEFAULT_MEMORY,
+        class_weight: Any = None,
+        verbose: bool = False,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        multiclass: str = "ovo",
+        time_limit: float | None = None,
+        constraints: Any = None,
+        penalty: Any = None,
+    ) -> None:
+        self.Cs, self.gammas, self.cv, self.scoring, self.scale = Cs, gammas, cv, scoring, scale
+        self.kernel, self.degree, self.coef0, self.tol, self.cache_size = kernel, degree, coef0, tol, cache_size
+        self.class_weight, self.verbose, self.multiclass, self.time_limit = (
+            class_weight,
+            verbose,
+            multiclass,
+            time_limit,
+        )
+        self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
+        self.constraints, self.penalty = constraints, penalty
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        problem = self._problem(X, y, sample_weight, memory=positive("cache_size", self.cache_size)).scaled(self.scale)
+
+        def refit(C: float, gamma: float | None, train: Array) -> SVC:
+            settings = {name: value for name, value in self.get_params().items() if name in SVC().get_params()}
+            rows = problem.X[train][:, train] if isinstance(problem.kernel, Precomputed) else problem.X[train]
+            return SVC(C=C, gamma=gamma or "scale", **settings).fit(
+                rows, problem.classes[problem.codes[train]], problem.sample_weights[train]
+            )
+
+        search = {"groups": groups, "tol": self.tol, "time_limit": self.time_limit, "break_ties": self.break_ties}
+        cv = check_cv(self.cv, problem.codes, classifier=True)
+        tuning = tune(problem, self.Cs, self.gammas, cv, self.scoring, progress=self._progress(), refit=refit, **search)
+        self._adopt(tuning.fit)
+        if not tuning.complete:
+            warnings.warn("The time limit cut the search short.", ConvergenceWarning, stacklevel=2)
+        scores = tuning.scores.reshape(-1, tuning.scores.shape[2])
+        params = [{"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in tuning.Cs for gamma in tuning.gammas]
+        means = scores.mean(axis=1)
+        self.cv_results_ = {
+            "params": params,
+            **{f"param_{name}": np.array([each[name] for each in params]) for name in params[0]},
+            **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
+            "mean_test_score": means,
+            "std_test_score": scores.std(axis=1),
+            "rank_test_score": (1 + np.searchsorted(np.sort(-means), -means)).astype(np.int32),
+        }
+        self.best_params_, self.best_score_ = tuning.best_params, tuning.best_score
+        self.best_index_, self.n_splits_ = params.index(self.best_params_), scores.shape[1]
+        self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
+        return self
+
+    def _rows(self, X: Any) -> Any:
+        X = super()._rows(X)
+        return self.model_.preparation.scaled(X)
