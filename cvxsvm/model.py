@@ -92,6 +92,14 @@ class Model:
             )
         return self._prepared[width]
 
+    def unscaled(self) -> tuple[Array, Array]:
+        """A linear model's w and b for features that have not been scaled."""
+        assert self.weights is not None
+        if self.preparation.factor is None:
+            return self.weights, self.intercepts
+        weights = self.weights * self.preparation.factor
+        return weights, self.intercepts - weights @ self.preparation.centre
+
     def decision_function(self, X: Any) -> Array:
         """f for rows of numbers in the training data's units: one column for each task, or a vector for two classes."""
         decisions = self.decisions(self._checked(X))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm.arrays import Array
+from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import Gram, gram_of
@@ -172,6 +172,10 @@ class Problem:
         dataset = Dataset("X", (Column("label", self.codes.astype(float)),), self.X, False)
         examples = for_training(dataset, scale=scale).learned_on(self.sample_weights)
         return self.rebuilt(X=examples.features()[0], origin=Origin(examples))
+
+    def rows_against(self, rows: Array, training: Array) -> Matrix:
+        """``rows`` as input to a model of the rows ``training``. Of a precomputed kernel, only their columns."""
+        return self.X[rows][:, training] if isinstance(self.kernel, Precomputed) else self.X[rows]
 
     def with_all_rows(self) -> Problem:
         """The same tasks, holding the rows of weight 0 too."""

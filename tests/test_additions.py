@@ -173,3 +173,16 @@ def test_compare_with_ridge(cli, tmp_path, kernel):
     if kernel == "linear":
         assert rows["outliers", "SVM"]["changed"] < rows["outliers", "ridge"]["changed"]
         assert "Rows that matter" in cli("compare", file, "--ridge").out
+
+
+@pytest.mark.parametrize("offset", [0, 1e4, 1e8])
+def test_an_offset_does_not_hide_a_contradiction(offset):
+    X, y = gaussians(60, 4, 0.5)
+    with pytest.raises(InputError, match="infeasible"):
+        cvxsvm.verify(Problem(X + offset, y, constraints=lambda v: [v.b >= 0.01, v.b <= 0]))
+
+
+def test_signs_that_leave_only_w_equal_to_zero():
+    X, y = gaussians(601, 3, 1)
+    result = cvxsvm.solve(Problem(X, y, nonpositive="all"))
+    assert (result.verdict, result.objective) == ("verified", approx(600))  # b = −1, and a slack of 2 on 300 rows.

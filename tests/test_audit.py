@@ -98,3 +98,16 @@ def test_plain_arrays_from_the_command_line(cli):
 def test_what_cannot_be_audited_is_refused(model, cause):
     with pytest.raises(InputError, match=cause):
         audit(model, X, y)
+
+
+@pytest.mark.parametrize("model", [([0.001], -0.002), [0, 0.0005, 0.0005, 0]])
+def test_the_right_direction_with_too_small_margins_is_not_a_hard_margin(model):
+    result = audit(model, *LINE, C=np.inf)
+    assert (
+        result.verdict == "failed" and "breaks the hard margin" in result.summary and result.weights == approx([0.001])
+    )
+
+
+def test_class_weights_that_were_not_declared():
+    result = audit(svm.SVC(class_weight={-1: 0.25}, tol=1e-6).fit(X, y), X, y, class_weight=None)
+    assert "C ≈ 0.25 for the negative class and 1 for the positive" in result.causes[0]

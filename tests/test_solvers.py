@@ -1,8 +1,10 @@
 """The route through CVXPY: retries, limits, the reduction, and the groups of checks."""
 
+import sys
 import warnings
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from pytest import approx
@@ -91,11 +93,19 @@ def test_separability_is_decided_on_many_rows(kernel, shift, separable):
     assert (result.separable, result.verdict) == (separable, "verified" if separable else "failed")
 
 
-def test_a_witness_too_large_for_exact_arithmetic_is_checked_to_rounding():
+@pytest.mark.parametrize("extra", [lambda X: X[:, :0], lambda X: 2 * X[:, :3], lambda X: X[:, :2] / 3 + X[:, 2:4]])
+def test_a_large_witness_with_columns_that_are_dependent_exactly_or_up_to_rounding(extra):
     X, y = gaussians(600, 60, 0.05)
+    X = np.column_stack([X, extra(X)])
     witness = cvxsvm.solve(Problem(X, y, C=np.inf)).separability
-    assert (witness.separable, witness.exact) == (False, False)
+    assert witness.separable is False
     assert (witness.shares * y[witness.rows]) @ X[witness.rows] == approx(0, abs=1e-13)
+
+
+@pytest.mark.parametrize("columns", [3, 60])
+def test_a_margin_at_rounding_level_is_never_called_not_separable(columns):
+    X, y = gaussians(200, columns, 0)
+    assert cvxsvm.solve(Problem(np.column_stack([X, X[:, 0] + 1e-14 * y]), y, C=np.inf)).separable is not False
 
 
 def test_compare_measures_primal_against_dual_and_solver_against_solver():
@@ -150,3 +160,19 @@ def test_a_solver_without_a_dialect_runs_at_its_defaults(monkeypatch):
     monkeypatch.delitem(DIALECTS, "clarabel")
     result = cvxsvm.solve(Problem(*LINE), "clarabel", time_limit=100)
     assert result.verdict == "verified" and result.runs[0].attempts[0].settings == "as written"
+
+
+def test_under_a_time_limit_a_large_problem_is_solved_in_another_process(monkeypatch):
+    monkeypatch.setattr("cvxsvm.solvers.calling._LARGE", 0)
+    monkeypatch.setattr("cvxsvm.solvers.calling.DIALECTS", None)  # A call in this process would fail.
+    assert cvxsvm.solve(Problem(*LINE, "rbf"), "osqp", time_limit=300).verdict == "verified"
+
+
+def test_ctrl_c_that_a_solver_caught_still_ends_the_job(monkeypatch):
+    def caught(program, **settings):
+        sys.stdout.write("Solver interrupted\n")
+        raise cp.SolverError
+
+    monkeypatch.setattr(cp.Problem, "solve", caught)
+    with pytest.raises(KeyboardInterrupt):
+        cvxsvm.verify(Problem(*LINE), "osqp")

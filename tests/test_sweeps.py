@@ -158,3 +158,35 @@ def test_joblibs_processes_give_the_same_answer():
     alone = cvxsvm.tune(problem, CS, GAMMAS)
     with joblib.parallel_config(backend="loky", n_jobs=2):
         assert (cvxsvm.tune(problem, CS, GAMMAS).scores == alone.scores).all()
+
+
+def test_a_ranking_score_where_the_decisions_are_nearly_equal():
+    X, y = gaussians(500, 4, 0.3)[0], np.random.default_rng(0).random(500) < 0.1
+    grid = {"C": [0.01, 1, 30], "gamma": [0.1, 1]}
+    ours = SVCCV(Cs=grid["C"], gammas=grid["gamma"], scoring="roc_auc", cv=3).fit(X, y).cv_results_
+    assert ours["mean_test_score"] == approx(
+        reference(X, y, 3, "roc_auc", grid).cv_results_["mean_test_score"], abs=5e-4
+    )
+
+
+def test_a_fold_may_lack_a_class():
+    X, y = blobs(90, 2, 3)
+    X, y = X[np.argsort(y)], np.sort(y)
+    folds = KFold(4)
+    assert_same_search(SVCCV(Cs=CS, gammas=GAMMAS, cv=folds).fit(X, y), reference(X, y, folds))
+    assert SVCCV(Cs=[1], gammas=[0.1], cv=KFold(3)).fit(X, y).best_score_ == 0
+
+
+def test_coefficients_are_in_the_units_of_X():
+    X, y = gaussians(60, 3, 0.5)
+    fit = SVCCV(kernel="linear", scale="standard", Cs=[1]).fit(100 * X + 5, y)
+    assert (100 * X + 5) @ fit.coef_[0] + fit.intercept_ == approx(fit.decision_function(100 * X + 5))
+
+
+def test_f1_takes_the_later_of_two_text_labels_as_positive():
+    X, y = gaussians(90, 2, 0.5)
+    scores = [
+        SVCCV(Cs=[1], gammas=[1], scoring="f1").fit(X, labels).best_score_
+        for labels in (np.where(y > 0, "yes", "no"), y)
+    ]
+    assert scores == approx([reference(X, y, 5, "f1", {"C": [1], "gamma": [1]}).best_score_] * 2)

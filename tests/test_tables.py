@@ -43,6 +43,7 @@ FORMS = {
     "byte-order mark": codecs.BOM_UTF8 + CLEAN.encode(),
     "UTF-16": CLEAN.encode("utf-16"),
     "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "NumPy's header": "# " + text(" "),
     "old Mac": CLEAN.replace("\n", "\r"),
     "title": "Field survey, spring\n\n" + CLEAN,
     "padded title": "Field survey,,,\n,,,\n" + CLEAN,
@@ -210,3 +211,48 @@ def test_scikit_learns_svmlight_samples(cli, refused, data):
     refused("'python' is not a number", "solve", folder / "svmlight_invalid.txt")
     refused("must increase", "solve", folder / "svmlight_invalid_order.txt")
     refused("several labels", "solve", folder / "svmlight_multilabel.txt")
+
+
+@pytest.mark.parametrize("repeats", [1, 60])
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [
+        ("élevé", "utf-8"),
+        ("да", "utf-8"),
+        ("não", "cp1252"),
+        ("Sí", "cp1252"),
+        ("élevé", "cp1252"),
+        ("良性", "gb18030"),
+    ],
+)
+def test_short_and_monotonous_text_keeps_its_letters(tmp_path, label, encoding, repeats):
+    content = "a,b,y\n" + f"5.1,3.5,{label}\n4.9,3.0,no\n" * repeats
+    assert label in load_problem(written(tmp_path, content.encode(encoding))).classes
+
+
+def test_a_named_encoding_is_simply_used(tmp_path):
+    assert "да" in load_problem(written(tmp_path, "a,y\n1,да\n2,нет\n".encode("cp1251")), encoding="cp1251").classes
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("2019,2020,y\n1,2,no\n2,1,no\n7,8,yes\n8,7,yes\n", 4),
+        (",0,1,2\n0,1,2,0\n1,2,1,0\n2,7,8,1\n3,8,7,1\n", 4),
+        (",,no\n1,2,no\n2,1,no\n7,8,yes\n8,7,yes\n", 5),
+    ],
+)
+def test_the_first_row_of_a_small_table(tmp_path, content, rows):
+    problem = load_problem(written(tmp_path, content), missing="median")
+    assert (problem.X.shape, len(problem.classes)) == ((rows, 2), 2)
+
+
+def test_a_named_index_is_not_the_target(tmp_path):
+    pd.DataFrame({"id": [5, 9, 2], "x": [1, 2, 3], "y": list("aab")}).set_index("id").to_parquet(tmp_path / "d")
+    assert load_problem(tmp_path / "d", drop="id").classes.tolist() == ["a", "b"]
+
+
+def test_one_column_with_decimal_commas(tmp_path):
+    model = cvxsvm.solve(load_problem(written(tmp_path, "x;y\n1,5;no\n2,5;no\n6,5;yes\n7,5;yes\n")))
+    assert cvxsvm.predict(model, written(tmp_path, "x\n4,2\n4,9\n")).labels.tolist() == ["no", "yes"]
+    assert cvxsvm.predict(model, written(tmp_path, "4,2\n4,9\n"), decimal="comma").labels.tolist() == ["no", "yes"]

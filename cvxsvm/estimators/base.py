@@ -86,7 +86,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self.dual_coef_ = packed(parts["coefficients"], problem.pairs, parts["vector_classes"], classes)
         else:
             self.dual_coef_ = self._in_order(parts["coefficients"].toarray())
-        self.intercept_ = self._in_order(model.intercepts)
+        self.intercept_ = self._in_order(model.intercepts if model.weights is None else model.unscaled()[1])
         self._sparse = sparse.issparse(problem.X) and not opaque
         if self._sparse:
             self.dual_coef_, self.support_vectors_ = (
@@ -117,7 +117,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def coef_(self) -> Any:
         if self.model_.weights is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._in_order(self.model_.weights)
+        weights = self._in_order(self.model_.unscaled()[0])
         return sparse.csr_matrix(weights) if self._sparse else weights
 
     def _rows(self, X: Any) -> Any:

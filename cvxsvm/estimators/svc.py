@@ -77,28 +77,32 @@ class SVC(Classifier):
             "max_iter": math.inf if self.max_iter < 0 else self.max_iter,
         }
         self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **limits))
-        if self.probability is True:
+        if self._calibrates:
             self._calibrate(X, y, problem)
         return self
+
+    @property
+    def _calibrates(self) -> bool:
+        return isinstance(self.probability, bool | np.bool_ | int) and bool(self.probability)
 
     def _calibrate(self, X: Any, y: Any, problem: Problem) -> None:
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.model_selection import StratifiedKFold
 
-        folds = StratifiedKFold(
-            max(2, min(5, np.bincount(problem.codes).min())), shuffle=True, random_state=self.random_state
-        )
+        if (fewest := np.bincount(problem.codes).min()) < 2:
+            raise InputError("probability=True needs at least two rows of each class.")
+        folds = StratifiedKFold(min(5, fewest), shuffle=True, random_state=self.random_state)
         plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
         self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(
             X, y, sample_weight=problem.sample_weights
         )
 
-    @available_if(lambda self: self.probability is True)
+    @available_if(lambda self: self._calibrates)
     def predict_proba(self, X: Any) -> Array:
         """Platt's sigmoid on cross-validated decisions."""
         check_is_fitted(self, "_calibrated")
         return self._calibrated.predict_proba(X)
 
-    @available_if(lambda self: self.probability is True)
+    @available_if(lambda self: self._calibrates)
     def predict_log_proba(self, X: Any) -> Array:
         return np.log(self.predict_proba(X))

@@ -10,7 +10,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.kernels import Precomputed
 from cvxsvm.estimators.base import Classifier
 from cvxsvm.estimators.svc import SVC
 from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL, positive
@@ -20,7 +19,8 @@ from cvxsvm.workflows.tuning import tune
 class SVCCV(Classifier):
     """An SVC that chooses C and γ by cross-validation, with the scores of ``GridSearchCV`` on the same folds.
 
-    ``cv`` and ``scoring`` are as in scikit-learn. ``scale`` ("standard" or "minmax") is learned inside each fold.
+    ``cv`` and ``scoring`` are as in scikit-learn. ``scale`` ("standard" or "minmax") is learned inside each fold;
+    ``support_vectors_`` are then scaled, while ``coef_`` and ``intercept_`` are in the units of X.
     After ``fit`` there are ``best_params_``, ``best_score_``, ``cv_results_`` and SVC's attributes for the final fit.
     """
 
@@ -62,7 +62,7 @@ class SVCCV(Classifier):
 
         def refit(C: float, gamma: float | None, train: Array) -> SVC:
             settings = {name: value for name, value in self.get_params().items() if name in SVC().get_params()}
-            rows = problem.X[train][:, train] if isinstance(problem.kernel, Precomputed) else problem.X[train]
+            rows = problem.rows_against(train, train)
             return SVC(C=C, gamma=gamma or "scale", **settings).fit(
                 rows, problem.classes[problem.codes[train]], problem.sample_weights[train]
             )

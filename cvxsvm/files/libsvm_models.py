@@ -117,10 +117,11 @@ def export_libsvm(model: Model, path: FileName) -> list[str]:
         labels = list(range(len(labels)))
     intercepts, base = model.intercepts, 1 if preparation.index_base is None else preparation.index_base
     if model.weights is not None:  # Each task's w serves as its one support vector.
-        vectors, vector_classes, coefficients = model.weights, pairs[:, 0], sparse.eye_array(len(pairs))
-        if preparation.factor is not None:
-            vectors = vectors * preparation.factor
-            intercepts = intercepts - vectors @ preparation.centre
+        (vectors, intercepts), vector_classes, coefficients = (
+            model.unscaled(),
+            pairs[:, 0],
+            sparse.eye_array(len(pairs)),
+        )
     else:
         assert model.vector_classes is not None and model.vectors is not None
         vectors, vector_classes = model.vectors, np.searchsorted(present, model.vector_classes)

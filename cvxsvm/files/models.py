@@ -133,6 +133,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
             "vector_classes": _matrix(arrays, "vector_classes", (count,), "i"),
             "coefficients": sparse.csr_array(_matrix(arrays, "coefficients", (tasks, count))),
         }
+        _require((np.diff(parts["vector_classes"]) >= 0).all())
         _require(((parts["vector_classes"] >= 0) & (parts["vector_classes"] < len(labels))).all())
         _require(not precomputed or ((parts["vectors"] >= 0) & (parts["vectors"] < preparation.width)).all())
     training = {key: math.inf if value is None else value for key, value in description["training"].items()}

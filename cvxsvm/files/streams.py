@@ -26,7 +26,8 @@ MAX_UNPACKED = 2048 * MEGABYTE
 # Past this size a file may unpack to at most MAX_RATIO times its own.
 _SMALL, MAX_RATIO = 256 * MEGABYTE, 300
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\x00": lzma}
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"]
+# GB18030, which extends GB2312, would also accept much Western text.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb2312"]
 
 FileName = str | os.PathLike[str]
 
@@ -79,16 +80,26 @@ def open_zip(data: bytes, name: str) -> zipfile.ZipFile:
 
 def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, str]:
     """The same text in UTF-8 without a byte-order mark, and the encoding that it was in."""
+    encoding = encoding or _encoding_of(data)
+    try:
+        if encoding not in ("ascii", "utf_8"):
+            data = data.decode(encoding or "ascii").encode()
+        if 8 * data.count(b"\0", 0, 4096) > min(len(data), 4096):
+            raise UnicodeError
+    except (UnicodeError, LookupError):
+        raise InputError(
+            f"{name} is not text in {encoding or 'a usual encoding'}; name its encoding with --encoding."
+        ) from None
+    return data.removeprefix(codecs.BOM_UTF8), encoding or "ascii"
+
+
+def _encoding_of(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    sample = data[:100_000] if data.isascii() else data  # More ASCII has nothing to add, and takes time.
-    best = from_bytes(sample, cp_isolation=[encoding] if encoding else _ENCODINGS, preemptive_behaviour=False).best()
-    if best is None:
-        tried = encoding or "UTF-8, UTF-16, Windows-1252 or GB18030"
-        raise InputError(f"{name} is not text in {tried}; if it is text, name its encoding with --encoding.")
-    if best.encoding not in ("ascii", "utf_8"):
-        data = data.decode(best.encoding, errors="replace").encode(errors="replace")
-    return data.removeprefix(codecs.BOM_UTF8), best.encoding
+    # Tables are not prose, so none is too messy to be text, and what is valid UTF-8 is UTF-8.
+    sample = data[:100_000] if data.isascii() else data
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100.0, preemptive_behaviour=False)
+    return min((match.encoding for match in matches), key=lambda name: name != "utf_8", default=None)
 
 
 def check_destination(path: FileName, inputs: Iterable[FileName | None] = ()) -> None:

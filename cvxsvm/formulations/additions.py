@@ -85,7 +85,10 @@ def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any
         raise InputError("The penalty must be one CVXPY expression of a single number, such as cp.norm1(v.w).")
     if penalty is not None and not penalty.is_convex():
         raise InputError(f"The penalty ({str(penalty)[:80]}) is not convex by CVXPY's rules.")
-    used = [variable for each in [*constraints, penalty] if each is not None for variable in each.variables()]
+    expressions = constraints if penalty is None else [*constraints, penalty]
+    if any(parameter.value is None for each in expressions for parameter in each.parameters()):
+        raise InputError("A CVXPY Parameter in the additions has no value.")
+    used = [variable for each in expressions for variable in each.variables()]
     if any(variable.attributes["boolean"] or variable.attributes["integer"] for variable in used):
         raise InputError("An integer variable makes the problem not convex.")
     return constraints, penalty

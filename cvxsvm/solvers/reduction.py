@@ -41,9 +41,10 @@ class Reduction:
             kept[np.argmin(np.where(side, distance, np.inf))] = True
         return cls(task, kept, ~kept & (guess.multipliers > 0))
 
-    def widened(self, certificate: Certificate) -> Reduction | None:
+    def widened(self, certificate: Certificate, intercept: float) -> Reduction | None:
         """Also keep the rows that a lifted answer puts on the wrong side of the margin, the worst first."""
-        error = np.where(self.inside, certificate.margins - 1, 1 - certificate.margins) * ~self.kept
+        margins = certificate.margins + self.full.signs * (intercept - certificate.intercept)  # At the solver's own b.
+        error = np.where(self.inside, margins - 1, 1 - margins) * ~self.kept
         offenders = np.flatnonzero(error > certificate.tol / 10)
         if not len(offenders):
             return None

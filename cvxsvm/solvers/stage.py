@@ -65,8 +65,8 @@ class Stage:
         more = tuple(check for check in own.checks if check.name in _REDUCED_CHECKS and check.name not in names)
         return replace(full, checks=full.checks + more)
 
-    def widened(self, certificate: Certificate) -> Stage | None:
-        wider = None if self.reduction is None else self.reduction.widened(certificate)
+    def widened(self, certificate: Certificate, intercept: float) -> Stage | None:
+        wider = None if self.reduction is None else self.reduction.widened(certificate, intercept)
         return None if wider is None else Stage(self.full, self.guess, wider)
 
     def reduced(self, options: Options) -> Stage | None:

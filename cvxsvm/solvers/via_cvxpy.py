@@ -10,14 +10,14 @@ from cvxsvm import formulations
 from cvxsvm.data.gram import KernelGram
 from cvxsvm.options import Options
 from cvxsvm.solution import Solution
-from cvxsvm.solvers.calling import call
+from cvxsvm.solvers.calling import call, solve_design
 from cvxsvm.solvers.registry import DIALECTS, Dialect
 from cvxsvm.solvers.run import OUT_OF_TIME, Attempt, Run
 from cvxsvm.solvers.stage import Stage
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, certify
 
-_WIDENINGS = 12
+_WIDENINGS = 30
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class _Search:
                 self.attempts[-1] = replace(self.attempts[-1], gap=full.gap)
                 if full.holds:
                     return None
-                if wider := stage.widened(full):
+                if wider := stage.widened(full, own.intercept):
                     return wider
         if missed:
             self._judge(stage, *min(missed, key=lambda miss: miss[2].gap))
@@ -87,11 +87,8 @@ class _Search:
     def _attempt(self, stage: Stage, rung: Rung) -> tuple[str, Solution | None, Certificate | None]:
         started, options, dialect = time.perf_counter(), self.options, DIALECTS.get(self.solver, Dialect())
         options.tell(f"{self.formulation} with {self.solver} on {len(stage):,} rows, attempt {len(self.attempts) + 1}")
-        accuracy, program = (
-            min(options.tol, 1e-6) * rung.tighter,
-            formulations.BY_NAME[self.formulation](stage.design(rung.form)),
-        )
-        status, solution = call(program, self.solver, options, accuracy, careful=rung.careful)
+        accuracy, design = min(options.tol, 1e-6) * rung.tighter, stage.design(rung.form)
+        status, solution = solve_design(self.formulation, design, self.solver, options, accuracy, rung.careful)
         if solution is not None and solution.multipliers is None:  # The hinge problem borrows its lower bound.
             solution = solution.but(multipliers=stage.multipliers, limit_multipliers=stage.guess.limit_multipliers)
         own = None if solution is None else certify(stage.task, solution, options.tol)

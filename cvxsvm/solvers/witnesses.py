@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
-
 import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
-from cvxsvm.data.matrices import dense, used_columns
+from cvxsvm.data.matrices import used_columns
 from cvxsvm.options import Options
 from cvxsvm.solvers.faces import face_of
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate
-from cvxsvm.verifier.separability import EXACT_ROWS, Separability, check_overlap, check_separator
+from cvxsvm.verifier.hulls import faithful_columns
+from cvxsvm.verifier.separability import Separability, check_overlap, check_separator
 from cvxsvm.verifier.support import is_another_optimum, on_margin
 
 _KERNEL_ROWS, _LINEAR_COLUMNS, _MARGIN_ROWS = 300, 600, 1500
@@ -60,31 +59,15 @@ def from_hulls(task: Task, options: Options) -> Separability:
         wrong = task.signs * ((lowest + highest) / 2 - scores)
         wrong[rows] = -np.inf
         if not lowest > highest or wrong.max() < 0 or options.expired or np.count_nonzero(shares) > batch:
-            return _overlap(part, shares)
+            found = check_overlap(part, shares)
+            if found.separable is None and isinstance(part.gram, LinearGram):
+                # Columns that depend on each other up to rounding are independent in exact arithmetic.
+                shares, _ = _nearest_hull_points(faithful_columns(used_columns(part.gram.original)[0]), part.signs)
+                found = second if (second := check_overlap(part, shares)).separable is False else found
+            return found
         worst = np.argsort(-wrong)[: min(batch, np.count_nonzero(wrong >= 0))]
         rows = np.union1d(rows[shares > 0] if len(rows) > 2 * batch else rows, worst)
     return Separability()
-
-
-def _overlap(part: Task, shares: Array) -> Separability:
-    """Columns that depend on each other up to rounding are independent in exact arithmetic, so a second search has
-    their rounding errors as columns too."""
-    found = check_overlap(part, shares)
-    if found.separable is not None or not isinstance(part.gram, LinearGram) or part.gram.X.shape[1] > EXACT_ROWS - 2:
-        return found
-    X, rows = dense(part.gram.X), np.arange(len(part))
-    _, values, axes = np.linalg.svd((X - X[0]) / (sizes := _sizes(X - X[0])), full_matrices=False)
-    thin = values <= 1e-9 * values[0]
-    exact = np.array(part.gram.exact(rows), dtype=object)
-    errors = (exact - exact[0]) @ np.vectorize(Fraction, otypes=[object])(axes[thin].T / sizes[:, None])
-    features = np.column_stack([(X - X[0]) / sizes @ axes[~thin].T, errors.astype(float)])
-    second = check_overlap(part, _nearest_hull_points(features, part.signs)[0])
-    return second if second.separable is False else found
-
-
-def _sizes(X: Array) -> Array:
-    sizes = np.abs(X).max(axis=0)
-    return np.where(sizes > 0, sizes, 1.0)
 
 
 def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
@@ -93,7 +76,8 @@ def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
 
     X, columns = used_columns(features)
     X = X - np.median(X, axis=0)
-    sizes = _sizes(X)
+    sizes = np.abs(X).max(axis=0)
+    sizes[sizes == 0] = 1.0
     _, values, axes = np.linalg.svd(X / sizes, full_matrices=False)
     rank = np.count_nonzero(values > 1e-13 * values.max(initial=0))
     whiten = axes[:rank].T / values[:rank] / sizes[:, None] * np.sqrt(len(X))

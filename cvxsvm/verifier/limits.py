@@ -59,6 +59,9 @@ def excesses(task: Task, weights: Array, scores: Array, intercept: float) -> tup
     assert limits is not None
     paired, units = (weights, _units(gram, weights)) if isinstance(gram, LinearGram) else (scores, np.abs(scores) + 1)
     sizes = abs(limits.normals) @ units + np.abs(limits.slopes) * (abs(intercept) + 1) + np.abs(limits.levels)
+    if isinstance(gram, LinearGram) and gram.centre.any():  # Centring must not loosen a constraint on b.
+        as_given = abs(limits.centred(-gram.centre).normals) @ units + np.abs(limits.slopes) + np.abs(limits.levels)
+        sizes = np.minimum(sizes, as_given)
     return limits.normals @ paired + limits.slopes * intercept - limits.levels, np.where(sizes > 0, sizes, 1.0)
 
 

@@ -4,19 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.gram import ROUNDING, LinearGram
-from cvxsvm.data.matrices import take_rows, used_columns
 from cvxsvm.task import Task
 from cvxsvm.verifier.certificate import Certificate
-
-# Exact elimination takes a second at about this size.
-EXACT_ROWS = 40
+from cvxsvm.verifier.hulls import hulls_meet
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +22,6 @@ class Separability:
     shares: Array | None = None
     weights: Array | None = field(default=None, repr=False)  # A separator.
     intercept: float | None = None
-    exact: bool = False  # Whether the two averages are equal in rational arithmetic.
 
     @property
     def statement(self) -> str:
@@ -38,8 +31,7 @@ class Separability:
             known = math.isfinite(self.margin_limit)
             return "not decided" + (f": no margin wider than {self.margin_limit:.3g} exists" if known else "")
         assert self.rows is not None
-        manner = "exactly" if self.exact else "to within rounding"
-        return f"not separable: an average of each class, on {len(self.rows)} rows in all, is the same point {manner}"
+        return f"not separable: an average of each class, on {len(self.rows)} rows in all, is exactly the same point"
 
 
 def from_answer(certificate: Certificate) -> Separability:
@@ -70,49 +62,9 @@ def check_overlap(task: Task, shares: Array) -> Separability:
         return Separability()
     shares = shares / np.where(positive, shares[positive].sum(), shares[~positive].sum())
     twins = len(rows) == 2 and np.ptp(part.gram.identities()) == 0
-    if twins or (len(rows) <= EXACT_ROWS and _coincide_exactly(part, shares)):
-        return Separability(False, 0.0, 0.0, part.rows, shares, exact=True)
+    if twins or hulls_meet(part, shares):
+        return Separability(False, 0.0, 0.0, part.rows, shares)
     signed = shares * part.signs
     measures = part.gram.measure(part.gram.combine(signed), signed, -1.0)
     limit = math.sqrt(max(measures.dual + measures.dual_error, 0.0)) / 2
-    overlap = len(rows) > EXACT_ROWS and isinstance(part.gram, LinearGram) and _coincide_to_rounding(part.gram, signed)
-    return Separability(False if overlap else None, 0.0, limit, part.rows, shares)
-
-
-def _coincide_to_rounding(gram: LinearGram, signed: Array) -> bool:
-    """Column by column, so that a small column cannot hide behind a large one."""
-    X, _ = used_columns(take_rows(gram.X, np.arange(len(gram))))
-    X = X - X[np.argmax(np.abs(signed))]
-    return bool((np.abs(signed @ X) <= 8 * math.sqrt(len(X)) * ROUNDING * np.abs(X).max(axis=0)).all())
-
-
-def _coincide_exactly(part: Task, shares: Array) -> bool:
-    """Whether weights close to ``shares`` solve Σuᵢyᵢ(φᵢ, 1) = 0, u ≥ 0, u ≠ 0 in rational arithmetic."""
-    vectors = part.gram.exact(np.arange(len(part)))
-    if vectors is None:
-        return False
-    order = np.argsort(-shares)
-    columns = [[int(part.signs[i]) * entry for entry in [*vectors[i], Fraction(1)]] for i in order]
-    solution = _null_vector([list(equation) for equation in zip(*columns)], [Fraction(s) for s in shares[order]])
-    return any(solution) and min(solution) >= 0
-
-
-def _null_vector(equations: list[list[Any]], guess: list[Any]) -> list[Any]:
-    """Solve a homogeneous system, with the unknowns that it leaves free taken from ``guess``."""
-    pivots: dict[int, list[int]] = {}
-    previous = 1
-    rows = [[int(entry * scale) for entry in row] for row in equations if (scale := max(e.denominator for e in row))]
-    for column in range(len(guess)):  # Bareiss's elimination, which stays in whole numbers.
-        pivot = next((row for row in rows if row[column]), None)
-        if pivot is not None:
-            rows = [
-                [(pivot[column] * own - row[column] * other) // previous for own, other in zip(row, pivot)]
-                for row in rows
-                if row is not pivot and any(row)
-            ]
-            pivots[column], previous = pivot, pivot[column]
-    solution = list(guess)
-    for column, pivot in reversed(pivots.items()):
-        known = sum(entry * value for entry, value in zip(pivot[column + 1 :], solution[column + 1 :]))
-        solution[column] = -Fraction(known) / pivot[column]
-    return solution
+    return Separability(None, 0.0, limit, part.rows, shares)

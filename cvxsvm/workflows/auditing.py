@@ -24,7 +24,7 @@ from cvxsvm.problem import Origin, Problem
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.run import NATIVE, Run
 from cvxsvm.task import Task
-from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, certify
+from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, Check, certify
 from cvxsvm.verifier.separability import from_answer
 from cvxsvm.workflows.causes import likely_causes
 from cvxsvm.workflows.foreign import Claim, claim_of
@@ -187,18 +187,23 @@ def _audit_task(shared: tuple[Problem, Claim, Any, bool], number: int, options: 
     choice = "middle" if math.isnan(solution.intercept) else "given"
     model = certify(task, solution.but(multipliers=optimum.multipliers), options.tol, intercept=choice)
     own = None if solution.multipliers is None else certify(task, solution, options.tol, intercept=choice)
-    # Multipliers that are given by themselves are the answer, and must be feasible.
-    checks = (
-        tuple(c for c in own.checks if c.name in ("dual feasibility", "stationarity in b"))
-        if own and claim.multipliers is not None
-        else ()
-    )
+    checks: tuple[Check, ...] = ()
+    if (
+        own is not None and claim.multipliers is not None
+    ):  # Given by themselves they are the answer, and must be feasible.
+        checks = tuple(check for check in own.checks if check.name in ("dual feasibility", "stationarity in b"))
+    # A hard margin's P is taken after stretching to a smallest margin of 1, which the model itself must have.
+    smallest = float(np.linalg.norm(solution.weights) / (np.linalg.norm(model.weights) or 1)) if task.hard else 1.0
     beaten = model.upper - optimum.upper > options.tol * optimum.upper and not model.undecidable
-    verdict = (
-        FAILED if beaten or not all(c.holds for c in checks) else VERIFIED if model.gap <= options.tol else INCONCLUSIVE
-    )
-    causes = []
-    if verdict == FAILED and diagnose:
+    verdict, causes = VERIFIED if model.gap <= options.tol else INCONCLUSIVE, []
+    if beaten or smallest < 1 - options.tol or not all(check.holds for check in checks):
+        verdict = FAILED
+    if task.hard and min(smallest, model.margins.min()) < 0.99:
+        least = smallest * model.margins.min()
+        causes = [f"It breaks the hard margin: its smallest margin is {least:.3g}, where each must be at least 1."]
+        model = replace(model, upper=math.inf, gap=math.inf, weights=solution.weights, norm=smallest * model.norm)
+        model = replace(model, intercept=smallest * model.intercept, margins=smallest * model.margins)
+    elif verdict == FAILED and diagnose:
         with np.errstate(all="ignore"):
             causes = [*claim.remarks] or likely_causes(task, model, optimum, own, options)
     run = Run("soft" if own is None else "dual", "the model", "optimal", model.upper, model, 0.0, len(task))

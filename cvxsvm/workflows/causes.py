@@ -45,7 +45,13 @@ def likely_causes(
         ]
     if not task.hard:
         # A smaller C and a penalised intercept look alike, so a loose match for the second comes last.
-        for test in (_another_loss, partial(_penalised_intercept, match=300), _another_C, _penalised_intercept):
+        for test in (
+            _another_loss,
+            partial(_penalised_intercept, match=300),
+            _class_weights,
+            _another_C,
+            _penalised_intercept,
+        ):
             if not options.expired and (cause := test(task, model, own, options)):
                 return [cause]
     if model.gap < 0.05 or own is not None:
@@ -89,6 +95,19 @@ def _penalised_intercept(
     weights = np.append(model.weights, model.intercept - task.gram.offset(model.weights))
     if _excess(mirrored, weights, 0.0, options) < model.gap / match:
         return "It penalises the intercept, as LIBLINEAR and LinearSVC do; centring the columns lessens the harm."
+    return None
+
+
+def _class_weights(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
+    """Then each class's λ stops at a bound of its own."""
+    if own is None or model.gap < 1e-3:
+        return None
+    low, high = (float(np.max((own.multipliers / task.costs)[task.signs == sign])) for sign in (-1, 1))
+    if not min(low, high) > 0 or abs(np.log(low / high)) < 0.05:
+        return None
+    weighted = replace(task, C=1.0, costs=task.costs * np.where(task.signs > 0, high, low))
+    if _excess(weighted, model.weights, model.intercept, options) < model.gap / 20:
+        return f"It fits class weights, with C ≈ {low:.3g} for the negative class and {high:.3g} for the positive."
     return None
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxsvm import formulations
+from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
 from cvxsvm.options import Options
 from cvxsvm.solvers.calling import call
@@ -36,8 +37,9 @@ def solve_constrained(task: Task, total_rows: int, plan: Plan, options: Options)
         if free.separable is False:
             return free
     group = _unproved(task, plan, options) if task.additions is not None else _certified(task, plan, options)
-    if group.certificate is None:
+    if group.certificate is None or group.verdict == FAILED:
         _explain_infeasible(task, plan.solvers[0], options)
+    if group.certificate is None:
         cause = "The solver found no separator that meets the constraints." if task.hard else "The solver gave up."
         return TaskResult.of(task, total_rows, group, causes=(cause,))
     separability, causes = from_answer(group.certificate), (_UNPROVED,) * (task.additions is not None)
@@ -109,5 +111,10 @@ def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
 
 def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
     """The soft margin can meet any w and b, so if it is infeasible, the additions are."""
-    if call(formulations.soft_margin(task.at(1.0)), solver, options)[0].startswith("infeasible"):
+    design = formulations.Design.of(task.at(1.0))
+    if task.additions is None and task.limits is not None and isinstance(task.gram, LinearGram):
+        # Without the data, whose scale can hide the contradiction.
+        empty, limits = np.zeros((2, design.features.shape[1])), task.limits.centred(-task.gram.centre)
+        design = replace(design, features=empty, y=np.array([1.0, -1.0]), costs=np.ones(2), limits=limits)
+    if call(formulations.soft_margin(design), solver, options)[0].startswith("infeasible"):
         raise InputError(f"The added constraints are infeasible: {solver} finds no w and b that meet them all.")

@@ -26,6 +26,7 @@ class Search:
     splits: list[Split]
     Cs: list[float]
     gammas: list[float | None]
+    signs_only: bool  # Whether the score depends on the predicted classes alone.
 
     def counts(self, fold: int) -> Array:
         return np.bincount(self.splits[fold][0], minlength=len(self.problem.codes))
@@ -78,7 +79,9 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
     if not problem.plain:
         return _one_by_one(search, problem, piece.folds[0], options)
     classes, order = len(problem.classes), np.argsort(search.Cs)
-    found: dict[tuple[int, int], Any] = {(fold, at): 0.0 for fold in piece.folds for at in order}
+    found: dict[tuple[int, int], Any] = {
+        (fold, at): np.zeros((3, len(search.splits[fold][1]), classes)) for fold in piece.folds for at in order
+    }
     costs = {
         fold: problem.costs if search.folds_differ else problem.fold_costs(search.counts(fold)) for fold in piece.folds
     }
@@ -96,7 +99,9 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
             own, test = costs[fold][task.rows], search.splits[fold][1]
             if not (own[task.signs > 0].any() and own[task.signs < 0].any()):
                 continue
-            fits = list(engine.sketch(own, sorted(search.Cs), replace(options, progress=None)))
+            fits = list(
+                engine.sketch(own, sorted(search.Cs), replace(options, progress=None), signs_only=search.signs_only)
+            )
             options.tell(f"fold {fold + 1} of {len(search.splits)}")
             if fits:
                 decisions = _decisions(problem, task.rows, test, fits)
@@ -121,7 +126,7 @@ def _one_by_one(search: Search, problem: Problem, fold: int, options: Options) -
     """With the user's additions each fit goes through CVXPY, and sees the training rows alone."""
     train, test = np.flatnonzero(problem.sample_weights), search.splits[fold][1]
     own = problem.rebuilt(
-        X=problem.X[train],
+        X=problem.rows_against(train, train),
         y=problem.classes[problem.codes[train]],
         sample_weight=problem.sample_weights[train],
         origin=None,
@@ -132,5 +137,7 @@ def _one_by_one(search: Search, problem: Problem, fold: int, options: Options) -
         result = None if options.expired else solve(own.at(C), time_limit=options.remaining or 1e-9)
         found[fold, at] = None
         if result is not None and result.has_model and not options.expired:
-            found[fold, at] = tallies(result.model.decisions(problem.X[test]), codes[own.pairs], len(problem.classes))
+            found[fold, at] = tallies(
+                result.model.decisions(problem.rows_against(test, train)), codes[own.pairs], len(problem.classes)
+            )
     return found

@@ -56,7 +56,9 @@ def solve_group(task: Task, plan: Plan, guess: Run, options: Options, done: Run 
     verdicts = [run.verdict for run in runs] + [VERIFIED if certificate.holds else INCONCLUSIVE]
     if checks and not checks[0].holds:
         verdicts.append(INCONCLUSIVE if certificate.undecidable else FAILED)
-    if plan.thorough and certificate.holds and task.plain:
+    if plan.thorough and task.plain and options.expired:
+        verdicts.append(INCONCLUSIVE)  # No time is left for the support vectors' checks.
+    elif plan.thorough and task.plain and certificate.holds:
         alone = _on_support_vectors(task, certificate, options)
         extra.append(("the support vectors alone", alone))
         own = [

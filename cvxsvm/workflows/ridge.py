@@ -142,7 +142,7 @@ def hinge_against_ridge(problem: Problem, solver: str, options: Options) -> Comp
 
 def _spoilt(problem: Problem, used: Array, signs: Array, count: int) -> Iterator[tuple[str, Array, Array]]:
     precomputed = isinstance(problem.kernel, Precomputed)
-    X = problem.X[used][:, used] if precomputed else problem.X[used]
+    X = problem.rows_against(used, used)
     yield "clean", X, signs
     if not precomputed:
         positive = signs > 0

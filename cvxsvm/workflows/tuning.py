@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.kernels import RBF, Precomputed
+from cvxsvm.data.kernels import RBF
 from cvxsvm.errors import InputError
 from cvxsvm.model import Model
 from cvxsvm.multiclass import REST, class_scores
@@ -94,7 +94,8 @@ def tune(
     default_Cs = 10.0 ** np.arange(-1, 4) * (1.0 if problem.kernel.stationary else natural_C(problem))
     Cs = checked_grid(problem, "C", [float(f"{C:.1g}") for C in default_Cs] if Cs is None else Cs)
     scorer = _scorer(scoring)
-    search = Search(problem, _splits(problem, cv, groups, seed), Cs, _gammas(problem, gammas))
+    signs_only = scorer is None or getattr(scorer, "_response_method", None) == "predict"
+    search = Search(problem, _splits(problem, cv, groups, seed), Cs, _gammas(problem, gammas), signs_only)
 
     jobs = pieces(search, workers())
     answers = run_jobs(
@@ -182,17 +183,23 @@ def _score(
         return float(weights @ (predicted == problem.codes[test]) / weights.sum()) if weights.any() else np.nan
     from cvxsvm.workflows.held_out import HeldOut
 
-    X = problem.X[test][:, train] if isinstance(problem.kernel, Precomputed) else problem.X[test]
+    X = problem.rows_against(test, train)
     decisions = tallied[1][:, 1] if len(problem.classes) == 2 else class_scores(tallied, by_votes)
     fitted = (lambda: refit(search.Cs[where[0]], search.gammas[where[1]], train)) if refit else None
-    stand_in = HeldOut(problem.classes, X, problem.classes[predicted], decisions, fitted)
+    # Scorers such as f1 take the label 1 as positive, so where there is none, the later class stands for it.
+    binary = len(problem.classes) == 2 and getattr(scorer, "_kwargs", {}).get("average") == "binary"
+    classes = (
+        np.arange(2)
+        if binary and "pos_label" not in scorer._kwargs and 1 not in problem.classes.tolist()
+        else problem.classes
+    )
+    stand_in = HeldOut(classes, X, classes[predicted], decisions, fitted)
     metric = getattr(scorer, "_score_func", scorer)
     weighted = (problem.sample_weights != 1).any() and "sample_weight" in inspect.signature(metric).parameters
     try:
         return float(
-            scorer(
-                stand_in, X, problem.classes[problem.codes[test]], **({"sample_weight": weights} if weighted else {})
-            )
+            scorer(stand_in, X, classes[problem.codes[test]], **{"sample_weight": weights} if weighted else {})
         )
     except (ValueError, AttributeError) as error:
-        raise InputError(f"The scorer cannot be used on these data: {str(error).splitlines()[0]}") from error
+        hint = "; with many classes, try balanced_accuracy or f1_macro" * (len(classes) > 2)
+        raise InputError(f"The scorer cannot be used on these data ({str(error).splitlines()[0]}){hint}.") from error

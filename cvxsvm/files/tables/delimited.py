@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from cvxsvm.data.dataset import Dataset
+from cvxsvm.data.dataset import Dataset, name_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.tables import cells
@@ -26,7 +26,7 @@ _SAMPLE_BYTES = 2_000_000
 
 def read_delimited(text: bytes, name: str, reading: Reading, notes: tuple[str, ...] = ()) -> Dataset:
     """``text`` is UTF-8."""
-    separator = reading.separator or max("\t;|, ", key=lambda each: _plausibility(_head(text, each)[0]))
+    separator = reading.separator or _separator(text, reading)
     rows, ends = _head(text, separator)
     layout = find_layout(rows, name, reading, commas_likely=separator == ";")
     start, mark = ends[layout.start - 1] if layout.start else 0, separator.encode()
@@ -56,6 +56,14 @@ def read_delimited(text: bytes, name: str, reading: Reading, notes: tuple[str, .
     return dataset_from_text(
         name, _without_empty_rows(table).columns, replace(layout, notes=notes + layout.notes), reading
     )
+
+
+def _separator(text: bytes, reading: Reading) -> str:
+    first = text[:10_000].strip().partition(b"\n")[0].decode(errors="replace").strip().strip('"')
+    if name_key(first) in map(name_key, reading.names):  # The one column that a model reads.
+        return "\t"
+    comma_is_taken = reading.decimal == cells.COMMA and b'"' not in text[:_SAMPLE_BYTES]
+    return max("\t;| " if comma_is_taken else "\t;|, ", key=lambda each: _plausibility(_head(text, each)[0]))
 
 
 def _head(text: bytes, separator: str) -> tuple[list[Row], list[int]]:

@@ -56,13 +56,11 @@ def find_layout(rows: list[Row], name: str, reading: Reading, *, commas_likely: 
         raise InputError(f"{name} has {width:,} columns; the limit for a table is {MAX_COLUMNS:,}.")
     full = [at for at in present if len(rows[at]) == width]
     usual = sorted(len(_filled(rows[at])) for at in full)[len(full) // 2]
-    first = next((at for at in present if not _is_title(rows[at], width, usual)), full[0])
-    top, body = list(rows[first]), [rows[at] for at in full if at > first]
-    trailing = not any(row[-1].strip() for row in body)
-    if len(top) == width - 1 and body and not any(map(_is_value, top)):  # R names no column of row names.
-        top = [*top, ""] if trailing else ["", *top]
-    elif len(top) == width + 1 and not top[-1].strip():
-        top.pop()
+    later = {(place, cell) for at in full[1:] for place, cell in enumerate(sampled(rows[at])) if cell.strip()}
+    recurring = {at for at in full[:1] if later & set(enumerate(sampled(rows[at])))}  # Data with gaps, not a title.
+    first = next((at for at in present if at in recurring or not _is_title(rows[at], width, usual)), full[0])
+    body = [rows[at] for at in full if at > first]
+    top = _fitted(list(rows[first]), width, body)
     header = len(top) == width and _is_header(top, body, name, reading)
     titles = [" ".join(_filled(rows[at])) for at in present if at < first]
     notes = []
@@ -77,26 +75,38 @@ def find_layout(rows: list[Row], name: str, reading: Reading, *, commas_likely: 
     return Layout(first + header, width, tuple(map(cells.tidy, top)) if header else None, mark, tuple(notes))
 
 
+def _fitted(top: list[str], width: int, body: list[Row]) -> list[str]:
+    """A header with one cell for each column."""
+    if len(top) == width - 1 and body and not any(map(_is_value, top)):  # R names no column of row names.
+        return ["", *top] if any(row[-1].strip() for row in body) else [*top, ""]
+    if len(top) == width + 1 and top[0].strip() == "#":  # NumPy writes its header as a comment.
+        return top[1:]
+    if len(top) == width + 1 and not top[-1].strip():
+        return top[:-1]
+    return [top[0].removeprefix("# "), *top[1:]]
+
+
 def _is_title(row: Row, width: int, usual: int) -> bool:
     """A short or nearly empty row that starts with words. Anything that could be data is not a title."""
     filled = _filled(row)
+    values = sum(map(_is_value, sampled(filled)))
     if filled[0].lstrip().startswith(("#", "```", "sep=")) and len(filled) < usual:
         return True
-    sparse_row = 2 * len(filled) <= usual and len(filled) < usual - (
-        len(row) == width and not row[0].strip() and usual == 2
-    )
-    short = len(row) < width - 1 or (len(row) == 1 < width and len(filled[0].split()) > 1)
-    values = sum(map(_is_value, sampled(filled)))
     if len(row) > width + 1:
         return values == 0 and len(filled) != width
-    return (
-        (sparse_row or short) and not _is_value(filled[0]) and values <= 1 and (values == 0 or len(filled) + 1 < usual)
-    )
+    over_row_names = len(row) == width == 2 and not row[0].strip()
+    nearly_empty = 2 * len(filled) <= usual and not over_row_names
+    short = len(row) < width - 1 or (len(row) == 1 < width and len(filled[0].split()) > 1)
+    wordy = not _is_value(filled[0]) and (values == 0 or (values == 1 and len(filled) + 1 < usual))
+    return (nearly_empty or short) and wordy
 
 
 def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
+    """Each column votes, by whether its first cell is like the cells below it."""
     if reading.header is not None:
         return reading.header
+    if len(top) > 2 and list(top) == ["", *map(str, range(len(top) - 1))]:  # pandas's default.
+        return True
     known = set(map(name_key, reading.names))
     if 2 * sum(name_key(cell) in known for cell in top) > min(len(top), len(known)) > 0:
         return True
@@ -109,7 +119,7 @@ def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
         if 2 * sum(map(_is_value, column[:20])) <= len(column[:20]):
             keys = Counter(map(text_key, column))
             repeated += text_key(cell) in keys
-            unlike += text_key(cell) not in keys and len(column) >= 8 and 3 * len(keys) <= len(column)
+            unlike += text_key(cell) not in keys and len(column) >= 4 and 2 * len(keys) <= len(column)
         elif (found := cells.number(cell)) is not None:
             numbers.append(found.point)
             fractions += found.evidence is not None
@@ -120,7 +130,12 @@ def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
         return not any(map(_is_value, top)) and not (known and not body)
     if words_over_numbers > repeated + fractions and (words_over_numbers >= len(numbers) or counting or unlike):
         return True
-    if counting and len(numbers) > 2 and not repeated and (unlike or _has_fractions(body)):
+    if (
+        counting
+        and not repeated
+        and (unlike or _has_fractions(body))
+        and (len(numbers) > 2 or numbers[0] not in range(1000))
+    ):
         return True
     if repeated > words_over_numbers or not (words_over_numbers or (unlike and not known)):
         return False

@@ -110,10 +110,13 @@ def from_frame(frame: Any, reading: Reading) -> Dataset:
 def from_arrow(table: Any, name: str, reading: Reading) -> Dataset:
     if table.num_rows == 0:
         raise InputError(f"{name} has no rows.")
+    # pandas stores its row labels last, where they would be taken for the target.
+    index = [each for each in (table.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(each, str)]
+    named = sorted(zip(table.column_names, table.columns), key=lambda pair: pair[0] not in index)
     columns = [
         _from_arrow(cells.tidy(title), array, reading)
-        for title, array in zip(table.column_names, table.columns)
-        if not re.fullmatch(r"__index_level_\d+__", title)  # pandas's row labels.
+        for title, array in named
+        if not title.startswith("__index_level_")
     ]
     return assembled(name, columns, [False] * len(columns), True, ())
 

@@ -221,7 +221,7 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
         "runs": list(map(groups.run_record, task.runs)),
         "separability": {
             "statement": witness.statement,
-            **{name: getattr(witness, name) for name in ("margin", "margin_limit", "rows", "shares", "exact")},
+            **{name: getattr(witness, name) for name in ("margin", "margin_limit", "rows", "shares")},
             "weights": witness.weights if task.linear else None,
             "intercept": witness.intercept if task.linear else None,
         },

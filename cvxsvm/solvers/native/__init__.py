@@ -71,13 +71,15 @@ class Native:
                 runs = [self._run("dual", self._mended(*pair, own), started, own) for pair in zip(tasks, certificates)]
             yield from runs
 
-    def sketch(self, costs: Array, Cs: Sequence[float], options: Options) -> Iterator[tuple[Array, float]]:
+    def sketch(
+        self, costs: Array, Cs: Sequence[float], options: Options, *, signs_only: bool
+    ) -> Iterator[tuple[Array, float]]:
         """Weights and intercepts for a fold, without certificates. Rows whose ``costs`` are 0 are being tested."""
         box, weights = None, None
         for C in Cs:
             with serial_blas(), np.errstate(all="ignore"):
                 box = self._rebounded(box, self._merged(C * costs))
-                weights = self.engine.sketch(box, weights, options)
+                weights = self.engine.sketch(box, weights, options, signs_only=signs_only)
             if options.expired:
                 return
             placed = weights

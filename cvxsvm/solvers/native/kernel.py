@@ -44,10 +44,16 @@ class KernelEngine:
             self._finish(box, self._approach(box, _ROUGH, options), tol, options)
         return box.beta.copy()
 
-    def sketch(self, box: Box, weights: Array | None, options: Options) -> Array:
-        """Only as exact as it takes to settle the sign of f on the rows that have no bounds, which are being tested."""
+    def sketch(self, box: Box, weights: Array | None, options: Options, *, signs_only: bool) -> Array:
+        """A fold's fit. The rows without bounds are being tested, and it may be enough to settle their signs."""
         if self.tiny:
-            return self.improve(box, weights, 1e-8, options, again=False)
+            return self.improve(box, weights, 1e-9, options, again=False)
+        if not signs_only:
+            for _ in range(3):
+                self._finish(box, self._approach(box, _ROUGH / 3, options), 1e-10, options)
+                if box.violation() < 10 * self._noise(box) + 1e-6:
+                    break
+            return box.beta.copy()
         tested, target = np.flatnonzero(box.low == box.high), _ROUGH
         while True:
             reach = self._approach(box, target, options)

@@ -50,9 +50,9 @@ class LinearEngine:
                 weights, box.beta, box.residuals = polished, trial.beta, trial.residuals
         return weights
 
-    def sketch(self, box: Box, weights: Array | None, options: Options) -> Array:
+    def sketch(self, box: Box, weights: Array | None, options: Options, *, signs_only: bool) -> Array:
         """A fold's fit. Here a loose answer costs as much as a tight one."""
-        weights = self.improve(box, weights, 1e-7, options, again=False)
+        weights = self.improve(box, weights, 1e-7 if signs_only else 1e-10, options, again=False)
         return weights if box.gap(box.intercept()) < 1e-6 else self.improve(box, weights, 1e-7, options, again=True)
 
     def _through_products(self, box: Box, tol: float, options: Options) -> Array:
