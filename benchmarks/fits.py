@@ -31,7 +31,7 @@ KERNEL = [
     ("pendigits std", 1, {"kernel": composed}),
     ("news20tfidf", 10, {"gamma": 1}),
 ]
-# Not used while the engine was tuned.
+# Other data and settings than those that the engine's constants were chosen on.
 KERNEL_UNSEEN = [
     ("svmguide1", 100, {}),
     ("splice.scale", 4, {}),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from functools import partial
 from pathlib import Path
 
@@ -39,7 +40,8 @@ def plain_cvxpy(X, y, gamma, solver):
         cp.Problem(cp.Minimize(half_norm + cp.sum(cp.pos(1 - margins)))),
         cp.Problem(cp.Maximize(cp.sum(lam) - half_norm), [Z.T @ lam == w, y @ lam == 0, lam >= 0, lam <= 1]),
     ]
-    return [problem.solve(solver=solver.upper()) for problem in problems]
+    with warnings.catch_warnings(action="ignore"):
+        return [problem.solve(solver=solver.upper()) for problem in problems]
 
 
 def verify():

@@ -9,6 +9,7 @@ import cvxsvm
 from benchmarks.data import load
 from benchmarks.peers import Ratios, fastest, kernel_peers
 from benchmarks.timing import print_table, timed
+from cvxsvm.workflows.paths import natural_C
 
 CS = [0.1, 1, 10, 100, 1000]
 
@@ -40,20 +41,25 @@ def tune(cases=("spambase std", "svmguide1 std", "usps", "a1a")):
     ratios.report(6, 3)
 
 
+def path_row(case, kernel, points, ratios):
+    X, y = load(case)
+    Cs = natural_C(cvxsvm.Problem(X, y, kernel)) * np.logspace(-2, 3, points)
+    seconds, result = timed(lambda: cvxsvm.path(cvxsvm.Problem(X, y, kernel), Cs), 1)
+    separate, fits = timed(lambda: [cvxsvm.solve(cvxsvm.Problem(X, y, kernel, C)) for C in Cs], 1)
+    assert result.verdict == "verified"
+    assert max(abs(point.objective / fit.objective - 1) for point, fit in zip(result.points, fits)) < 2e-8
+    return ratios.add(separate, seconds)
+
+
 def path():
-    ratios = Ratios()
-    kernel = [(case, "rbf") for case in ("a1a", "spambase std", "svmguide1", "usps", "magic04 std")]
-
-    def rows():
-        for case, name in [*kernel, *((case, "linear") for case in ("spambase std", "a9a", "usps"))]:
-            X, y = load(case)
-            seconds, result = timed(lambda X=X, y=y, name=name: cvxsvm.path(cvxsvm.Problem(X, y, name)))
-            Cs = [point.C for point in result.points]
-            separate, fits = timed(
-                lambda X=X, y=y, name=name, Cs=Cs: [cvxsvm.solve(cvxsvm.Problem(X, y, name, C)) for C in Cs]
-            )
-            difference = max(abs(point.objective / fit.objective - 1) for point, fit in zip(result.points, fits))
-            yield [f"{case}, {name}", *ratios.add(separate, seconds), result.verdict, f"{difference:.0e}"]
-
-    print_table(["Case", "21 fits, seconds", "Path", "Ratio", "Verdict", "Largest difference"], rows())
-    ratios.report(3, 1)
+    """Over the default five decades, with the default number of points and with a finer grid."""
+    ratios = {points: Ratios() for points in (21, 51)}
+    cases = [(case, "rbf") for case in ("a1a", "spambase std", "svmguide1", "usps", "magic04 std")]
+    cases += [(case, "linear") for case in ("spambase std", "a9a", "usps")]
+    rows = (
+        [", ".join(case), *(cell for points in ratios for cell in path_row(*case, points, ratios[points]))]
+        for case in cases
+    )
+    print_table(["Case", "21 fits, seconds", "Path", "Ratio", "51 fits, seconds", "Path", "Ratio"], rows)
+    for each in ratios.values():
+        each.report(3, 1)

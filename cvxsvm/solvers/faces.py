@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_solve, qr, solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, Gram, LinearGram, pivoted_cholesky
 from cvxsvm.data.matrices import take_rows, used_columns
 
 _QR_ENTRIES = 200_000
+_HOLD_FROM = 60
 
 
 class Face:
@@ -23,6 +24,22 @@ class Face:
     def __init__(self, gram: Gram, free: Array) -> None:
         self.gram, self.free = gram, free
         self._factorise()
+        self.held = np.zeros(len(free), dtype=bool)
+        self.fixed = np.zeros((0, len(self.basis)))  # Orthonormal directions, after scaling by the factor.
+
+    def hold(self, rows: Array) -> bool:
+        """Keep some rows where they are from now on, if that can be done without a new factor."""
+        if len(self.free) < _HOLD_FROM or len(self.dependent) or rows[0] or isinstance(self.gram, LinearGram):
+            return False
+        for position in np.flatnonzero(rows[1 + self.basis]):
+            direction = solve_triangular(
+                self.upper, 1.0 * (np.arange(len(self.basis)) == position), trans="T", check_finite=False
+            )
+            for _ in range(2):
+                direction -= (self.fixed @ direction) @ self.fixed
+            self.fixed = np.vstack([self.fixed, direction / np.linalg.norm(direction)])
+        self.held |= rows
+        return True
 
     def _factorise(self) -> None:
         block = self.gram.block(self.free, self.free)
@@ -31,7 +48,7 @@ class Face:
         self._split(factor.T, order, factor.shape[1])
 
     def _split(self, upper: Array, order: Array, rank: int) -> None:
-        self.basis, self.dependent, self.upper = order[:rank], order[rank:], upper[:rank, :rank]
+        self.basis, self.dependent, self.upper = order[:rank], order[rank:], np.asfortranarray(upper[:rank, :rank])
         self.coupling = solve_triangular(self.upper, upper[:rank, rank:], check_finite=False)
 
     def _change(self, basic: Array, dependent: Array | float) -> Array:
@@ -64,7 +81,9 @@ class Face:
         if drift is not None:
             residuals = residuals - self.gram.subset(self.free).scores(drift)
         wanted = (residuals[1:] - residuals[0])[self.basis]
-        change = self._change(cho_solve((self.upper, False), wanted, check_finite=False), 0.0)
+        along = solve_triangular(self.upper, wanted, trans="T", check_finite=False)
+        basic = solve_triangular(self.upper, along - (self.fixed @ along) @ self.fixed, check_finite=False)
+        change = self._change(np.where(self.held[1 + self.basis], 0.0, basic), 0.0)
         return change, self._combined(change) + (0.0 if drift is None else drift)
 
 

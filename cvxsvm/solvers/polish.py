@@ -48,7 +48,7 @@ def polish(task: Task, start: Certificate, options: Options) -> Solution:
 
 
 def affordable_steps(box: Box, work: float = 3e10) -> int:
-    """Each step factorises the free block."""
+    """How often the free block may be factorised."""
     return int(min(100 + 10 * len(box), 3 + work / (len(box.free) + 200) ** 3))
 
 
@@ -56,25 +56,31 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
     """Improve ``box`` in place, keeping it feasible. Returns the weights, and whether the optimum was reached."""
     linear = isinstance(gram, LinearGram)
     weights, working, face = weights.copy(), box.free, None
-    refinements, refused = 0, np.zeros(len(box), dtype=bool)
-    for _ in range(steps):
-        if options.expired or 8 * len(working) ** 2 > options.memory:
-            break
+    refinements, entered, refused = 0, 1, np.zeros(len(box), dtype=bool)
+    together = not linear  # Whether to let many violators in at once.
+    while not options.expired and 8 * len(working) ** 2 <= options.memory:
         noise = _noise(gram, box, weights, working)
         if len(working):
             if face is None:  # The row with the most room takes up the others' changes.
+                if (steps := steps - 1) < 0:
+                    break
                 room = np.minimum(box.beta - box.low, box.high - box.beta)[working]
                 face = face_of(gram, working := working[np.argsort(-room, kind="stable")])
             blocked, length = _advance(face, box, weights, _drift(gram, box, weights) if linear else None, noise)
             if blocked is None:
                 break
             if blocked.any():
-                refused[working[blocked]] |= length == 0  # Entered and left at once: do not cycle.
-                working, face, refinements = working[~blocked], None, 0
+                refinements = 0
+                if not (together and face.hold(blocked)):
+                    # A row that entered alone and left at once must not cycle.
+                    refused[working[blocked]] |= length == 0 and entered == 1
+                    together &= length > 0 or entered == 1
+                    working, face = working[~blocked & ~face.held], None
                 continue
-            if np.ptp(box.residuals[working]) > noise and refinements < 2:
+            if np.ptp(box.residuals[working[~face.held]]) > noise and refinements < 2:
                 refinements += 1
                 continue
+            working = working[~face.held]
             if (dust := _sweep_dust(gram, box, weights, working)).any():
                 working, face = working[~dust], None
                 continue
@@ -82,7 +88,12 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
         urges[working] = urges[refused] = -np.inf
         if urges.max() <= noise:
             return (weights if linear else box.beta.copy()), not refused.any()
-        working, face, refinements = np.append(working, np.argmax(urges)), None, 0
+        entered = min(int(np.sum(urges > noise)), len(working) // 8) if together and len(working) >= 60 else 1
+        working, face, refinements = (
+            np.append(working, np.argsort(-urges)[:entered] if entered > 1 else urges.argmax()),
+            None,
+            0,
+        )
     return (weights if linear else box.beta.copy()), False
 
 

@@ -19,6 +19,7 @@ class Dialect:
     usual_iterations: int = 0
     time: str | None = None
     tightest: float = 1e-13
+    interior: bool = False  # Such a method gains more from sparse rows than from whitened ones.
     always: dict[str, Any] = field(default_factory=dict)
     careful: dict[str, Any] = field(default_factory=dict)  # Added once the first attempts have failed.
 
@@ -35,6 +36,7 @@ DIALECTS = {
         "max_iter",
         100,
         "time_limit",
+        interior=True,
         careful={"tol_infeas_abs": 1e-15, "tol_infeas_rel": 1e-15, "static_regularization_constant": 1e-12},
     ),
     "osqp": Dialect(
@@ -55,7 +57,9 @@ DIALECTS = {
         # With its default regularisation, HiGHS calls an unbounded dual optimal.
         always={"qp_regularization_value": 0.0},
     ),
-    "piqp": Dialect(("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", 100),
+    "piqp": Dialect(
+        ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", 100, interior=True
+    ),
 }
 
 

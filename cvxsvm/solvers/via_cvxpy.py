@@ -27,7 +27,7 @@ class Rung:
     careful: bool = False
 
 
-_AS_WRITTEN = Rung("as written", 1e-3)
+_AS_WRITTEN, _RESCALED = Rung("as written", 1e-3), Rung("rescaled", 1e-3)
 _LADDER = (
     Rung("whitened", 1e-3),
     Rung("whitened", 1e-6, careful=True),
@@ -65,7 +65,10 @@ class _Search:
     def climb(self, stage: Stage) -> Stage | None:
         """Try the rungs on one stage, and return the stage to try next, if there is one."""
         missed: list[tuple[str, Solution, Certificate]] = []
-        for rung in _LADDER if stage.reduction else (_AS_WRITTEN, *_LADDER):
+        first = (
+            [_AS_WRITTEN] if stage.reduction is None else [_RESCALED] * DIALECTS.get(self.solver, Dialect()).interior
+        )
+        for rung in (*first, *_LADDER):
             if self.options.expired:
                 break
             status, solution, own = self._attempt(stage, rung)

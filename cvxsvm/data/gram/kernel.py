@@ -171,6 +171,9 @@ class MatrixGram(KernelGram):
 
     def _product(self, rows: Array, columns: Array, coefficients: Array, dtype: Any) -> Array:
         total = np.zeros((len(self.matrix), coefficients.shape[1]))
+        if 4 * len(columns) > len(self.matrix):  # Reading it all is quicker than copying that much.
+            np.add.at(total, columns, coefficients)
+            return (self.matrix @ total)[rows]
         for piece in slices(len(columns), max(1, 2**18 // len(self.matrix))):
             total += self.matrix.take(columns[piece], axis=0).T @ coefficients[piece]
         return total[rows]

@@ -48,13 +48,13 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
     count = len(box)
     for patience in (1, 4):
         free = len(box.free) + 100
-        steps = patience * int(30 * count + free**3 / (count + 200) / 10)
+        steps = patience * int(20 * count + free**3 / (count + 200) / 15)
         refined = patience == 1 and count > 500 and 12 * count**2 < options.memory
         if _refine(K, box, target, steps, options) if refined else by_smo(K, box, target, steps, options):
             return
         if options.expired or 32 * count**2 > max(options.memory, 2**24):
             continue
-        if box.violation() < 0.01 and active_set(MatrixGram.of(K), box, box.beta, 10 * patience, options)[1]:
+        if box.violation() < 0.1 and active_set(MatrixGram.of(K), box, box.beta, 10 * patience, options)[1]:
             return
     if not options.expired and 32 * count**2 <= max(options.memory, 2**24):
         by_factor(K, box, target / 10, options)

@@ -101,7 +101,7 @@ class KernelEngine:
 
     def _noise(self, box: Box) -> float:
         """About what float32 has cost the residuals."""
-        return 6e-8 * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
+        return 9e-8 * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
 
     def _finish(self, box: Box, reach: float, tol: float, options: Options) -> None:
         near = np.flatnonzero(box.urges(box.intercept()) > -5 * reach - 1e-3)
