@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +16,7 @@ from cvxsvm.threads import cores, serial_blas, spread
 
 Answer = TypeVar("Answer")
 CONNECTION_SECONDS = 10
+_QUICK = 0.002
 
 
 def run_jobs(
@@ -40,8 +43,15 @@ def run_jobs(
         options.tell(f"{len(done):,} of {len(items):,} {noun} done")
         return answer
 
+    answers: list[Answer] = []
     with serial_blas():
-        return spread(one, items, options.cancelled) if threads else [one(item) for item in items]
+        # Threads that do little between Python's own steps only fight over the GIL, so very quick jobs stay here.
+        usual = 0.0 if len(items) > 20 else math.inf
+        while len(answers) < len(items) and (not threads or usual < _QUICK):
+            started = time.perf_counter()
+            answers.append(one(items[len(answers)]))
+            usual += (time.perf_counter() - started - usual) / 8
+        return answers + spread(one, items[len(answers) :], options.cancelled)
 
 
 def workers() -> int:

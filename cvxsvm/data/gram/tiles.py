@@ -26,10 +26,10 @@ _TILE_ROWS, _TILE_COLUMNS = 512, 512
 
 def _row_pieces(rows: int, columns: int, width: int) -> list[slice]:
     """Tiles stay in the processor's cache, and are shared out evenly when that pays for a thread."""
-    count = -(-rows // (_TILE_ROWS * max(1, _TILE_COLUMNS // max(columns, 1))))
-    if rows * columns * (width + 50) > 2e7:
-        count = -(-count // cores()) * cores()
-    return slices(rows, -(-rows // max(count, 1)))
+    if rows * columns * (width + 50) < 6e7:
+        return [slice(None)]
+    count = -(-rows // (_TILE_ROWS * max(1, _TILE_COLUMNS // columns)))
+    return slices(rows, -(-rows // (-(-count // cores()) * cores())))
 
 
 def tiled_product(kernel: Kernel, left: Points, parts: Sequence[tuple[Points, Array, Any]], outputs: int) -> Array:

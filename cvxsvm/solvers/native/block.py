@@ -8,6 +8,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram, MatrixGram
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
+from cvxsvm.solvers.native.columns import Rows
 from cvxsvm.solvers.native.newton import Newton, first_sigma
 from cvxsvm.solvers.polish import active_set, affordable_steps
 
@@ -15,17 +16,16 @@ from cvxsvm.solvers.polish import active_set, affordable_steps
 _BURST = 100_000_000
 
 
-def by_smo(K: Array, box: Box, target: float, steps: int, options: Options, slots: Array | None = None) -> bool:
+def by_smo(K: Array | Rows, box: Box, target: float, steps: int, options: Options) -> bool:
     """Cheap steps, quick when K is well conditioned. Returns whether the violation fell to ``target``."""
     from cvxsvm.solvers.native.loops import smo
 
     # Measured from b, the residuals are small, and so keep their digits in float32.
-    intercept = box.intercept()
-    residuals = (box.residuals - intercept).astype(K.dtype)
-    reached, slots = False, np.arange(len(box)) if slots is None else slots
+    rows, intercept = K if isinstance(K, Rows) else Rows.of(K), box.intercept()
+    residuals, reached = (box.residuals - intercept).astype(rows.store.dtype), False
     while steps > 0 and not reached and not options.expired:
         burst = min(steps, _BURST // len(box))
-        reached = smo(K, slots, residuals, box.beta, box.low, box.high, target, burst) < burst
+        reached = smo(*rows, residuals, box.beta, box.low, box.high, target, burst) < burst
         steps -= burst
     box.residuals = residuals.astype(float) + intercept
     return reached

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,23 @@ from cvxsvm.threads import cores, slices, spread
 
 # From this many multiplications an entry, reading a column back beats computing it again.
 _WIDE = 200
+LARGEST_WHOLE = 2**15  # As many rows as SMO can number.
+
+
+class Rows(NamedTuple):
+    """A whole kernel matrix for SMO. Row i is ``store[slots[i]]``.
+
+    Where a slot is negative only the diagonal entry is in place. The row then comes from [[A, B], [Bᵀ, C]],
+    whose three parts are ``blocks``.
+    """
+
+    store: Array
+    slots: Array
+    blocks: tuple[Array, Array, Array]
+
+    @classmethod
+    def of(cls, store: Array, slots: Array | None = None) -> Rows:
+        return cls(store, np.arange(len(store)) if slots is None else slots, (store, store, store))
 
 
 class Columns:
@@ -23,6 +40,10 @@ class Columns:
         self.gram, self.dtype = gram, dtype
         # Whether the whole matrix takes less time than the rounds that would avoid it.
         self.cheap = len(gram) ** 2 * (gram.width + 50) < 4e8
+
+    def whole(self, free: int) -> Rows | None:
+        """The whole matrix, if SMO had best run on all rows at once."""
+        return None
 
     def block(self, rows: Array) -> Array:
         return self.gram.block(rows, rows, self.dtype)
@@ -65,9 +86,11 @@ class CachedColumns(Columns):
         self.slot_of[missing], self.owner[slots], self.used_at[slots] = slots, missing, self.clock
         return self.slot_of[columns]
 
-    def everything(self) -> tuple[Array, Array]:
-        """The whole matrix, which must fit, and where in it each row is."""
-        return self.store, self._slots(np.arange(len(self.gram)))
+    def whole(self, free: int) -> Rows | None:
+        count = len(self.gram)
+        if self.capacity == count <= LARGEST_WHOLE and 3 * free > count:  # Most columns will be needed.
+            return Rows.of(self.store, self._slots(np.arange(count)))
+        return None
 
     def block(self, rows: Array) -> Array:
         from cvxsvm.solvers.native.loops import gather

@@ -10,11 +10,10 @@ from cvxsvm.arrays import Array
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
 from cvxsvm.solvers.native.block import by_smo, settle
-from cvxsvm.solvers.native.columns import CachedColumns, Columns, columns_for
+from cvxsvm.solvers.native.columns import Columns, columns_for
 
 _LARGEST_BLOCK = 4600
 _FRESH_ROWS = 512
-LARGEST_WHOLE = 2**15  # What SMO can number.
 
 
 def largest_block(options: Options) -> int:
@@ -35,14 +34,15 @@ def descend(columns: Columns, box: Box, target: float, options: Options, *, shru
             return False
         options.begin_round(f"{np.count_nonzero(box.beta):,} support vectors, violation {violation:.0e}")
         free = box.free
+        if matrix := columns.whole(len(free)):
+            if by_smo(matrix, box, target / 2, 30 * (count + 1000), options):
+                return True
+            if waited > 10:
+                return False
+            continue
         intercept = box.intercept(free)
         rising, falling = rising - intercept, intercept - falling
         live = np.flatnonzero(np.maximum(rising, falling) > -min(violation, 0.5) / 2)
-        if isinstance(columns, CachedColumns) and columns.capacity == count <= LARGEST_WHOLE and 3 * len(free) > count:
-            # Most columns will be needed, and SMO can read them where they are.
-            store, slots = columns.everything()
-            if by_smo(store, box, target / 2, 30 * count, options, slots):
-                return True
         few = len(free) + 2 * chooser.fresh < len(live) < 0.4 * count
         if few and not columns.cheap and columns.capacity < min(2 * len(free), count):
             # Most rows have settled, so work on the others alone and bring the rest up to date afterwards.

@@ -9,8 +9,8 @@ from cvxsvm.data.gram import KernelGram
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
 from cvxsvm.solvers.native.block import by_factor, settle
-from cvxsvm.solvers.native.columns import Columns, columns_for
-from cvxsvm.solvers.native.decomposition import LARGEST_WHOLE, descend, largest_block
+from cvxsvm.solvers.native.columns import LARGEST_WHOLE, Columns, columns_for
+from cvxsvm.solvers.native.decomposition import descend, largest_block
 from cvxsvm.solvers.native.sharing import Sharing
 
 # Up to this many rows in all, NumPy alone finishes before Numba would have loaded.

@@ -31,19 +31,46 @@ def _tagged(score: float, row: int, allowed: int) -> int:
 
 
 @_compiled
+def _row(K: Array, slots: Array, blocks: Any, i: int) -> Array:
+    """Row i, which is put together from ``blocks`` the first time if its slot is negative."""
+    if slots[i] < 0:
+        first, across, second = blocks
+        slots[i], row, split = i, K[i], len(first)
+        if i < split:
+            for k in range(split):
+                row[k] = first[i, k]
+            for k in range(len(second)):
+                row[split + k] = across[i, k]
+        else:
+            for k in range(split):
+                row[k] = across[k, i - split]
+            for k in range(len(second)):
+                row[split + k] = second[i - split, k]
+    return K[slots[i]]
+
+
+@_compiled
 def smo(
-    K: Array, slots: Array, residuals: Array, beta: Array, low: Array, high: Array, target: float, steps: int
+    K: Array,
+    slots: Array,
+    blocks: Any,
+    residuals: Array,
+    beta: Array,
+    low: Array,
+    high: Array,
+    target: float,
+    steps: int,
 ) -> int:
     """Sequential minimal optimisation with second-order selection. Returns how many steps it took.
 
-    Row i of the kernel matrix is ``K[slots[i]]``, and ``residuals`` has its precision.
+    The first three arguments are a ``Rows``, and ``residuals`` has its precision.
     """
     count, real = len(beta), K.dtype.type
     diagonal = np.empty(count, K.dtype)
     rising, falling = np.empty(count, np.int32), np.empty(count, np.int32)
     i: Any = -1
     for k in range(count):
-        diagonal[k] = K[slots[k], k]
+        diagonal[k] = K[slots[k] if slots[k] >= 0 else k, k]
         rising[k], falling[k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0
         if rising[k] and (i < 0 or residuals[k] > residuals[i]):
             i = k
@@ -52,7 +79,7 @@ def smo(
         flat += diagonal[k] * real((1e-7 if K.itemsize == 4 else 1e-14) / count)
     unit = real(1e-7 if K.itemsize == 4 else 1e-14) / flat
     for step in range(steps if i >= 0 else 0):
-        top, row, own = residuals[i], K[slots[i]], diagonal[i]
+        top, row, own = residuals[i], _row(K, slots, blocks, i), diagonal[i]
         best, widest = np.int32(0), np.int32(0)
         for k in range(count):
             gap = np.float32(top - residuals[k])
@@ -69,7 +96,7 @@ def smo(
         beta[j] = low[j] if move == room_j else beta[j] - move
         rising[i], falling[i] = -1 if beta[i] < high[i] else 0, -1
         rising[j], falling[j] = -1, -1 if beta[j] > low[j] else 0
-        other, amount = K[slots[j]], real(move)
+        other, amount = _row(K, slots, blocks, j), real(move)
         # Row j can rise now, so the next i is at least as high as it.
         floor = residuals[j] - amount * (row[j] - other[j])
         best = np.int32(0)

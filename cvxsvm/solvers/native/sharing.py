@@ -9,8 +9,7 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
-from cvxsvm.solvers.native.columns import Columns, columns_for
-from cvxsvm.threads import slices
+from cvxsvm.solvers.native.columns import Columns, Rows, columns_for
 
 
 class Sharing:
@@ -38,6 +37,12 @@ class Sharing:
             self.local.key, self.local.columns = key, columns_for(gram, np.float32, memory, reused=True)
         return self.local.columns
 
+    def workspace(self, size: int) -> Array:
+        """A thread's square array, reused because fresh pages cost as much as the entries do."""
+        if len(getattr(self.local, "buffer", ())) < size**2:
+            self.local.buffer = np.empty(size**2 * 5 // 4, np.float32)
+        return self.local.buffer[: size**2].reshape(size, size)
+
     def own_block(self, gram: KernelGram, rows: Array) -> Array:
         if (block := self.blocks.get(key := gram.index[rows].tobytes())) is None:
             block = gram.block(rows, rows, np.float32)
@@ -47,17 +52,15 @@ class Sharing:
 
 
 class _Assembled(Columns):
+    """Only the block between the two classes is new, and SMO puts together only the rows that it uses."""
+
     def __init__(self, gram: KernelGram, negatives: int, sharing: Sharing) -> None:
         super().__init__(gram, np.float32)
-        self.negatives, self.sharing, self.cheap = negatives, sharing, True
+        first, second = np.split(np.arange(len(gram)), [negatives])
+        blocks = sharing.own_block(gram, first), gram.block(first, second, np.float32), sharing.own_block(gram, second)
+        store = sharing.workspace(len(gram))
+        np.fill_diagonal(store, gram.diagonal)
+        self.rows = Rows(store, np.full(len(gram), -1), blocks)
 
-    def block(self, rows: Array) -> Array:
-        if len(rows) < len(self.gram):
-            return super().block(rows)
-        K, split = np.empty((len(rows), len(rows)), np.float32), self.negatives
-        K[:split, :split] = self.sharing.own_block(self.gram, rows[:split])
-        K[split:, split:] = self.sharing.own_block(self.gram, rows[split:])
-        across = self.gram.block(rows[:split], rows[split:], out=K[:split, split:])
-        for piece in slices(split, 256):  # In strips, which stay in the cache while they are turned.
-            K[split:, piece] = across[piece].T
-        return K
+    def whole(self, free: int) -> Rows:
+        return self.rows
