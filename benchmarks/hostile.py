@@ -4,7 +4,6 @@ python -m benchmarks.hostile [COUNT [SOLVER ...]]
 """
 
 import sys
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,10 +62,10 @@ def generate(seed):
     return Case(X, signs, costs, C, kernel)
 
 
-def judge(seed, solver, workflow=cvxsvm.solve):
+def judge(seed, solver):
     """What became of one problem. The outcomes in capitals are faults."""
     case = generate(seed)
-    result = workflow(case.problem(), solver)
+    result = cvxsvm.solve(case.problem(), solver)
     task = result.tasks[0]
     if task.separable is not None and task.separable == exact.hulls_meet(case.X, case.signs, case.kernel):
         return "FALSE SEPARABILITY"
@@ -84,26 +83,27 @@ def judge(seed, solver, workflow=cvxsvm.solve):
     return "verified"
 
 
-def outcome(seed, solver, workflow=cvxsvm.solve):
+def outcome(seed, solver):
     try:
-        return judge(seed, solver, workflow)
+        return judge(seed, solver)
     except Exception:
         return "CRASH"
 
 
-def main(count=5000, solvers=("native", "clarabel", "osqp", "piqp", "scs", "highs")):
-    names = ["verified", "not separable", "beyond float64", "inconclusive", "failed"]
-    faults = ["FALSE VERIFIED", "FALSE SEPARABILITY", "CRASH"]
-    rows = []
-    for solver in solvers:
-        workflow = cvxsvm.verify if solver.endswith("+") else cvxsvm.solve
-        outcomes = Parallel(-1)(delayed(outcome)(seed, solver.rstrip("+"), workflow) for seed in range(count))
-        counts = Counter(outcomes)
-        rows.append([f"{workflow.__name__}, {solver.rstrip('+')}", *(counts[name] for name in names + faults)])
-        for name in [*names[3:], *faults]:
-            seeds = [seed for seed, each in enumerate(outcomes) if each == name]
-            print(f"{solver}, {name}: seeds {seeds[:20]}\n" * bool(seeds), end="", file=sys.stderr)
-    print_table(["Job", *(name.capitalize() for name in names + faults)], rows)
+OUTCOMES = ["verified", "not separable", "beyond float64", "inconclusive", "failed"]
+OUTCOMES += ["FALSE VERIFIED", "FALSE SEPARABILITY", "CRASH"]
+
+
+def row(solver, count):
+    outcomes = Parallel(-1)(delayed(outcome)(seed, solver) for seed in range(count))
+    for name in OUTCOMES[3:]:
+        if seeds := [seed for seed, each in enumerate(outcomes) if each == name]:
+            print(f"{solver}, {name}: seeds {seeds[:20]}", file=sys.stderr)
+    return [solver, *map(outcomes.count, OUTCOMES)]
+
+
+def main(count=5000, solvers=("native", "clarabel", "piqp", "osqp", "scs", "highs")):
+    print_table(["Solver", *map(str.capitalize, OUTCOMES)], (row(solver, count) for solver in solvers))
 
 
 if __name__ == "__main__":
