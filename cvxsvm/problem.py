@@ -102,7 +102,7 @@ class Problem:
     def _checked(self, C: Any) -> float:
         C = positive("C", C, infinite=True)
         least, most = C * float(self.costs[self.costs > 0].min()), C * float(self.costs.max())
-        if math.inf > C and not _BOUND_RANGE[0] <= least <= most <= _BOUND_RANGE[1]:
+        if C < math.inf and not _BOUND_RANGE[0] <= least <= most <= _BOUND_RANGE[1]:
             raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
         return C
 

@@ -31,7 +31,7 @@ class Task:
 
     @property
     def hard(self) -> bool:
-        return math.inf == self.C
+        return self.C == math.inf
 
     @property
     def plain(self) -> bool:

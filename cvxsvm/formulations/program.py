@@ -67,7 +67,7 @@ class Design:
         return self.C * self.costs
 
     def finite(self, formulation: str) -> Design:
-        if math.inf == self.C:
+        if self.C == math.inf:
             raise InputError(f"The {formulation} formulation needs a finite C; C = inf is the hard margin.")
         return self
 

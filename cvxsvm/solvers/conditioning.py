@@ -26,7 +26,7 @@ def conditioned(design: Design, multipliers: Array, *, rotate: bool) -> Design:
     """
     size = float(np.max(multipliers / design.costs) * np.median(design.costs)) or 1.0
     costs = design.costs
-    if math.inf > design.C and multipliers.any() and design.limits is None:
+    if design.C < math.inf and multipliers.any() and design.limits is None:
         costs = np.minimum(costs, _HEADROOM * multipliers.max() / design.C)
     features, centre, axes = design.features, np.zeros(design.features.shape[1]), None
     if rotate and not sparse.issparse(features) and (design.limits is None or features.shape[1] <= 1000):

@@ -93,7 +93,7 @@ def margin_for(formulation: str | None, C: float | None) -> float | None:
     """The C that goes with a formulation: ``hard`` implies inf, and one that contradicts a given C is refused."""
     if formulation == "hard" and C not in (None, math.inf):
         raise InputError(f"The hard formulation means C = inf, but C is {C:g}.")
-    if formulation in ("soft", "hinge") and math.inf == C:
+    if formulation in ("soft", "hinge") and C == math.inf:
         raise InputError(f"The {formulation} formulation needs a finite C; C = inf is the hard margin.")
     return math.inf if formulation == "hard" else C
 
@@ -113,7 +113,7 @@ def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tup
         raise InputError(f"The native engine solves the dual; for the {name} formulation choose a CVXPY solver.")
     C = margin_for(name, None if problem.C == 1 else problem.C)  # 1 is the default, so it contradicts nothing.
     problem = problem if C in (None, problem.C) else problem.at(math.inf)
-    return problem, ["hard-dual" if name == "dual" and math.inf == problem.C else name]
+    return problem, ["hard-dual" if name == "dual" and problem.C == math.inf else name]
 
 
 def _run(

@@ -138,13 +138,16 @@ class _Splitter:
         types = {str(at): pa.float64() if at in numeric else pa.string() for at in range(self.layout.width)}
         if not len(self.body):
             return pa.schema(types).empty_table()
-        block, mark = max(2**20, 4000 * len(types)), "," if self.layout.mark == cells.COMMA else "."
-        threads = handler is None and len(self.body) > 4 * block  # Arrow's threads must not call into Python.
+        block, mark = max(2**22, 4000 * len(types)), "," if self.layout.mark == cells.COMMA else "."
+        threads = handler is None and len(self.body) > 2 * block  # Arrow's threads must not call into Python.
         return arrow_csv.read_csv(
             pa.BufferReader(self.body),
             arrow_csv.ReadOptions(column_names=list(types), block_size=block, use_threads=threads),
             arrow_csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=self.quoted, invalid_row_handler=handler
+                delimiter=self.separator,
+                quote_char=self.quoted and '"',
+                newlines_in_values=self.quoted,
+                invalid_row_handler=handler,
             ),
             arrow_csv.ConvertOptions(
                 column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=mark

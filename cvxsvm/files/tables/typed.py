@@ -34,7 +34,7 @@ def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         if reading.sheet is not None:
             names = [each for each in book.sheet_names if name_key(each) == name_key(reading.sheet)]
-        sheets = [book.get_sheet_by_name(each) for each in names]
+        sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in names]
     except (CalamineError, zipfile.BadZipFile, OSError) as error:
         raise InputError(f"{name} is not a workbook that can be read: {error}.") from None
     tables = [sheet for sheet in sheets if sheet.height > 3 and sheet.width > 1] or [s for s in sheets if s.height]

@@ -50,7 +50,7 @@ class Native:
 
     def solve(self, C: float, options: Options) -> Run:
         """A single fit is a path of length one."""
-        if np.inf > C:
+        if C < np.inf:
             return next(self.path([C], options))
         started, options = time.perf_counter(), replace(options, rounds=[])
         with serial_blas(), np.errstate(all="ignore"):

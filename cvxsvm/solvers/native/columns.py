@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 class Columns:
     """Keeps nothing."""
 
-    capacity = 0
+    capacity = filled = 0
 
     def __init__(self, gram: KernelGram, dtype: Any) -> None:
         self.gram, self.dtype = gram, dtype

@@ -19,15 +19,13 @@ def coordinate_descent(gram: LinearGram, signs: Array, box: Box, tol: float, opt
     X, w, curvatures = gram.X, gram.combine(box.beta), gram.diagonal
     stiffness, intercept = 0.01 * float(np.median(curvatures) or 1.0), box.intercept() if box.beta.any() else 0.0
     order, target, best, stalls = np.flatnonzero(box.low < box.high), 0.1, np.inf, 0
-    work = 5 * X.nnz
+    work, face = 5 * X.nnz, np.zeros(0, dtype=int)
     while stalls < 25 and not options.expired:
         arrays = X.data, X.indices, X.indptr, curvatures, signs, box.low, box.high, box.beta, w, order
         intercept = coordinate_sweeps(*arrays, intercept, stiffness, target, float(min(work, _BURST)))
         box.residuals = signs - gram.scores(w)
-        gap, urges = (
-            box.gap(intercept) + abs(box.beta.sum() * (1 + abs(intercept))) / (box.total or 1),
-            box.urges(intercept),
-        )
+        gap = box.gap(intercept) + abs(box.beta.sum() * (1 + abs(intercept))) / (box.total or 1)
+        urges = box.urges(intercept)
         options.begin_round(f"coordinate descent, gap {gap:.0e}")
         if gap <= tol / 2:
             break
@@ -36,16 +34,20 @@ def coordinate_descent(gram: LinearGram, signs: Array, box: Box, tol: float, opt
         order = np.flatnonzero(urges > -min(2 * worst, 0.5))
         target = max(worst / 100, worst * tol / gap / 4)
         if worst < 0.5 and len(free := box.free) > 1:
-            intercept = _on_free_rows(gram, box, w, free, intercept, max(0.1 if worst > 1e-3 else 1e-3, tol / gap / 8))
+            # A long run pays only on the right face, which shows when the free rows stay the same.
+            steps, face = 80 if np.array_equal(free, face) else 15, free
+            intercept = _on_free_rows(gram, box, w, free, intercept, max(1e-3, tol / gap / 8), steps)
             work = 6 * int(np.diff(X.indptr)[order].sum() + 10 * len(order))
     box.rebalance(0.0)
     return gram.combine(box.beta)
 
 
-def _on_free_rows(gram: LinearGram, box: Box, w: Array, free: Array, intercept: float, reduction: float) -> float:
+def _on_free_rows(
+    gram: LinearGram, box: Box, w: Array, free: Array, intercept: float, reduction: float, steps: int
+) -> float:
     """Head for the optimum of the present face, clipped to the box, if that improves the dual. Returns b."""
     rows, beta = gram.X[free], box.beta[free]
-    steps = int(min(80, 1 + _BURST / (rows.nnz + 1)))
+    steps = int(min(steps, 1 + _BURST / (rows.nnz + 1)))
     arrays = (
         rows.data,
         rows.indices,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from cvxsvm.arrays import Array
@@ -16,6 +18,7 @@ from cvxsvm.solvers.native.sharing import Sharing
 # Up to this many rows in all, NumPy alone finishes before Numba would have loaded.
 TINY = 300
 _ROUGH = 3e-3
+_NOISE_LIMIT = 0.05
 
 
 class KernelEngine:
@@ -68,31 +71,34 @@ class KernelEngine:
 
     def _approach(self, box: Box, target: float, options: Options) -> float:
         """Get near the optimum cheaply. Returns how far the residuals may still be from their final values."""
-        if self.single and self._noise(box) < 0.05:
-            columns = self.columns or self._rough_columns(options)
-            self.columns, start = columns if self.reused else None, box.beta.copy()
-            if start.any() and box.high.max() > 50 * self.exact_at:  # Scaling a start also scales its rounding.
-                support = np.flatnonzero(start)
-                box.residuals, self.exact_at = self.signs - columns.product(support, start[support]), box.high.max()
-            self.exact_at = self.exact_at if start.any() else box.high.max()
-            # The noise grows with β, so it is judged again on the way.
-            goals = (
-                [target] if start.any() or (box.high - box.low).max() * self.noise.mean() ** 2 < 300 else [0.5, target]
-            )
-            reached = all(
-                (noise := self._noise(box)) < 0.05 and descend(columns, box, max(goal, noise), options)
-                for goal in goals
-            )
-            if not np.isfinite(box.beta).all():
-                box.beta = start
-            elif options.expired or (reached and self._noise(box) < 0.05):
-                return max(target, self._noise(box))
-            del columns
+        if self.single and self._in_float32(box, target, options):
+            return max(target, self._noise(box))
         if box.beta.any():
             box.residuals = self.signs - self.gram.scores(box.beta)
         self.columns = None
         descend(columns_for(self.gram, np.float64, options.memory // 2), box, target, options)
         return target
+
+    def _in_float32(self, box: Box, target: float, options: Options) -> bool:
+        """Returns False where the data defeat that precision."""
+        if self._noise(box) >= _NOISE_LIMIT:
+            return False
+        columns, start, largest = self.columns or self._rough_columns(options), box.beta.copy(), box.high.max()
+        self.columns, support = columns if self.reused else None, np.flatnonzero(start)
+        if not len(support):
+            self.exact_at = largest
+        elif largest > 50 * self.exact_at:  # Scaling a start also scales its rounding.
+            box.residuals, self.exact_at = self.signs - columns.product(support, start[support]), largest
+        # The noise grows with β, so from a cold start under a large C it is judged again on the way.
+        risky = not len(support) and (box.high - box.low).max() * self.noise.mean() ** 2 >= 300
+        for goal in (0.5, target) if risky else (target,):
+            reached = descend(columns, box, max(goal, self._noise(box)), options)
+            if not np.isfinite(box.beta).all():
+                box.beta, box.residuals = start, self.signs.copy()
+                return False
+            if not (reached and self._noise(box) < _NOISE_LIMIT):
+                return options.expired
+        return True
 
     def _rough_columns(self, options: Options) -> Columns:
         if self.sharing is not None:
@@ -112,6 +118,8 @@ class KernelEngine:
         outside[near] = 0
         part.residuals = self.signs[near] - self.gram.scores(outside, near)
         target = part.violation_for(tol / 4)
+        cached = 0 if self.columns is None else 4 * self.columns.filled * len(box)
+        options = replace(options, memory=options.memory - cached)
         if len(near) <= LARGEST_WHOLE and 10 * len(near) ** 2 <= max(options.memory, 2**22):
             rows = np.arange(len(near))
             K = gram.block(rows, rows)
