@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cvxsvm.report.page import Mark, Section, figure, seconds, small
-from cvxsvm.solvers.run import NATIVE, Run
+from cvxsvm.solvers.run import Run
 from cvxsvm.verifier import Check
 from cvxsvm.workflows.results import Group
 
@@ -60,7 +60,7 @@ def checks_section(title: str, group: Group) -> Section:
             )
         )
         where = ", ".join(f"{row} ({small(part)})" for row, part in check.worst[:3])
-        source = f" for {run.formulation} with {run.solver}" if run and run.solver != NATIVE else ""
+        source = f" for {run.formulation} with {run.solver}" if run and run.attempts else ""
         if not check.holds and (where or source):
             notes.append(
                 f"{check.name.capitalize()} fails{source}" + (f"; the worst rows are {where}." if where else ".")
