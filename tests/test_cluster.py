@@ -48,13 +48,17 @@ def test_a_search_survives_the_loss_of_a_worker(cli, tmp_path):
         client.wait_for_workers(2, timeout=90)
 
         def state(dask_scheduler):
-            own = {worker.name: worker for worker in dask_scheduler.workers.values()}
-            holding = [sum("Parcel" in str(task.key) for task in worker.has_what) for worker in own.values()]
-            return holding if own["w0"].processing else None
+            """The worker that is fitting, and how many times the data were sent."""
+            sent = sum("Parcel" in str(key) for key in dask_scheduler.tasks)
+            for worker in dask_scheduler.workers.values():
+                if any("Parcel" not in str(task.key) for task in worker.processing):
+                    return int(worker.name[1]), sent
+            return None
 
         search = started(stack, "cvxsvm", *words, "--scheduler", address, stdout=subprocess.PIPE, stderr=None)
-        assert wait_for(lambda: client.run_on_scheduler(state)) == [1, 1]  # Each holds the data once.
-        workers[0].kill()
+        busy, sent = wait_for(lambda: client.run_on_scheduler(state))
+        assert sent == 1
+        workers[busy].kill()
         record = json.loads(search.communicate(timeout=120)[0])
     assert (record["verdict"], record["best_params"], record["grid"]) == (
         "verified",

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import sys
 import time
+import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -115,15 +118,18 @@ def _through_joblib(work: Any, shared: Any, items: Sequence[Any], options: Optio
     from joblib import Parallel, delayed
 
     client = getattr(_backend(), "client", None)
-    if client is not None:  # Every worker holds a copy, so losing one loses nothing.
-        [shared] = client.scatter([_Parcel(shared)], broadcast=True, hash=False)
+    if client is not None:
+        # Dask drops spare copies of scattered data, and cannot make them again. A task's result it can.
+        with warnings.catch_warnings(action="ignore"):  # It warns of a task this large.
+            shared = client.submit(copy.copy, _Parcel(shared), key=f"Parcel-{uuid.uuid4().hex}")
+        client.replicate([shared])
     options.tell(f"{len(items):,} {noun} sent to joblib")
     parallel = Parallel(n_jobs=None if client is None else -1, batch_size=1, pre_dispatch="all")
     return parallel(delayed(_remotely)(work, shared, item, options) for item in items)
 
 
 class _Parcel:
-    """Keeps Dask from looking inside, and scattering the parts one by one."""
+    """Keeps Dask from looking inside, and taking the parts for tasks."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
