@@ -52,13 +52,28 @@ def _blas() -> Any:
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The setting is process-wide, so the last user out restores it."""
     with _lock:
-        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+        _blas_limits.append(None if _blas_limits else _hold_blas())
     try:
         yield
     finally:
         with _lock:
             if (limit := _blas_limits.pop()) is not None:
                 limit.restore_original_limits()
+                _give_up_control()
+
+
+def _hold_blas() -> Any:
+    if all(library.num_threads == 1 for library in _blas().lib_controllers):
+        return None
+    limit = _blas().limit(limits=1)
+    _give_up_control()
+    return limit
+
+
+def _give_up_control() -> None:
+    """threadpoolctl lets only the thread that last set OpenBLAS set it again, until that thread leaves a ``with``."""
+    with _blas().limit(limits=None):
+        pass
 
 
 def spread(

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import io
+import threading
 from functools import cache
 
 from matplotlib import mathtext, rc_context
 from matplotlib.font_manager import FontProperties
 
+_SETTINGS = threading.Lock()  # matplotlib's belong to the process, so threads must take turns to restore them.
 _MARGIN = r"y_i\,(w \cdot \varphi(x_i) + b)"
 _DUAL = r"\max_{\lambda}\ \sum_i\, \lambda_i - \dfrac{1}{2} \sum_{i,j}\, \lambda_i \lambda_j\, y_i y_j\, K(x_i, x_j)"
 _SUCH = r"\quad \mathrm{subject\ to} \quad "
@@ -46,7 +48,7 @@ FORMULAS = {
 def typeset(name: str) -> bytes:
     """As SVG."""
     stream = io.BytesIO()
-    with rc_context({"svg.fonttype": "path", "savefig.bbox": "tight", "savefig.pad_inches": 0.03}):
+    with _SETTINGS, rc_context({"svg.fonttype": "path", "savefig.bbox": "tight", "savefig.pad_inches": 0.03}):
         mathtext.math_to_image(
             f"${FORMULAS[name][1]}$", stream, FontProperties(size=13, math_fontfamily="cm"), format="svg"
         )

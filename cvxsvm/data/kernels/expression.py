@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
-import warnings
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +15,8 @@ from cvxsvm.errors import InputError
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100
+# Python's parser warns of these, and no kernel has them: a string, or a number that runs into a keyword.
+_WARNED_OF = re.compile(r"""["'\\]|(?:[\d.]j?|0x\w*)(?:and|else|for|if|in|is|not|or)""")
 
 _BASIC: dict[str, Callable[..., Kernel]] = {
     "linear": Linear,
@@ -61,8 +63,10 @@ def parse_kernel(text: str) -> Kernel:
         raise InputError(f"The kernel expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     shown = repr(text if len(text) <= 60 else text[:60] + "…")
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text.strip().lower().replace("^", "**"), mode="eval")
+        source = text.strip().lower().replace("^", "**")
+        if _WARNED_OF.search(source):
+            raise SyntaxError
+        tree = ast.parse(source, mode="eval")
         kernel = _build(tree.body, MAX_DEPTH)
     except InputError:
         raise
