@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -16,21 +17,38 @@ _INDEX = np.int32(2**INDEX_BITS - 1)
 _SCORE = np.int32(-(2**INDEX_BITS))
 
 
+_inner: Any = numba.njit(nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+
+
 def _compiled(function: Callable[..., Any]) -> Any:
-    settings = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+    """Numba keeps compiled code on disk. That only saves time, so no fault of its cache may end a fit."""
+    kept, fresh = _inner(function), _inner(function)
     try:
-        return numba.njit(cache=True, **settings)(function)
-    except RuntimeError:  # Numba found no folder that it may write its cache to.
-        return numba.njit(**settings)(function)
+        kept.enable_caching()
+    except RuntimeError:  # There is no folder that it may write to.
+        return fresh
+
+    def run(*arguments: Any) -> Any:
+        nonlocal kept
+        if kept is not fresh:
+            try:
+                return kept(*arguments)
+            except Exception:  # The loops raise nothing, so this came from loading or saving, before any work.
+                with suppress(Exception):
+                    kept.recompile()  # This empties a damaged cache, for the next process.
+                kept = fresh
+        return fresh(*arguments)
+
+    return run
 
 
-@_compiled
+@_inner
 def _tagged(score: float, row: int, allowed: int) -> int:
     """Negative for a negative score, and 0 where the mask ``allowed`` is."""
     return np.int32(np.int32((np.float32(score).view(np.int32) & _SCORE) | np.int32(row)) & allowed)  # type: ignore
 
 
-@_compiled
+@_inner
 def _row(K: Array, slots: Array, blocks: Any, i: int) -> Array:
     """Row i, which is put together from ``blocks`` the first time if its slot is negative."""
     if slots[i] < 0:
