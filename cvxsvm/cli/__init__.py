@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cvxsvm import __version__
-from cvxsvm.cli import audit, compare, export, path, predict, problems, solve, solvers, tune, verify
+from cvxsvm.cli import audit, compare, export, path, predict, problems, solve, solvers, streams, tune, verify
 from cvxsvm.errors import InputError
 
 _COMMANDS = (verify, compare, solve, predict, audit, path, tune, export, solvers, problems)
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # The last two are the shell's numbers for those signals.
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}; see `{self.prog} --help`.")
+
+    def print_help(self, file: Any = None) -> None:
+        streams.write(self.format_help())  # argparse would pass over a failure to write it.
 
 
 def _parser() -> _Parser:
@@ -39,21 +41,23 @@ def _parser() -> _Parser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    streams.prepare()
     try:
-        arguments = _parser().parse_args(words)
-        arguments.words = words
-        status = arguments.run(arguments)
-        sys.stdout.flush()
-        return status
-    except (InputError, MemoryError) as error:
-        from cvxsvm.report.page import visible
-
-        message = str(error) if isinstance(error, InputError) else "This job needs more memory than the machine has."
-        sys.stderr.write(f"cvxsvm: {visible(message)}\n")
+        try:
+            arguments = _parser().parse_args(words)
+            arguments.words = words
+            return arguments.run(arguments)
+        finally:
+            streams.write("")  # A fault in what is still buffered, the help included, must show here and not at exit.
+            streams.tell("")
+    except InputError as error:
+        streams.complain(str(error))
+        return BAD_INPUT
+    except MemoryError:
+        streams.complain("This job needs more memory than the machine has.")
         return BAD_INPUT
     except KeyboardInterrupt:
-        sys.stderr.write("cvxsvm: interrupted\n")
+        streams.complain("interrupted")
         return INTERRUPTED
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return BROKEN_PIPE

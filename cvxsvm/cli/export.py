@@ -1,7 +1,8 @@
 """Write a saved model in LIBSVM's format, for svm-predict."""
 
-import sys
 from argparse import ArgumentParser, Namespace
+
+from cvxsvm.cli import streams
 
 
 def declare(parser: ArgumentParser) -> None:
@@ -14,5 +15,5 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.workflows.predicting import export_libsvm
 
     for note in export_libsvm(arguments.model, arguments.file):
-        sys.stderr.write(visible(note) + "\n")
+        streams.tell(visible(note) + "\n")
     return 0

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 from cvxsvm.cli import arguments as shared
+from cvxsvm.cli import streams
 from cvxsvm.errors import InputError
 from cvxsvm.report.progress import ProgressLine
 
@@ -76,10 +76,14 @@ class Job:
                 from cvxsvm.workflows.jobs import on_cluster
 
                 stack.enter_context(on_cluster(address))
-            stack.enter_context(_silenced())
+            stack.enter_context(streams.silenced())
             result = work()
         self._keep(result)
-        present(result, self.arguments)
+        try:
+            present(result, self.arguments)
+        except (InputError, BrokenPipeError):
+            self._draw(result)  # The files that were asked for do not depend on who reads the output.
+            raise
         self._draw(result)
         return 0 if getattr(result, "verdict", "verified") == "verified" else 1
 
@@ -108,34 +112,12 @@ class Job:
                 stream.write(page.encode(errors="replace"))
 
 
-def present(result: Any, arguments: Namespace, stream: Any = None) -> None:
-    stream = stream or sys.stdout
+def present(result: Any, arguments: Namespace) -> None:
     if arguments.json:
         import json
 
-        stream.write(json.dumps(result.to_dict(), allow_nan=False) + "\n")
+        streams.write(json.dumps(result.to_dict(), allow_nan=False) + "\n")
     else:
-        from cvxsvm.report.terminal import show
+        from cvxsvm.report.terminal import rendered
 
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
-        show(result, stream)
-
-
-@contextmanager
-def _silenced() -> Iterator[None]:
-    """Some solvers print even when asked not to, straight to the file descriptor."""
-    sys.stdout.flush()
-    kept, sink = os.dup(1), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(sink, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        if os.name == "posix":
-            import ctypes
-
-            ctypes.CDLL(None).fflush(None)  # C's own buffer would otherwise reach the real output at exit.
-        os.dup2(kept, 1)
-        os.close(kept)
-        os.close(sink)
+        streams.write(rendered(result, sys.stdout))

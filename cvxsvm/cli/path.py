@@ -14,7 +14,7 @@ def declare(parser: ArgumentParser) -> None:
         dest="Cs",
         type=shared.numbers,
         action="extend",
-        help="the values, such as 0.1,1,10 (default: 25 that suit the data)",
+        help="the values, such as 0.1,1,10 (default: 21 that suit the data)",
     )
     shared.model(parser, single_C=False)
     shared.solving(parser, None)

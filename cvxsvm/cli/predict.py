@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from cvxsvm.cli import arguments as shared
+from cvxsvm.cli import streams
 from cvxsvm.cli.job import present
 
 
@@ -16,11 +17,13 @@ def declare(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from cvxsvm.report.record import predictions_csv
+    from cvxsvm.report.terminal import rendered
     from cvxsvm.workflows.predicting import predict
 
     prediction = predict(arguments.model, arguments.data, **shared.reading_settings(arguments))
-    if not arguments.json:
-        sys.stdout.buffer.write(predictions_csv(prediction).encode())
-        sys.stdout.flush()
-    present(prediction, arguments, sys.stdout if arguments.json else sys.stderr)
+    if arguments.json:
+        present(prediction, arguments)
+    else:
+        streams.write(predictions_csv(prediction).encode())
+        streams.tell(rendered(prediction, sys.stderr))
     return 0

@@ -1,9 +1,9 @@
 """List the bundled problems, or show one with its known answer."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 from cvxsvm.cli import arguments as shared
+from cvxsvm.cli import streams
 from cvxsvm.cli.job import present
 
 
@@ -17,7 +17,7 @@ def run(arguments: Namespace) -> int:
 
     listed = list_problems(arguments.name)
     if arguments.name and not arguments.json:
-        sys.stdout.buffer.write(listed.problems[0].path.read_bytes())
+        streams.write(listed.problems[0].path.read_bytes())
     else:
         present(listed, arguments)
     return 0

@@ -39,6 +39,8 @@ def display_name(path: FileName) -> str:
 def read_bytes(path: FileName) -> bytes:
     """A file's contents, unpacked if it is gzip, bzip2 or xz."""
     name = display_name(path)
+    if str(path) == STANDARD_INPUT and sys.stdin is None:
+        raise InputError("Cannot read standard input: it is closed.")
     try:
         data = sys.stdin.buffer.read() if str(path) == STANDARD_INPUT else Path(path).read_bytes()
     except FileNotFoundError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from typing import IO
 
 
@@ -15,9 +16,13 @@ class ProgressLine:
     def __call__(self, message: str) -> None:
         if (now := time.monotonic()) >= self.due:
             self.due, self.shown, line = now + (0.2 if self.live else 3), True, f"{now - self.started:.0f} s: {message}"
-            self.stream.write(f"\r\x1b[K{line}" if self.live else f"{line}\n")
-            self.stream.flush()
+            self._write(f"\r\x1b[K{line}" if self.live else f"{line}\n")
 
     def clear(self) -> None:
         if self.live and self.shown:
-            self.stream.write("\r\x1b[K")
+            self._write("\r\x1b[K")
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):  # A job must not die because nobody can see its progress.
+            self.stream.write(text)
+            self.stream.flush()
