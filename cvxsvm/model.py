@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from cvxsvm.arrays import Array, Matrix
+from cvxsvm.arrays import Array, Matrix, ReadOnly
 from cvxsvm.data.expansion import Expansion
 from cvxsvm.data.kernels import Function, Kernel, Precomputed
 from cvxsvm.data.matrices import as_matrix, dense, take_rows, widened
@@ -18,9 +18,11 @@ from cvxsvm.errors import InputError
 from cvxsvm.multiclass import sure_winners, winners
 from cvxsvm.threads import slices
 
+_ENTRIES_FOR_FLOAT32 = 500_000  # With fewer kernel entries, converting the rows costs what it saves.
+
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(ReadOnly):
     """Task t decides by f(x) = weights[t]·x + intercepts[t] under the linear kernel, and otherwise by
     f(x) = Σⱼ coefficients[t, j] K(vectors[j], x) + intercepts[t]. It is positive for the class pairs[t, 1].
     """
@@ -35,14 +37,32 @@ class Model:
     vector_classes: Array | None = None  # In ascending order.
     coefficients: Matrix | None = None  # Sparse.
     training: dict[str, Any] = field(default_factory=dict)  # C, the weights' source, the verdict and the gap.
-    _prepared: dict[int, Any] = field(default_factory=dict, repr=False, init=False)
+    _prepared: dict[int, Any] = field(default_factory=dict, repr=False)
 
     def decisions(self, X: Matrix) -> Array:
         """f for each checked, prepared row and each task. Extra columns count as zero in the training data."""
-        decisions = np.concatenate([self._scores(rows) for rows in self._batches(X)]) + self.intercepts
+        decisions = self.scores(X) + self.intercepts
         if not np.isfinite(decisions).all():
             raise InputError("The kernel overflows on a row that lies far outside the training data.")
         return decisions
+
+    def scores(self, X: Matrix) -> Array:
+        """The same without the intercepts."""
+        return np.concatenate([self._scores(rows) for rows in self._batches(X)])
+
+    def of_task(self, number: int) -> Model:
+        """One task of a kernel model, with only the vectors that it uses."""
+        assert self.vectors is not None and self.coefficients is not None and self.vector_classes is not None
+        row, task = self.coefficients[[number]], slice(number, number + 1)
+        return replace(
+            self,
+            pairs=self.pairs[task],
+            intercepts=self.intercepts[task],
+            vectors=take_rows(self.vectors, row.indices),
+            vector_classes=self.vector_classes[row.indices],
+            coefficients=row[:, row.indices],
+            _prepared={},
+        )
 
     def codes(self, X: Matrix, break_ties: bool = True) -> Array:
         """The position in ``classes`` of each checked, prepared row's class."""
@@ -56,14 +76,11 @@ class Model:
     def _codes(self, X: Matrix, break_ties: bool) -> Array:
         """Float32 settles most rows, and those that its rounding could sway are done again."""
         codes, unsure = np.zeros(X.shape[0], dtype=int), np.arange(X.shape[0])
-        if (
-            self.vectors is not None
-            and self.weights is None
-            and X.shape[0] * self.vectors.shape[0] > 5e5
-            and self.kernel.definite
-        ):
-            rough, errors = self._expansion(X.shape[1]).rough_scores(X)
-            codes, sure = sure_winners(rough + self.intercepts, errors, self.pairs, len(self.classes))
+        expanded = self.weights is None and self.kernel.definite and self.vectors is not None
+        large = expanded and X.shape[0] * self.vectors.shape[0] > _ENTRIES_FOR_FLOAT32  # type: ignore[union-attr]
+        if large and (rough := self._expansion(X.shape[1]).rough_scores(X)) is not None:
+            scores, errors = rough
+            codes, sure = sure_winners(scores + self.intercepts, errors, self.pairs, len(self.classes))
             unsure = np.flatnonzero(~sure)
         if len(unsure):
             rows = X if len(unsure) == len(codes) else take_rows(X, unsure)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import combinations
-
 import numpy as np
 from scipy import sparse
 
@@ -17,7 +15,7 @@ def pairings(present: Array, strategy: str) -> Array:
     """A row (negative class, positive class) for each task. Two classes are the case of one task."""
     if strategy == "ovr" and len(present) > 2:
         return np.column_stack([np.full(len(present), REST), present])
-    return np.array(list(combinations(present, 2)))
+    return present[np.column_stack(np.triu_indices(len(present), 1))]
 
 
 def tallies(decisions: Array, pairs: Array, classes: int) -> Array:

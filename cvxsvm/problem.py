@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from cvxsvm.arrays import Array, Matrix
+from cvxsvm.arrays import Array, Matrix, freeze
 from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import Gram, gram_of
@@ -48,6 +49,8 @@ class Problem:
 
     ``constraints`` and ``penalty`` are functions of the named variables that return CVXPY constraints and a convex
     expression. ``nonnegative`` and ``nonpositive`` fix the signs of w on some columns, or on "all".
+
+    The problem keeps its own copy of ``X``. ``copy_rows=False`` saves that memory, if ``X`` will not be changed.
     """
 
     def __init__(
@@ -70,13 +73,18 @@ class Problem:
         memory: float = DEFAULT_MEMORY,
         feature_names: Sequence[str] | None = None,
         origin: Origin | None = None,
+        copy_rows: bool = True,
     ) -> None:
         if multiclass not in STRATEGIES:
             raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
         names = getattr(X, "columns", None) if feature_names is None else feature_names
-        self.X = as_matrix(X)
+        self.X = as_matrix(X, copy=copy_rows)
+        if not sparse.issparse(self.X):
+            self.X = self.X.view()
+            freeze(self.X)
         self.classes, self.codes = encode_labels(y, self.X.shape[0])
         self.sample_weights, self.class_weights = row_weights(self.classes, self.codes, sample_weight, class_weight)
+        self.classes = self.classes.copy()  # A model will make them read-only.
         self.costs = self.sample_weights * self.class_weights[self.codes]
         self.pairs = pairings(self._present_classes(), multiclass)
         self.C = self._checked(C)
@@ -88,8 +96,8 @@ class Problem:
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty = constraints, penalty
         self.sign_limits = self._checked_additions(nonnegative, nonpositive)
-        self._single = getattr(X, "dtype", None) == np.float32
-        self.gram = self._gram(centred=True)
+        # Additions may tie b down, and only the linear kernel's centring allows for that.
+        self.gram = self._gram(centred=self.plain or isinstance(self.kernel, Linear))
 
     def _present_classes(self) -> Any:
         present = np.flatnonzero(np.bincount(self.codes, self.costs))
@@ -122,7 +130,7 @@ class Problem:
         return self.constraints is None and self.penalty is None and self.sign_limits is None
 
     def _gram(self, centred: bool) -> Gram:
-        return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred, single=self._single)
+        return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred)
 
     @property
     def preparation(self) -> Preparation:
@@ -150,9 +158,7 @@ class Problem:
         names = "C", "multiclass", "constraints", "penalty", "memory", "feature_names", "origin"
         arguments = {"X": self.X, "y": Labels(self.classes, self.codes), "sample_weight": self.sample_weights}
         arguments |= {name: getattr(self, name) for name in names} | self._given | changes
-        if self._single and isinstance(self.kernel, Precomputed):  # It is judged at the precision that it came in.
-            arguments["X"] = arguments["X"].astype(np.float32)
-        other = Problem(**arguments)
+        other = Problem(**arguments, copy_rows=False)
         other._target = self._target
         return other
 

@@ -19,6 +19,7 @@ class Solution:
     slacks: Array | None = None  # ξ
     slack_multipliers: Array | None = None  # μ, for ξ ≥ 0.
     limit_multipliers: Array | None = None  # ν, for the user's linear constraints.
+    auxiliary: tuple[Array, ...] = ()  # The values of any variables that the user's additions brought with them.
 
     def but(self, **changes: Any) -> Solution:
         return replace(self, **changes)

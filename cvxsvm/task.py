@@ -5,13 +5,31 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import Gram
 from cvxsvm.limits import Limits
+
+
+class Additions(Protocol):
+    """The user's constraints and penalty as they wrote them."""
+
+    linear: bool  # Whether the task's ``limits`` say all that they do.
+    uses_slacks: bool
+
+    def attach(self, features: Any, w: Any, b: Any, slacks: Any) -> tuple[list[Any], Any]:
+        """The CVXPY constraints and penalty for a formulation with these variables."""
+
+    def auxiliary_values(self) -> tuple[Array, ...]:
+        """What the last solve left in the variables that the user made."""
+
+    def evaluate(
+        self, *, weights: Array, intercept: float, decisions: Array, slacks: Array, auxiliary: tuple[Array, ...]
+    ) -> tuple[float, float]:
+        """The penalty at a point, and the worst breach of a constraint relative to the size of its terms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +42,7 @@ class Task:
     C: float
     rows: Array  # Where each row stands in the user's data.
     limits: Limits | None = None
-    additions: Any = None  # Builds the user's additions in CVXPY, if they are not all linear constraints.
+    additions: Additions | None = None
 
     def __len__(self) -> int:
         return len(self.signs)
@@ -45,6 +63,9 @@ class Task:
 
     def at(self, C: float) -> Task:
         return replace(self, C=C)
+
+    def without_additions(self) -> Task:
+        return replace(self, limits=None, additions=None)
 
     def subset(self, rows: Array) -> Task:
         return replace(

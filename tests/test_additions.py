@@ -1,19 +1,22 @@
 """The user's constraints and penalties, and ridge regression."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from pytest import approx
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
 import cvxsvm
 from cvxsvm import InputError, Problem, Solution, certify
+from cvxsvm.formulations import additions
 from cvxsvm.verifier.ridge import matches_closed_form
-from tests.examples import LINE, gaussians, write_csv
+from tests.examples import LINE, OVERLAP, gaussians, write_csv
 
 
 def data(rows):
@@ -38,7 +41,9 @@ LINEAR = {
 def by_hand(X, y, constraints=lambda v: [], penalty=lambda v: 0, features=None):
     features = X if features is None else features
     v = type(
-        "Variables", (), {"X": X, "w": cp.Variable(features.shape[1]), "b": cp.Variable(), "xi": cp.Variable(len(y))}
+        "Variables",
+        (),
+        {"X": X, "y": y, "w": cp.Variable(features.shape[1]), "b": cp.Variable(), "xi": cp.Variable(len(y))},
     )
     v.decisions = features @ v.w + v.b
     added = constraints(v)
@@ -111,9 +116,12 @@ def test_other_convex_additions_are_solved_but_never_called_verified(addition):
 
 
 def test_a_point_that_breaks_a_convex_constraint_fails(monkeypatch):
-    honest = cp.constraints.Inequality.violation
-    monkeypatch.setattr(cp.constraints.Inequality, "violation", lambda rule: honest(rule) + 1)
-    assert cvxsvm.solve(Problem(*LINE, constraints=lambda v: [cp.norm2(v.w) <= 0.3])).verdict == "failed"
+    honest = cvxsvm.formulations.Program.answer
+    monkeypatch.setattr(
+        cvxsvm.formulations.Program, "answer", lambda program: (found := honest(program)).but(weights=2 * found.weights)
+    )
+    result = cvxsvm.solve(Problem(*LINE, constraints=lambda v: [cp.norm2(v.w) <= 0.3]))
+    assert result.verdict == "failed" and "the constraints as written" in result.summary and not result.has_model
 
 
 @pytest.mark.parametrize(
@@ -186,3 +194,95 @@ def test_signs_that_leave_only_w_equal_to_zero():
     X, y = gaussians(601, 3, 1)
     result = cvxsvm.solve(Problem(X, y, nonpositive="all"))
     assert (result.verdict, result.objective) == ("verified", approx(600))  # b = −1, and a slack of 2 on 300 rows.
+
+
+@pytest.mark.parametrize("job", [cvxsvm.solve, cvxsvm.verify])
+def test_a_constraint_can_hold_a_slack_above_its_hinge(job):
+    def capped(v):
+        return [cp.multiply(v.y, v.decisions) <= 1 + 2 * v.xi]
+
+    result = job(Problem(*OVERLAP, constraints=capped))
+    assert by_hand(OVERLAP[0][:, None], OVERLAP[1], capped)[0] == approx(3.125)
+    assert (result.verdict, result.objective) == ("inconclusive", approx(3.125))
+
+
+def test_the_robust_svm_has_its_own_objective():
+    def robust(v):
+        return [cp.multiply(v.y, v.decisions) >= 1 - v.xi + 0.1 * cp.norm2(v.w)]
+
+    X, y = gaussians(60, 3, 0.5)
+    assert cvxsvm.verify(Problem(X, y, constraints=robust)).objective == approx(by_hand(X, y, robust)[0], rel=1e-6)
+
+
+def test_the_robust_svm_on_heart_scale(request):
+    problem = cvxsvm.load_problem(
+        request.getfixturevalue("data") / "heart_scale.libsvm",
+        constraints=lambda v: [cp.multiply(v.y, v.decisions) >= 1 - v.xi + 0.1 * cp.norm2(v.w)],
+    )
+    assert cvxsvm.solve(problem).objective == approx(111.26167, rel=1e-6)
+
+
+def with_a_variable_of_its_own(v):
+    bound = cp.Variable(4)
+    return [cp.abs(v.w) <= bound, cp.sum(bound) <= 0.5]
+
+
+@pytest.mark.parametrize(
+    ("constraints", "breach", "verdict"),
+    [
+        (lambda v: [cp.abs(v.w[0] + 1j * v.w[1]) <= 0.1], lambda w, b: np.hypot(*w[:2]) - 0.1, "inconclusive"),
+        (lambda v: [v.b**1 >= 5], lambda w, b: 5 - b, "verified"),
+        (lambda v: [v.w**1 <= 0.3], lambda w, b: w.max() - 0.3, "verified"),
+        (lambda v: [(v.w - 5) ** 1 <= -4.7], lambda w, b: w.max() - 0.3, "verified"),
+        (lambda v: [cp.cumsum(v.w) <= 0.3], lambda w, b: w.cumsum().max() - 0.3, "verified"),
+        (with_a_variable_of_its_own, lambda w, b: np.abs(w).sum() - 0.5, "inconclusive"),
+    ],
+)
+def test_constraints_hold_as_they_were_written(constraints, breach, verdict):
+    X, y = gaussians(60, 4, 0.6)
+    result = cvxsvm.verify(Problem(X, y, constraints=constraints))
+    assert result.verdict == verdict and breach(result.weights, result.intercept) == approx(0, abs=1e-7)
+    assert result.objective == approx(by_hand(X, y, constraints)[0], rel=1e-6)
+
+
+def test_matrices_that_misstate_a_constraint_are_caught(monkeypatch):
+    honest = additions._limits
+
+    def loosened(*arguments):
+        limits = honest(*arguments)
+        return replace(limits, levels=limits.levels + 0.2)
+
+    monkeypatch.setattr(additions, "_limits", loosened)
+    result = cvxsvm.solve(Problem(*LINE, constraints=lambda v: [v.w + v.b <= -1.5]))
+    assert result.verdict == "failed" and result.runs[0].certificate.failures == ["the constraints as written"]
+
+
+@pytest.mark.parametrize("C", [1, 1e4, np.inf])
+@pytest.mark.parametrize("solver", ["osqp", "scs"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bound_is_met_exactly_beside_a_column_of_timestamps(seed, solver, C):
+    X, y = gaussians(80, 3, 0.8 if C == 1 else 2.5, seed)
+    X[:, 2] += 1.7e9
+    bound = 0.5 if C == 1 else 0.15
+    result = cvxsvm.solve(Problem(X, y, C=C, constraints=lambda v: [v.w[:2] <= bound]), solver, tol=1e-5)
+    assert result.weights[:2].max() <= bound if result.has_model else result.verdict != "verified"
+
+
+@pytest.mark.parametrize("kernel", ["2*linear", "linear + rbf(0.5)"])
+def test_a_model_whose_coefficients_do_not_sum_to_zero_predicts_with_them(kernel):
+    X, y = (part[50:] for part in load_iris(return_X_y=True))
+    fit = cvxsvm.SVC(kernel=kernel, constraints=lambda v: [v.b == 0]).fit(X, y)
+    K = 2 * X @ fit.support_vectors_.T
+    if "rbf" in kernel:
+        K = K / 2 + rbf_kernel(X, fit.support_vectors_, gamma=0.5)
+    assert fit.certificate_.verdict == "verified" and abs(fit.dual_coef_.sum()) > 0.01
+    assert fit.decision_function(X) == approx(K @ fit.dual_coef_[0] + fit.intercept_, abs=1e-9)
+    assert fit.score(X, y) >= 0.95
+
+
+def test_a_solver_without_cones_says_so_and_names_one_that_has_them():
+    problem = Problem(*LINE, constraints=lambda v: [cp.norm2(cp.hstack([v.w, v.b])) <= 0.3])
+    result = cvxsvm.solve(problem, "osqp")
+    assert result.verdict == "inconclusive" and "OSQP cannot" in result.summary and "clarabel" in result.summary
+    with pytest.raises(InputError, match="OSQP cannot"):
+        cvxsvm.save_model(result, "never-written")

@@ -2,10 +2,13 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from sklearn import svm
+from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 
 import cvxsvm
 from cvxsvm import InputError, audit
@@ -111,3 +114,105 @@ def test_the_right_direction_with_too_small_margins_is_not_a_hard_margin(model):
 def test_class_weights_that_were_not_declared():
     result = audit(svm.SVC(class_weight={-1: 0.25}, tol=1e-6).fit(X, y), X, y, class_weight=None)
     assert "C ≈ 0.25 for the negative class and 1 for the positive" in result.causes[0]
+
+
+def test_their_multipliers_are_judged_and_not_ours():
+    result = audit({"w": [-1, 2], "b": -2, "lam": [0, 7, 0, 7, 0]}, "five-points")
+    assert result.verdict == "failed" and result.multipliers.tolist() == [0, 7, 0, 7, 0]
+    assert result.certificate.failures == ["stationarity in w", "complementary slackness of λ"]
+    assert "its λ is not" in result.summary
+    assert audit({"W": [-1, 2], "b": -2, "lam": [0.5, 0, 2, 0, 2.5]}, "five-points").verdict == "verified"
+
+
+@pytest.mark.parametrize("C", [1e6, np.inf])
+def test_a_model_is_not_stretched_before_it_is_judged(C):
+    result = audit(([0.999991], -2 * 0.999991), *LINE, C=C)
+    # ½·0.999991² + 2·1e6·9e-6
+    assert (result.verdict, result.objective) == ("failed", approx(18.499991) if C < np.inf else np.inf)
+    assert (result.weights.tolist(), result.intercept) == ([0.999991], -2 * 0.999991)
+    assert result.model.weights.tolist() == [[0.999991]]
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ('{"weights": [0.6666667], "bias": 17}', "unknown key 'bias'"),
+        ('{"weights": [0.6666667]}', "no intercept"),
+        ('{"weights": [5], "w": [0.6666667], "b": -1}', "twice"),
+        ('{"w": [5], "w": [0.6666667], "b": -1}', "twice"),
+        ('{"weights": [0], "intercept": 1, "C": 1e-9}', "overlap has C = 1;"),
+        ('{"lam": [1, 1, 1, 1, 0, 0], "kernel": "rbf"}', "cannot be audited under another"),
+    ],
+)
+def test_an_answer_is_neither_completed_nor_allowed_to_change_the_question(refused, answer, cause):
+    Path("a.json").write_text(answer)
+    refused(cause, "audit", "a.json", "overlap")
+
+
+def test_the_problems_C_stands():
+    answer = {"weights": [0, 0], "intercept": 1, "C": 1e-9}
+    with pytest.raises(InputError, match="say which with -C"):
+        audit(answer, "five-points")
+    assert audit(answer, cvxsvm.load_problem("five-points")).verdict == "failed"
+    assert audit(answer, "five-points", C=1e-9).verdict == "verified"
+
+
+def test_a_part_that_was_not_given_is_not_shown_as_theirs():
+    result = audit([7 / 18, 1, 7 / 18, 0, 0, 1], "overlap")
+    assert result.to_dict()["given"] == ["multipliers"] and "not given" in str(result) and "from its λ" in str(result)
+    assert "use the optimum's" in str(audit(([2 / 3], -1), "overlap"))
+
+
+def test_our_own_json_is_an_answer(cli):
+    Path("a.json").write_text(cli("solve", "overlap", "--json").out, encoding="utf-16")
+    assert cli("audit", "a.json", "overlap").status == 0
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", rbf_kernel])
+def test_a_model_of_other_rows_is_refused(kernel):
+    with pytest.raises(InputError, match="not rows of these data"):
+        audit(svm.SVC(kernel=kernel, gamma=0.3, tol=1e-9).fit(X - X.mean(axis=0), y), X, y)
+    assert audit(svm.SVC(kernel=kernel, gamma=0.3, tol=1e-9).fit(X, y), X, y, tol=1e-5).verdict == "verified"
+
+
+def test_support_vectors_are_matched_by_value():
+    weights, order = np.arange(len(y)) % 3, np.random.default_rng(0).permutation(len(y))
+    weighted = svm.SVC(tol=1e-9).fit(X, y, weights)
+    assert audit(weighted, X, y, sample_weight=weights, tol=1e-5).verdict == "verified"
+    assert audit(svm.SVC(tol=1e-9).fit(X[order], y[order]), X, y, tol=1e-5).verdict == "verified"
+
+
+def test_support_vectors_that_are_only_near_the_rows_are_judged_where_they_are():
+    far = X + 1e7
+    fit = svm.SVC(gamma=0.3, tol=1e-9).fit(far - 0.5, y)
+    K = rbf_kernel(X, X[fit.support_] - 0.5, gamma=0.3)
+    beta = fit.dual_coef_[0]
+    value = beta @ rbf_kernel(X[fit.support_], gamma=0.3) @ beta / 2
+    value += np.maximum(1 - y * (K @ beta + fit.intercept_), 0).sum()
+    result = audit(fit, far, y, diagnose=False)
+    assert (result.verdict, result.objective) == ("failed", approx(value, rel=1e-6))
+
+
+def test_a_model_is_not_reinterpreted():
+    rows, labels = blobs(60, 3, 3)
+    fit = svm.SVC(gamma=0.3).fit(X, y)
+    scaled = cvxsvm.solve(cvxsvm.Problem(X, y).scaled("standard"))
+    frame = pd.DataFrame(X, columns=list("abc"))
+    for cause, arguments, settings in [
+        ("under another", (fit, X, y), {"gamma": 1.0}),
+        ("under another", (fit, cvxsvm.Problem(X, y, "rbf(1)")), {}),
+        ("scales its rows", (scaled, cvxsvm.Problem(X, y)), {}),
+        ("multiclass", (svm.LinearSVC().fit(rows, labels), cvxsvm.Problem(rows, labels)), {}),
+        ("in that order", (svm.LinearSVC().fit(frame, y), frame[list("cab")], y), {}),
+        ("takes no part", ([0, 0.5, 0.5, 9], *LINE), {"sample_weight": [1, 1, 1, 0]}),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            audit(*arguments, **settings)
+    assert audit(svm.SVC(tol=1e-9).fit(X, y), cvxsvm.Problem(X, y, "rbf"), tol=1e-5).verdict == "verified"
+
+
+def test_liblinears_class_weights_are_named():
+    rows, labels = load_iris(return_X_y=True)
+    fit = svm.LinearSVC(loss="hinge", class_weight={1: 5}, max_iter=10**6, random_state=0).fit(rows, labels)
+    named = ["positive class" in " ".join(task.causes) for task in audit(fit, rows, labels).tasks]
+    assert named == [True, False, True]

@@ -144,3 +144,38 @@ def test_a_failure_in_one_thread_is_raised_and_stops_the_others():
     with pytest.raises(ZeroDivisionError):
         spread(work, range(10_000), cancelled)
     assert len(done) < 5000
+
+
+@pytest.mark.parametrize("time_limit", [None, 1e-9])
+def test_a_kernel_beyond_float64_gives_up_with_a_point_no_worse_than_zero(time_limit):
+    X, y = gaussians(400, 5, 0.3)
+    X = np.exp(X) * np.logspace(0, 5, 5)
+    result = cvxsvm.solve(Problem(X, y, "poly(3, 1, 0)", 1000), time_limit=time_limit)
+    assert result.verdict == "inconclusive" and result.objective <= 1000 * 400 * (1 + 1e-12)  # w = 0, b = 0
+    assert ("time limit" if time_limit else "scale the columns") in result.summary and result.runs[0].rounds < 300
+
+
+@pytest.mark.parametrize(("gamma", "C"), [("auto", 1), (1, 1000)])
+def test_unscaled_australian_under_a_cubic_kernel(data, gamma, C):
+    result = cvxsvm.solve(cvxsvm.load_problem(data / "australian.libsvm", kernel="poly", gamma=gamma, C=C))
+    assert result.objective <= 614 * C * (1 + 1e-12)  # With w = 0, each of the 307 positive rows has a slack of 2.
+    assert result.verdict == "inconclusive" and "scale the columns" in result.summary and result.runs[0].rounds < 300
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_tasks_that_the_time_limit_leaves_no_time_for_are_not_begun(monkeypatch, kernel):
+    monkeypatch.setattr("cvxsvm.workflows.jobs._GRACE_SECONDS", 0)
+    X, y = blobs(120, 2, 40)
+    result, path = (job(Problem(X, y, kernel), time_limit=1e-9) for job in (cvxsvm.solve, cvxsvm.path))
+    assert sum(task.reached for task in result.tasks) == len(path.begun) == 1
+    assert (
+        result.verdict == path.verdict == "inconclusive" and "time limit" in str(result) and "time limit" in str(path)
+    )
+    assert result.model.predict(X[:3]).shape == (3,) and len(result.to_dict()["tasks"]) == 40 * 39 // 2
+    assert "inconclusive" in result.to_html() and "inconclusive" in path.to_html()
+
+
+def test_printing_many_tasks_looks_at_each_only_a_few_times(monkeypatch):
+    result, looks = cvxsvm.solve(Problem(*blobs(60, 2, 20))), []
+    monkeypatch.setattr(type(result.tasks[0]), "verdict", property(lambda task: looks.append(1) or "verified"))
+    assert "190 of 190" in str(result) and len(looks) < 10 * 190

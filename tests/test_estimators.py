@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import sparse
-from sklearn import svm
+from sklearn import config_context, svm
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning
@@ -152,3 +152,23 @@ def test_predictions_in_float32_are_those_of_float64_even_at_the_boundary(classe
         one, other = np.where(same, middle, one), np.where(same, other, middle)
     decisions = fit.decision_function(one)
     assert (fit.predict(one) == (decisions > 0 if classes == 2 else decisions.argmax(axis=1))).all()
+
+
+@pytest.mark.parametrize("names", [(1, 2), ("no", "yes"), (-1, 1)])
+def test_probabilities_do_not_depend_on_the_classes_names(names):
+    X, y = gaussians(80, 2, 0.5)
+    codes = (y > 0).astype(int)
+
+    def probabilities(names):
+        fit = SVC(probability=True, class_weight={names[0]: 8}, random_state=0).fit(X, np.array(names)[codes])
+        return fit.predict_proba(X)
+
+    assert probabilities(names) == approx(probabilities((0, 1)))
+    with config_context(enable_metadata_routing=True):
+        assert probabilities(names) == approx(probabilities((0, 1)))
+
+
+def test_a_fit_that_max_iter_cuts_short_says_so():
+    with pytest.warns(ConvergenceWarning, match="max_iter") as caught:
+        SVC(kernel="linear", max_iter=1).fit(*gaussians(2000, 5, 0.3))
+    assert "time" not in str(caught[0].message)

@@ -1,12 +1,19 @@
 """The route through CVXPY: retries, limits, the reduction, and the groups of checks."""
 
+import copy
+import os
+import pickle
+import signal
+import subprocess
 import sys
+import threading
 import warnings
 from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.reductions.solvers.defines import SOLVER_MAP_QP
 from pytest import approx
 from scipy import sparse
 from sklearn.datasets import load_iris
@@ -18,6 +25,7 @@ from cvxsvm.solvers.reduction import Reduction
 from cvxsvm.solvers.registry import DIALECTS
 from cvxsvm.solvers.stage import Stage
 from cvxsvm.solvers.via_cvxpy import solve_with
+from cvxsvm.verifier import Condition
 from tests.examples import CVXPY_SOLVERS, LINE, gaussians, textbook_optimum
 
 
@@ -72,7 +80,7 @@ def test_wide_sparse_rows_go_through_cvxpy():
 def test_the_hard_margin_is_checked_beside_the_soft_one():
     hard = cvxsvm.verify(Problem(*LINE, C=0.1)).hard
     assert [(run.formulation, run.value) for run in hard.runs] == [("hard", approx(0.5)), ("hard-dual", approx(0.5))]
-    assert hard.verdict == "verified" and hard.checks[-1].name == "agreement with the soft margin"
+    assert hard.verdict == "verified" and hard.checks[-1].condition is Condition.SOFT_AGREEMENT
 
 
 def test_agreement_with_the_soft_margin_can_fail(monkeypatch):
@@ -82,7 +90,9 @@ def test_agreement_with_the_soft_margin_can_fail(monkeypatch):
         formulations.BY_NAME, "soft", lambda data: formulations.soft_margin(replace(data, C=data.C / 100))
     )
     result = cvxsvm.verify(Problem(*LINE, C=np.inf))
-    assert result.verdict == "failed" and not result.tasks[0].main.checks[-1].holds
+    assert result.verdict == "failed" and [check.name for check in result.tasks[0].main.checks if not check.holds] == [
+        "agreement with the soft margin"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -162,17 +172,93 @@ def test_a_solver_without_a_dialect_runs_at_its_defaults(monkeypatch):
     assert result.verdict == "verified" and result.runs[0].attempts[0].settings == "as written"
 
 
-def test_under_a_time_limit_a_large_problem_is_solved_in_another_process(monkeypatch):
-    monkeypatch.setattr("cvxsvm.solvers.calling._LARGE", 0)
-    monkeypatch.setattr("cvxsvm.solvers.calling.DIALECTS", None)  # A call in this process would fail.
-    assert cvxsvm.solve(Problem(*LINE, "rbf"), "osqp", time_limit=300).verdict == "verified"
+def test_a_solver_that_cannot_be_tightened_is_not_blamed(monkeypatch):
+    monkeypatch.delitem(DIALECTS, "scs")
+    result = cvxsvm.verify(Problem(*gaussians(40, 2, 0.5)), "scs", tol=1e-11)
+    assert result.verdict == "inconclusive" and "cannot ask scs" in result.summary
 
 
-def test_ctrl_c_that_a_solver_caught_still_ends_the_job(monkeypatch):
-    def caught(program, **settings):
-        sys.stdout.write("Solver interrupted\n")
-        raise cp.SolverError
+@pytest.mark.parametrize("solver", ["proxqp", "qpalm", "daqp", "qoco", "ecos", "cvxopt"])
+@pytest.mark.parametrize("name", ["three-points", "overlap", "xor", "iris-overlap"])
+def test_the_other_free_solvers(name, solver):
+    if solver.upper() not in cp.installed_solvers():
+        pytest.skip(f"{solver} is not installed")
+    assert cvxsvm.verify(cvxsvm.load_problem(name), solver, time_limit=100).verdict == "verified"
 
-    monkeypatch.setattr(cp.Problem, "solve", caught)
-    with pytest.raises(KeyboardInterrupt):
-        cvxsvm.verify(Problem(*LINE), "osqp")
+
+class Panic(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("kind", [RuntimeError, Panic])
+def test_a_solvers_own_error_ends_only_its_run(monkeypatch, cli, kind):
+    def unlicensed(*arguments, **settings):
+        raise kind("No licence\nwas found.")
+
+    monkeypatch.setattr(type(SOLVER_MAP_QP["OSQP"]), "solve_via_data", unlicensed)
+    done = cli("compare", "overlap", "--json")
+    outcomes = {(run["solver"], run["verdict"]) for run in done.json["runs"] if run["verdict"]}
+    assert outcomes == {("clarabel", "verified"), ("osqp", "inconclusive")}
+    assert "No licence was found. The solver clarabel can" in " ".join(
+        cli("verify", "xor", "--solver", "osqp").out.split()
+    )
+    tests = {each["name"]: each for each in cli("solvers", "--json").json["solvers"]}
+    assert "No licence" in tests["osqp"]["message"] and tests["clarabel"]["verdict"] == "verified"
+
+
+@pytest.mark.parametrize("time_limit", [None, 300])
+def test_a_large_problem_is_solved_in_another_process(monkeypatch, time_limit):
+    monkeypatch.setattr("cvxsvm.solvers.worker._LARGE", 0)
+    monkeypatch.setattr("cvxsvm.solvers.calling._solve", None)  # A call in this process would fail.
+    assert cvxsvm.solve(Problem(*LINE, "rbf"), "osqp", time_limit=time_limit).verdict == "verified"
+
+
+def test_ctrl_c_ends_a_worker_that_is_deaf_to_it(monkeypatch):
+    def deaf(design):
+        os.kill(os.getppid(), signal.SIGINT)
+        threading.Event().wait()
+
+    monkeypatch.setattr("cvxsvm.solvers.worker._LARGE", 0)
+    monkeypatch.setitem(cvxsvm.formulations.BY_NAME, "soft", deaf)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cvxsvm.solve(Problem(*LINE), "osqp")
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize("solver", ["osqp", "scs"])
+def test_ctrl_c_that_a_solver_caught_still_ends_the_job(solver):
+    """The solver is given a tolerance that it cannot reach, and the signal comes once it listens."""
+    code = f"""
+import os, signal, subprocess, cvxsvm, numpy as np
+from cvxsvm.options import Options
+from cvxsvm.solvers.calling import call
+from cvxsvm.solvers.registry import DIALECTS
+from dataclasses import replace
+signal.signal(signal.SIGINT, lambda *_: None)
+X = np.random.default_rng(0).normal(size=(300, 2))
+program = cvxsvm.formulations.soft_margin(cvxsvm.Problem(X, np.arange(300) % 2, "rbf"))
+sender = subprocess.Popen(f"while kill -INT {{os.getpid()}}; do sleep 0.1; done", shell=True)
+try:
+    endless = replace(DIALECTS["{solver}"], tightest=0, usual_iterations=10**6)
+    call(program, "{solver}", Options(), 1e-30, dialect=endless)
+except KeyboardInterrupt:
+    print("raised")
+finally:
+    sender.kill()
+"""
+    assert "raised" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False).stdout
+
+
+@pytest.mark.parametrize(
+    "again", [copy.copy, copy.deepcopy, lambda p: pickle.loads(pickle.dumps(p)), lambda p: p.copy()]
+)
+@pytest.mark.parametrize("name", ["soft_margin", "dual", "hinge_ridge", "hard_margin"])
+def test_a_program_can_be_copied_and_pickled(name, again):
+    program = getattr(cvxsvm.formulations, name)(Problem(*LINE))
+    other = again(program)
+    other.solve(solver="CLARABEL")
+    for each in (other, again(other)):
+        assert (each.answer().weights[0], each.answer().intercept, each.value) == approx((1, -2, 0.5), abs=1e-6)

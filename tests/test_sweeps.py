@@ -190,3 +190,11 @@ def test_f1_takes_the_later_of_two_text_labels_as_positive():
         for labels in (np.where(y > 0, "yes", "no"), y)
     ]
     assert scores == approx([reference(X, y, 5, "f1", {"C": [1], "gamma": [1]}).best_score_] * 2)
+
+
+def test_any_whole_number_of_folds_obeys_the_seed():
+    problem = cvxsvm.Problem(*gaussians(60, 2, 0.3))
+    scores = [
+        cvxsvm.tune(problem, [1], cv=cv, seed=seed).scores.tolist() for cv, seed in ((5, 1), (np.int64(5), 1), (5, 2))
+    ]
+    assert scores[0] == scores[1] != scores[2]

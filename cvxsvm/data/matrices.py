@@ -16,14 +16,20 @@ LARGEST_VALUE = 1e100
 _SAMPLE = 127
 
 
-def as_matrix(X: Any, name: str = "X") -> Matrix:
-    """Rows of finite float64 numbers, as a C-ordered array or a canonical CSR array. The input is never changed."""
+def as_matrix(X: Any, name: str = "X", *, copy: bool = False) -> Matrix:
+    """Rows of finite float64 numbers, as a C-ordered array or a canonical CSR array. The input is never changed.
+
+    With ``copy``, the result shares no memory with it.
+    """
     try:
         if not sparse.issparse(X):
             X = np.asarray(X)
         if X.dtype.kind == "c":
             raise TypeError("complex numbers have no order")
-        X = sparse.csr_array(X, dtype=float) if sparse.issparse(X) else np.asarray(X, dtype=float, order="C")
+        if sparse.issparse(X):
+            X = sparse.csr_array(X, dtype=float, copy=copy)
+        else:
+            X = np.array(X, dtype=float, order="C", copy=copy or None)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a table of real numbers: {error}.") from None
     if X.ndim == 1:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from cvxsvm.arrays import Array, Matrix
+from cvxsvm.arrays import Array, Matrix, ReadOnly
 from cvxsvm.data.dataset import MISSING, Column, Dataset, text_key
 from cvxsvm.data.matrices import dense, shifted, widened
 from cvxsvm.errors import InputError
@@ -35,7 +35,7 @@ class Input:
 
 
 @dataclass(frozen=True, eq=False)
-class Preparation:
+class Preparation(ReadOnly):
     width: int  # How many features come out.
     inputs: tuple[Input, ...] | None = None  # None for a matrix, whose columns have no names.
     layout: tuple[str, ...] = ()  # Every column of the training table, for reading files without a header.

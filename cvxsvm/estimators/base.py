@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from cvxsvm.arrays import Array
+from cvxsvm.arrays import Array, freeze
 from cvxsvm.data.kernels import Function, Precomputed
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.errors import InputError
@@ -22,6 +22,7 @@ from cvxsvm.model import support_fields
 from cvxsvm.multiclass import REST, class_scores, tallies
 from cvxsvm.problem import Problem
 from cvxsvm.verifier import VERIFIED
+from cvxsvm.workflows.delivery import coefficients as coefficients_of
 from cvxsvm.workflows.displayed import progress_line
 from cvxsvm.workflows.results import Result, TaskResult
 
@@ -53,24 +54,31 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"decision_function_shape must be 'ovr' or 'ovo', not {self.decision_function_shape!r}.")
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, y = validate_data(self, X, **_ARRAYS), y if getattr(y, "ndim", 0) == 1 else column_or_1d(y, warn=True)
+        X, y = self._validated(X, reset=True), y if getattr(y, "ndim", 0) == 1 else column_or_1d(y, warn=True)
         shared = {
             name: getattr(self, name)
             for name in ("degree", "coef0", "class_weight", "multiclass", "constraints", "penalty")
         }
         names = getattr(self, "feature_names_in_", None)
-        problem = Problem(X, y, self.kernel, sample_weight=sample_weight, feature_names=names, **shared, **more)
+        problem = Problem(
+            X, y, self.kernel, sample_weight=sample_weight, feature_names=names, copy_rows=False, **shared, **more
+        )
         if len(problem.classes) > 2 and problem.classes.dtype.kind == "f":
             check_classification_targets(y)
         return problem
+
+    def _validated(self, X: Any, *, reset: bool) -> Any:
+        # A plain table needs no converting, and check_array changes the process's warning filters while it converts.
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+        return validate_data(self, X, reset=reset, skip_check_array=plain, **_ARRAYS)
 
     def _progress(self) -> Any:
         return progress_line() if self.verbose else None
 
     def _adopt(self, result: Result) -> None:
         problem, tasks, model = result.problem, result.tasks, result.model
-        classes, coefficients = len(problem.classes), result.coefficients()
-        self.model_, self.classes_, self.class_weight_ = model, problem.classes, problem.class_weights
+        classes, coefficients = len(problem.classes), coefficients_of(problem, tasks)
+        self.model_, self.classes_, self.class_weight_ = model, problem.classes.copy(), problem.class_weights
         self.certificate_ = FitCertificate(result.verdict, result.gap, sum(task.objective for task in tasks), tasks)
         self.shape_fit_, self.fit_status_ = problem.X.shape, int(result.verdict != VERIFIED)
         self.n_iter_ = np.array([max((run.rounds for run in task.main.runs), default=1) for task in tasks], np.int32)
@@ -93,6 +101,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 sparse.csr_matrix(self.dual_coef_),
                 sparse.csr_matrix(self.support_vectors_),
             )
+        for derived in (self.dual_coef_, self.intercept_, self.support_vectors_):
+            freeze(derived)
         if result.verdict != VERIFIED:
             warnings.warn(
                 f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}",
@@ -118,11 +128,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self.model_.weights is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._in_order(self.model_.unscaled()[0])
-        return sparse.csr_matrix(weights) if self._sparse else weights
+        weights = sparse.csr_matrix(weights) if self._sparse else weights
+        freeze(weights)  # As in scikit-learn: it is derived, so changing it would change no prediction.
+        return weights
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        return as_matrix(validate_data(self, X, reset=False, **_ARRAYS))
+        return as_matrix(self._validated(X, reset=False))
 
     def decision_function(self, X: Any) -> Array:
         X = self._rows(X)

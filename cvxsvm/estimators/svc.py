@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -77,15 +79,16 @@ class SVC(Classifier):
             "max_iter": math.inf if self.max_iter < 0 else self.max_iter,
         }
         self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **limits))
+        vars(self).pop("_calibrated", None)  # It belongs to an earlier fit.
         if self._calibrates:
-            self._calibrate(X, y, problem)
+            self._calibrate(problem)
         return self
 
     @property
     def _calibrates(self) -> bool:
         return isinstance(self.probability, bool | np.bool_ | int) and bool(self.probability)
 
-    def _calibrate(self, X: Any, y: Any, problem: Problem) -> None:
+    def _calibrate(self, problem: Problem) -> None:
         from sklearn.calibration import CalibratedClassifierCV
         from sklearn.model_selection import StratifiedKFold
 
@@ -93,15 +96,17 @@ class SVC(Classifier):
             raise InputError("probability=True needs at least two rows of each class.")
         folds = StratifiedKFold(min(5, fewest), shuffle=True, random_state=self.random_state)
         plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
-        self._calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False).fit(
-            X, y, sample_weight=problem.sample_weights
-        )
+        if isinstance(self.class_weight, Mapping):  # The folds see each label as its position in classes_.
+            plain.set_params(class_weight=dict(enumerate(problem.class_weights.tolist())))
+        with config_context(enable_metadata_routing=False):  # The weights go to our own fit, which always takes them.
+            calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False)
+            self._calibrated = calibrated.fit(problem.X, problem.codes, sample_weight=problem.sample_weights)
 
     @available_if(lambda self: self._calibrates)
     def predict_proba(self, X: Any) -> Array:
         """Platt's sigmoid on cross-validated decisions."""
         check_is_fitted(self, "_calibrated")
-        return self._calibrated.predict_proba(X)
+        return self._calibrated.predict_proba(self._rows(X))
 
     @available_if(lambda self: self._calibrates)
     def predict_log_proba(self, X: Any) -> Array:

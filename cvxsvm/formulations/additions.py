@@ -1,23 +1,25 @@
-"""The user's own constraints and penalty. Linear constraints become plain matrices, which the verifier can certify."""
+"""The user's own constraints and penalty. Their functions run once, and what they wrote is kept to be checked."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.constraints import Constraint, Equality, Inequality, NonNeg, Zero
+from cvxpy.constraints import Constraint
 from scipy import sparse
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
+from cvxsvm.formulations.linear_rules import Rule, linear_rules
 from cvxsvm.limits import Limits
 from cvxsvm.problem import Problem
 from cvxsvm.task import Task
+
+# A sum of coefficients this small beside its terms is a difference of means, which has no b in it.
+_CANCELLED = 1e-13
 
 
 class Variables:
@@ -27,10 +29,13 @@ class Variables:
     the rows, and ``y`` is ±1, or 0 for a row that takes no part.
     """
 
-    def __init__(self, problem: Problem, task: Task, w: Any, b: Any, decisions: Any, xi: Any) -> None:
-        self.X, self.y = problem.X, np.zeros(len(problem.codes))
+    def __init__(self, problem: Problem, task: Task) -> None:
+        rows, columns = problem.X.shape
+        self.X, self.y = problem.X, np.zeros(rows)
         self.y[task.rows] = task.signs
-        self._w, self.b, self.decisions, self.xi = w if isinstance(task.gram, LinearGram) else None, b, decisions, xi
+        self._w = cp.Variable(columns, name="w") if isinstance(task.gram, LinearGram) else None
+        self.b = cp.Variable(name="b")
+        self.decisions, self.xi = cp.Variable(rows, name="decisions"), cp.Variable(rows, name="xi")
 
     @property
     def w(self) -> Any:
@@ -39,35 +44,71 @@ class Variables:
         return self._w
 
 
+class Written:
+    """The additions of one task; see ``task.Additions``."""
+
+    def __init__(self, problem: Problem, task: Task) -> None:
+        self.X, self.variables = problem.X, Variables(problem, task)
+        self.placed = sparse.eye_array(len(problem.codes), format="csr")[task.rows].T
+        self.constraints, self.penalty = _expressions(problem, self.variables)
+        v = self.variables
+        self.w = v.w if isinstance(task.gram, LinearGram) else cp.Variable(1)
+        expressions = self.constraints if self.penalty is None else [*self.constraints, self.penalty]
+        self.used = {variable.id: variable for each in expressions for variable in each.variables()}
+        ours = {each.id for each in (self.w, v.b, v.decisions, v.xi)}
+        self.auxiliary = [variable for number, variable in self.used.items() if number not in ours]
+        self.uses_slacks, self.explicit = v.xi.id in self.used, isinstance(task.gram, LinearGram)
+        if not self.explicit and len(task) < len(problem.codes) and v.decisions.id in self.used:
+            raise InputError(
+                "Under a kernel, v.decisions needs every row in the task: two classes, and no weight of 0."
+            )
+        self.rules = linear_rules(self.constraints, [self.w, v.b, v.decisions]) if self.penalty is None else None
+        self.linear = self.rules is not None
+
+    def attach(self, features: Any, w: Any, b: Any, slacks: Any) -> tuple[list[Any], Any]:
+        v = self.variables
+        links = [(self.w, w), (v.b, b), (v.xi, self.placed @ slacks)]
+        if v.decisions.id in self.used:
+            links.append((v.decisions, (self.X if self.explicit else self.placed @ features) @ w + b))
+        return [*self.constraints, *(own == value for own, value in links if own.id in self.used)], self.penalty
+
+    def auxiliary_values(self) -> tuple[Array, ...]:
+        return tuple(variable.value for variable in self.auxiliary)
+
+    def evaluate(
+        self, *, weights: Array, intercept: float, decisions: Array, slacks: Array, auxiliary: tuple[Array, ...]
+    ) -> tuple[float, float]:
+        v = self.variables
+        values = [(v.b, np.array(intercept)), (v.xi, self.placed @ slacks), *zip(self.auxiliary, auxiliary)]
+        if self.explicit:
+            values.append((self.w, weights))
+        if v.decisions.id in self.used:
+            values.append((v.decisions, self.X @ weights + intercept if self.explicit else self.placed @ decisions))
+        if len(auxiliary) < len(self.auxiliary) or not all(np.isfinite(value).all() for _, value in values):
+            return np.nan, np.nan
+        for variable, value in values:
+            variable.project_and_assign(value)
+        penalty = 0.0 if self.penalty is None else float(np.squeeze(self.penalty.value))
+        return penalty, float(np.max([0.0, *map(_breach, self.constraints)]))
+
+
+def _breach(constraint: Any) -> float:
+    """Relative to the size of what the constraint compares, or to 1 if that is smaller."""
+    sides = [np.abs(side.value) for side in constraint.args]
+    size = max(float(np.max(side, initial=1.0, where=np.isfinite(side))) for side in sides)
+    return float(np.max(constraint.violation())) / size
+
+
 def task_of(problem: Problem, number: int | None = None) -> Task:
-    """A task with the user's additions: as ``limits`` if all are linear constraints, and otherwise as ``additions``."""
+    """A task with the user's additions, which are also its ``limits`` if they are all linear constraints."""
+    task = problem.task(number)
     if problem.constraints is None and problem.penalty is None:
-        return problem.task(number)
-    task, (rows, columns) = problem.task(number), problem.X.shape
-    w, b = cp.Variable(columns, name="w"), cp.Variable(name="b")
-    decisions, xi = cp.Variable(rows, name="decisions"), cp.Variable(rows, name="xi")
-    constraints, penalty = _expressions(problem, Variables(problem, task, w, b, decisions, xi))
-    sides = [_affine_sides(constraint, {w.id, b.id, decisions.id}) for constraint in constraints]
-    linear = isinstance(task.gram, LinearGram)
-    if (
-        not linear
-        and len(task) < rows
-        and any(decisions.id == v.id for e in [*constraints, penalty] if e is not None for v in e.variables())
-    ):
-        raise InputError("Under a kernel, v.decisions needs every row in the task: two classes, and no weight of 0.")
-    if penalty is not None or None in sides:
-        task = problem.uncentred().task(number)
-        return replace(task, additions=_builder(problem, task))
-    task = task if linear else problem.uncentred().task(number)
-    parts = []
-    for expression, equal in (side for each in sides for side in each or ()):
-        (on_w, on_b, on_decisions), constant = _coefficients(expression, [w, b, decisions])
-        normals = on_w + sparse.csr_array(on_decisions @ problem.X) if linear else on_decisions[:, task.rows]
-        slopes = on_b.toarray().ravel() + on_decisions.sum(axis=1)
-        slopes[np.abs(slopes) <= 1e-13 * abs(on_decisions).sum(axis=1)] = 0  # A difference of means has no b in it.
-        part = Limits(normals, slopes, -constant, np.full(len(constant), equal))
-        parts.append(_finite(part.centred(task.gram.centre) if isinstance(task.gram, LinearGram) else part))
-    return replace(task, limits=Limits.joined([task.limits, *parts]))
+        return task
+    written = Written(problem, task)
+    if written.rules is None:
+        return replace(problem.uncentred().task(number), additions=written)
+    limits = Limits.joined([task.limits, *(_limits(rule, problem, task) for rule in written.rules)])
+    return replace(task, limits=limits, additions=None if limits is None else written)
 
 
 def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any]:
@@ -81,7 +122,7 @@ def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any
         if not constraint.is_dcp():
             raise InputError(f"Constraint {number} ({str(constraint)[:80]}) is not convex by CVXPY's rules.")
     penalty = None if problem.penalty is None else problem.penalty(variables)
-    if penalty is not None and not (isinstance(penalty, cp.Expression) and penalty.is_scalar()):
+    if penalty is not None and not (isinstance(penalty, cp.Expression) and penalty.is_scalar() and penalty.is_real()):
         raise InputError("The penalty must be one CVXPY expression of a single number, such as cp.norm1(v.w).")
     if penalty is not None and not penalty.is_convex():
         raise InputError(f"The penalty ({str(penalty)[:80]}) is not convex by CVXPY's rules.")
@@ -94,51 +135,20 @@ def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any
     return constraints, penalty
 
 
-def _affine_sides(constraint: Any, known: set[int]) -> list[tuple[Any, bool]] | None:
-    """The constraint as affine expressions that are at most, or equal to, zero. None if it is not of that kind."""
-    if not {variable.id for variable in constraint.variables()} <= known:
-        return None
-    if isinstance(constraint, Equality | Zero | Inequality | NonNeg) and constraint.expr.is_affine():
-        sign = -1 if isinstance(constraint, NonNeg) else 1
-        return [(sign * constraint.expr, isinstance(constraint, Equality | Zero))]
-    if isinstance(constraint, Inequality):
-        left, right = constraint.args
-        whole = isinstance(left, cp.abs) or (type(left).__name__ == "norm_inf" and left.axis is None)
-        if whole and left.args[0].is_affine() and right.is_affine():
-            return [(left.args[0] - right, False), (-left.args[0] - right, False)]
-    return None
-
-
-def _coefficients(expression: Any, variables: list[Any]) -> tuple[list[Any], Array]:
-    """An affine expression's matrix for each variable, and its constant."""
-    for variable in variables:
-        variable.value = np.zeros(variable.shape)
-    with warnings.catch_warnings(action="ignore"):
-        constant = np.ravel(expression.value, order="F").astype(float)
-        gradients = {variable.id: gradient for variable, gradient in expression.grad.items()}
-    matrices = []
-    for variable in variables:
-        gradient = gradients.get(variable.id, sparse.csr_array((variable.size, expression.size)))
-        gradient = gradient if sparse.issparse(gradient) else np.reshape(gradient, (variable.size, expression.size))
-        matrices.append(sparse.csr_array(gradient.T, dtype=float))
-    return matrices, constant
-
-
-def _finite(limits: Limits) -> Limits:
-    """Without the rows whose level is +inf, which is how a user leaves one weight unbounded."""
+def _limits(rule: Rule, problem: Problem, task: Task) -> Limits:
+    """In the task's terms, and without the rows whose level is +inf, which is how a user leaves a weight unbounded."""
+    on_w, on_b, on_decisions = rule.matrices
+    slopes = on_b.toarray().ravel() + on_decisions.sum(axis=1)
+    slopes[np.abs(slopes) <= _CANCELLED * abs(on_decisions).sum(axis=1)] = 0
+    equal = np.full(len(slopes), rule.equal)
+    if isinstance(task.gram, LinearGram):
+        normals = on_w + sparse.csr_array(on_decisions @ problem.X)
+        limits = Limits(normals, slopes, -rule.constant, equal).centred(task.gram.centre)
+    else:
+        limits = Limits(on_decisions[:, task.rows], slopes, -rule.constant, equal)
     kept = (limits.levels != np.inf) | limits.equal
     limits = Limits(limits.normals[kept], limits.slopes[kept], limits.levels[kept], limits.equal[kept])
     if not all(np.isfinite(array).all() for array in (limits.normals.data, limits.slopes, limits.levels)):
         raise InputError("A constraint holds NaN, or an infinite number that no w and b can meet.")
     limits.normals.eliminate_zeros()
     return limits
-
-
-def _builder(problem: Problem, task: Task) -> Callable[..., tuple[list[Any], Any]]:
-    placed = sparse.eye_array(len(problem.codes), format="csr")[task.rows].T
-
-    def build(features: Any, w: Any, b: Any, slacks: Any) -> tuple[list[Any], Any]:
-        decisions = (problem.X if isinstance(task.gram, LinearGram) else placed @ features) @ w + b
-        return _expressions(problem, Variables(problem, task, w, b, decisions, placed @ slacks))
-
-    return build

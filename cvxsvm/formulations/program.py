@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cloudpickle
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.gram import KernelGram, check_square_fits
@@ -20,7 +20,7 @@ from cvxsvm.limits import Limits
 from cvxsvm.options import MEGABYTE
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
-from cvxsvm.task import Task
+from cvxsvm.task import Additions, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Design:
     restore: Callable[[Solution], Solution]  # From these coordinates back to the task's.
     units: Array | None = None  # The solver's variable is w/units.
     limits: Limits | None = None  # With normals in these coordinates.
-    additions: Any = None
+    additions: Additions | None = None  # Unless the limits say it all.
 
     @classmethod
     def of(cls, source: Problem | Task | Design) -> Design:
@@ -51,7 +51,8 @@ class Design:
         def restore(solution: Solution) -> Solution:
             return solution.but(weights=features.weights(solution.weights), intercept=float(solution.intercept))
 
-        return cls(features.matrix, source.signs, source.costs, source.C, restore, None, limits, source.additions)
+        additions = None if source.additions is None or source.additions.linear else source.additions
+        return cls(features.matrix, source.signs, source.costs, source.C, restore, limits=limits, additions=additions)
 
     @property
     def n(self) -> int:
@@ -87,8 +88,29 @@ class Program(cp.Problem):
     def __init__(self, objective: Any, constraints: list[Any], design: Design, read: Callable[[float], Solution]):
         super().__init__(objective, constraints)
         self._design, self._read = design, read
-        self.added: list[Any] = []  # The user's constraints that are not plain matrices,
-        self.penalty: Any = None  # and their penalty.
+        self._added = 0  # How many of the last constraints are the user's own, whose multipliers are not read.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """``read`` is a closure over the variables, which plain pickling cannot carry. Solvers' caches stay behind."""
+        state = self.objective, self.constraints, self._design, self._read, self._added, self._outcome()
+        return _unpickled, (cloudpickle.dumps(state),)
+
+    def _outcome(self) -> Any:
+        """The last solve's values, without the solver's own objects."""
+        if (solved := self.solution) is None:
+            return None
+        return type(solved)(solved.status, solved.opt_val, solved.primal_vars, solved.dual_vars, {})
+
+    def __deepcopy__(self, memo: Any) -> Program:
+        return _unpickled(*self.__reduce__()[1])
+
+    def __copy__(self) -> Program:
+        """With the same variables."""
+        return _assembled(self.objective, self.constraints, self._design, self._read, self._added, self._outcome())
+
+    def copy(self, args: Any = None, id_objects: Any = None) -> Any:
+        """CVXPY calls this with new ``args`` to rewrite a problem, and ``read`` would not know the result."""
+        return self.__copy__() if args is None else cp.Problem(*args)
 
     @classmethod
     def primal(
@@ -103,32 +125,44 @@ class Program(cp.Problem):
         scale: float = 1.0,
     ) -> Program:
         """With the user's additions. ``scale`` times the objective is on the scale ½‖w‖² + ΣCᵢξᵢ."""
-        rules, added, penalty = [], [], None
+        rules: list[Any] = []
+        added: list[Any] = []
         if (limits := design.limits) is not None:
             for equal in np.unique(limits.equal):
                 rows = np.flatnonzero(limits.equal == equal)
                 side = limits.normals[rows] @ w + limits.slopes[rows] * b
                 rules.append((rows, side == limits.levels[rows] if equal else side <= limits.levels[rows]))
         if design.additions is not None:
-            slacks = cp.pos(1 - sparse.csr_array(design.Z) @ w - design.y * b) if xi is None else xi
-            added, penalty = design.additions(design.features, w, b, slacks)
+            added, penalty = design.additions.attach(design.features, w, b, np.zeros(design.n) if xi is None else xi)
             objective = objective if penalty is None else cp.Minimize(objective.expr + penalty / scale)
 
         def read_all(value: float) -> Solution:
             nu = np.zeros(sum(len(rows) for rows, _ in rules))
             for rows, rule in rules:
                 nu[rows] = scale * rule.dual_value
-            return read(value).but(limit_multipliers=nu if rules else None)
+            auxiliary = () if design.additions is None else design.additions.auxiliary_values()
+            return read(value).but(limit_multipliers=nu if rules else None, auxiliary=auxiliary)
 
         program = cls(objective, [*constraints, *(rule for _, rule in rules), *added], design, read_all)
-        program.added, program.penalty = added, penalty
+        program._added = len(added)
         return program
 
     def answer(self) -> Solution | None:
         """The arrays that the last solve returned, or None if it returned none."""
-        returned = [variable.value for variable in self.variables()] + [
-            c.dual_value for c in self.constraints[: len(self.constraints) - len(self.added)]
-        ]
-        if any(array is None for array in returned):
+        ours = self.constraints[: len(self.constraints) - self._added]
+        returned = [variable.value for variable in self.variables()] + [each.dual_value for each in ours]
+        if self.value is None or any(array is None for array in returned):
             return None
         return self._design.restore(self._read(float(self.value)))
+
+
+def _assembled(objective: Any, constraints: list[Any], design: Design, read: Any, added: int, solved: Any) -> Program:
+    program = Program(objective, constraints, design, read)
+    program._added = added
+    if solved is not None:
+        program.unpack(solved)
+    return program
+
+
+def _unpickled(state: bytes) -> Program:
+    return _assembled(*cloudpickle.loads(state))

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxsvm.arrays import Array
+from cvxsvm.data.gram import ROUNDING
 
 
 @dataclass(eq=False)
@@ -79,6 +80,12 @@ class Box:
             room = np.minimum(self.beta - self.low if excess > 0 else self.high - self.beta, abs(excess))
         if room.any():
             self.beta = np.clip(self.beta - excess / room.sum() * room, self.low, self.high)
+
+    def drowned(self, diagonal: Array) -> bool:
+        """Whether the rounding in Kβ is as large as the margins for most rows, so that no step can be trusted."""
+        lengths = np.sqrt(np.abs(diagonal))
+        size = ROUNDING * float(np.abs(self.beta) @ lengths)
+        return bool(size * lengths.max() > 1 and size * np.median(lengths) > 1)
 
     def violation_for(self, gap: float) -> float:
         """A violation small enough for that relative gap, if it is spread over the free rows."""

@@ -1,87 +1,84 @@
-"""One call to a CVXPY solver, with our accuracy and time limit in its own words."""
+"""One call to a CVXPY solver, with our accuracy and time limit in its own words.
+
+It takes CVXPY's steps one by one. ``Problem.solve`` would warn of inaccuracy, which the verifier measures, and
+silencing a warning would change the whole process.
+"""
 
 from __future__ import annotations
 
-import io
 import math
-import multiprocessing
+import threading
 import time
-import warnings
-from contextlib import redirect_stdout
+from contextlib import nullcontext
+from dataclasses import dataclass
 from typing import Any
 
-import cvxpy
 import numpy as np
 
-from cvxsvm.formulations import BY_NAME, Design, Program
+from cvxsvm.formulations import Program
 from cvxsvm.options import Options
 from cvxsvm.solution import Solution
-from cvxsvm.solvers.registry import DIALECTS, Dialect
-from cvxsvm.solvers.run import OUT_OF_TIME
+from cvxsvm.solvers.registry import DEFAULT, Dialect, dialect_of
+from cvxsvm.solvers.run import SOLVER_ERROR
 
-_LARGE = 2_000_000
+# Some solvers put in a handler for Ctrl-C, or settings of their own, for the whole process while they run.
+_ONE_AT_A_TIME = threading.Lock()
+_LONGEST_MESSAGE = 300
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: str
+    solution: Solution | None = None  # If its arrays are numbers.
+    message: str | None = None
 
 
 def call(
-    program: Program, solver: str, options: Options, accuracy: float = 1e-8, *, careful: bool = False
-) -> tuple[str, Solution | None]:
-    """The solver's status, and its arrays if they are numbers."""
-    dialect = DIALECTS.get(solver, Dialect())
-    settings, printed = dialect.settings(accuracy, careful), io.StringIO()
+    program: Program,
+    solver: str,
+    options: Options,
+    accuracy: float = 1e-8,
+    *,
+    careful: bool = False,
+    dialect: Dialect | None = None,
+) -> Reply:
+    dialect = dialect or dialect_of(solver)
     try:
-        # CVXPY warns of inaccuracy, which the verifier measures, and OSQP prints even when asked not to.
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"), redirect_stdout(printed):
-            if options.remaining < math.inf:
-                settings = settings | _time_limit(program, solver, dialect, settings, options)
-            program.solve(solver=solver.upper(), warm_start=False, **settings)
-            solution = program.answer()
-    except (cvxpy.SolverError, TypeError, ValueError, ArithmeticError):
-        return "solver_error", None
-    finally:
-        if "interrupted" in printed.getvalue().lower():  # OSQP and SCS catch Ctrl-C themselves, and only say so.
-            raise KeyboardInterrupt
+        with np.errstate(all="ignore"):
+            status = _solve(program, solver, dialect, dialect.settings(accuracy, careful), options)
+    except (KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # Each solver has errors of its own, and a panic in Rust is not even an Exception.
+        return Reply(SOLVER_ERROR, message=_explained(error, solver))
+    solution = None if status == SOLVER_ERROR else program.answer()
     finite = solution is not None and np.isfinite(solution.weights).all() and np.isfinite(solution.intercept)
-    return str(program.status), solution if finite else None
+    return Reply(status, solution if finite else None)
 
 
-def solve_design(
-    formulation: str, design: Design, solver: str, options: Options, accuracy: float, careful: bool
-) -> tuple[str, Solution | None]:
-    """No solver looks at its clock while it sets up or factorises. So under a time limit, a large problem goes to a
-    process of its own, which can be ended."""
-    if options.remaining == math.inf or design.features.size < _LARGE or multiprocessing.current_process().daemon:
-        return _build_and_call(formulation, design, solver, options, accuracy, careful)
-    from joblib.externals.loky import ProcessPoolExecutor
+def _solve(program: Program, solver: str, dialect: Dialect, settings: dict[str, Any], options: Options) -> str:
+    data, chain, inverse = program.get_problem_data(solver.upper(), solver_opts=dict(settings))
 
-    pool = ProcessPoolExecutor(1)
-    try:
-        # It gets less time than there is, so that it can start, and hand back its best point.
-        hurried = options.within(0.9 * options.remaining - 0.5)
-        future = pool.submit(_build_and_call, formulation, design, solver, hurried, accuracy, careful)
-        return future.result(options.remaining + 0.5)
-    except TimeoutError:
-        return OUT_OF_TIME, None
-    finally:
-        pool.shutdown(wait=True, kill_workers=True)
+    def run(own: dict[str, Any]) -> Any:
+        with _ONE_AT_A_TIME if dialect.process_wide else nullcontext():
+            raw = chain.solve_via_data(program, dict(data), warm_start=False, verbose=False, solver_opts=dict(own))
+        if dialect.interrupted(raw):
+            raise KeyboardInterrupt
+        return raw
 
-
-def _build_and_call(
-    formulation: str, design: Design, solver: str, options: Options, accuracy: float, careful: bool
-) -> tuple[str, Solution | None]:
-    return call(BY_NAME[formulation](design), solver, options, accuracy, careful=careful)
+    if options.remaining < math.inf and dialect.time:
+        settings = settings | {dialect.time: max(options.remaining, 1e-3)}
+    elif options.remaining < math.inf and dialect.iterations:  # No clock: time one iteration, and allow as many as fit.
+        started = time.perf_counter()
+        run(settings | {dialect.iterations: 1})
+        affordable = options.remaining / (time.perf_counter() - started)
+        settings = settings | {dialect.iterations: int(min(max(affordable, 1), settings[dialect.iterations]))}
+    outcome = chain.invert(run(settings), inverse)
+    if outcome.status != SOLVER_ERROR:
+        program.unpack(outcome)
+    return str(outcome.status)
 
 
-def _time_limit(
-    program: Program, solver: str, dialect: Dialect, settings: dict[str, Any], options: Options
-) -> dict[str, Any]:
-    if dialect.time:
-        program.get_problem_data(solver.upper())  # Compiled once, and outside the solver's own clock.
-        return {dialect.time: max(options.remaining, 1e-3)}
-    if not dialect.iterations:
-        return {}
-    # No clock of its own: time one iteration, and allow as many as fit.
-    program.get_problem_data(solver.upper())
-    started = time.perf_counter()
-    program.solve(solver=solver.upper(), **settings | {dialect.iterations: 1})
-    affordable = options.remaining / (time.perf_counter() - started)
-    return {dialect.iterations: int(min(max(affordable, 1), settings[dialect.iterations]))}
+def _explained(error: BaseException, solver: str) -> str:
+    words = " ".join(str(error).split())[:_LONGEST_MESSAGE].rstrip(".") or type(error).__name__
+    # Clarabel comes with cvxsvm, needs no licence, and takes every cone that a convex problem can have.
+    return f"{words}." if solver == DEFAULT else f"{words}. The solver {DEFAULT} can take this problem."

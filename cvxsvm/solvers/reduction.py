@@ -76,7 +76,7 @@ class Reduction:
     def task(self) -> Task:
         full, leaders = self.full, self.shares.indices[self.shares.indptr[:-1]]
         gram, costs = full.gram.averaged(self.shares), self.summed(full.costs)
-        return replace(full, gram=gram, signs=full.signs[leaders], costs=costs, rows=full.rows[leaders])
+        return replace(full, gram=gram, signs=full.signs[leaders], costs=costs, rows=full.rows[leaders], additions=None)
 
     def summed(self, values: Array) -> Array:
         used = self.groups != DROPPED

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -22,6 +23,12 @@ class Dialect:
     interior: bool = False  # Such a method gains more from sparse rows than from whitened ones.
     always: dict[str, Any] = field(default_factory=dict)
     careful: dict[str, Any] = field(default_factory=dict)  # Added once the first attempts have failed.
+    process_wide: bool = False  # Whether it changes the whole process while it runs.
+    interrupted: Callable[[Any], bool] = lambda result: False  # Whether it caught Ctrl-C, by its raw result.
+
+    def can_reach(self, tol: float) -> bool:
+        """A solver's own tolerance must be well below the gap that is asked for."""
+        return bool(self.tolerances) and 10 * self.tightest <= tol
 
     def settings(self, accuracy: float, careful: bool) -> dict[str, Any]:
         settings = dict.fromkeys(self.tolerances, max(accuracy, self.tightest)) | self.always
@@ -46,8 +53,18 @@ DIALECTS = {
         "time_limit",
         always={"polishing": True, "polish_refine_iter": 10},
         careful={"eps_prim_inf": 1e-12, "eps_dual_inf": 1e-12},
+        process_wide=True,
+        interrupted=lambda result: result.info.status == "interrupted",
     ),
-    "scs": Dialect(("eps_abs", "eps_rel"), "max_iters", 20_000, "time_limit_secs", careful={"eps_infeas": 1e-13}),
+    "scs": Dialect(
+        ("eps_abs", "eps_rel"),
+        "max_iters",
+        20_000,
+        "time_limit_secs",
+        careful={"eps_infeas": 1e-13},
+        process_wide=True,
+        interrupted=lambda result: result["info"]["status"] == "interrupted",
+    ),
     "highs": Dialect(
         ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
         "qp_iteration_limit",
@@ -60,7 +77,34 @@ DIALECTS = {
     "piqp": Dialect(
         ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", 100, interior=True
     ),
+    "proxqp": Dialect(("eps_abs",), "max_iter", 200),
+    "qpalm": Dialect(("eps_abs", "eps_rel"), "max_iter", 10_000, "time_limit"),
+    "daqp": Dialect(("primal_tol",), "iter_limit", 10_000),
+    "qoco": Dialect(("abstol", "reltol"), "max_iters", 200, interior=True),
+    "ecos": Dialect(
+        ("abstol", "reltol", "feastol"),
+        "max_iters",
+        100,
+        interior=True,
+        process_wide=True,
+        interrupted=lambda result: result["info"]["exitFlag"] == -4,  # ECOS_SIGINT
+    ),
+    # Asked for more than it can reach, CVXOPT returns no point at all.
+    "cvxopt": Dialect(
+        ("abstol", "reltol", "feastol"),
+        "max_iters",
+        100,
+        tightest=1e-8,
+        interior=True,
+        careful={"kktsolver": "robust"},
+        process_wide=True,
+    ),
 }
+
+
+def dialect_of(solver: str) -> Dialect:
+    """A solver that we do not know runs at its own settings."""
+    return DIALECTS.get(solver, Dialect())
 
 
 @cache

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, Certificate
+from cvxsvm.verifier import Certificate, verdict
 
 NATIVE = "native"
-OUT_OF_TIME = "time_limit"
+OPTIMAL, SOLVER_ERROR = "optimal", "solver_error"  # As CVXPY spells them.
+OUT_OF_TIME, OUT_OF_ROUNDS, BEYOND_FLOAT64 = "time_limit", "max_iter", "beyond_float64"
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,19 @@ class Attempt:
     rows: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Run:
     formulation: str
     solver: str
     status: str  # The solver's claim.
-    value: float | None  # Also the solver's claim.
-    certificate: Certificate | None  # Of its own arrays, on all rows.
-    seconds: float
+    value: float | None = None  # Also the solver's claim.
+    certificate: Certificate | None = None  # Of its own arrays, on all rows.
+    seconds: float = 0.0
     rows: int  # How many the solver saw.
     attempts: tuple[Attempt, ...] = ()
     rounds: int = 1  # Of the native engine.
+    message: str | None = None  # Why it gave no answer, in its own words.
+    tightened: bool = True  # Whether it could be asked for our tolerance.
 
     @property
     def gap(self) -> float:
@@ -38,9 +41,4 @@ class Run:
 
     @property
     def verdict(self) -> str:
-        if self.certificate is not None and self.certificate.holds:
-            return VERIFIED
-        undecidable = self.certificate is not None and (
-            self.certificate.undecidable or self.certificate.lower == -math.inf
-        )
-        return FAILED if self.status == "optimal" and not undecidable else INCONCLUSIVE
+        return verdict.of_run(self.certificate, promised=self.status == OPTIMAL and self.tightened)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,11 +12,9 @@ from cvxsvm.solution import Solution
 from cvxsvm.solvers.conditioning import conditioned
 from cvxsvm.solvers.reduction import Reduction
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, certify
+from cvxsvm.verifier import Certificate, certify_mended
 
 WHOLE_ROWS = 300
-# These judge arrays that exist on the reduced problem only.
-_REDUCED_CHECKS = ("primal feasibility", "stationarity in ξ")
 
 
 class Stage:
@@ -60,10 +57,7 @@ class Stage:
         lifted = self.reduction.lift(solution)
         lifted = lifted.but(multipliers=self.guess.multipliers) if borrowed else lifted
         # The full problem's interval of optimal b can be narrower, but a b that was wrong here stays wrong.
-        full = certify(self.full, lifted, own.tol, intercept="nearest" if own.holds else "given")
-        names = {check.name for check in full.checks}
-        more = tuple(check for check in own.checks if check.name in _REDUCED_CHECKS and check.name not in names)
-        return replace(full, checks=full.checks + more)
+        return certify_mended(self.full, lifted, own.tol, intercept="nearest" if own.holds else "given", reduced=own)
 
     def widened(self, certificate: Certificate, intercept: float) -> Stage | None:
         wider = None if self.reduction is None else self.reduction.widened(certificate, intercept)

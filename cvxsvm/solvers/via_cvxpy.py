@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from cvxsvm import formulations
 from cvxsvm.data.gram import KernelGram
 from cvxsvm.options import Options
-from cvxsvm.solution import Solution
-from cvxsvm.solvers.calling import call, solve_design
-from cvxsvm.solvers.registry import DIALECTS, Dialect
+from cvxsvm.solvers.calling import Reply, call
+from cvxsvm.solvers.registry import dialect_of
 from cvxsvm.solvers.run import OUT_OF_TIME, Attempt, Run
 from cvxsvm.solvers.stage import Stage
+from cvxsvm.solvers.worker import solve_design
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, certify
+from cvxsvm.verifier import Certificate, certify_mended
 
 _WIDENINGS = 30
 
@@ -42,12 +42,14 @@ def solve_with(stage: Stage, formulation: str, solver: str, options: Options) ->
     rows, current = len(stage), stage
     for _ in range(_WIDENINGS):
         if isinstance(stage.full.gram, KernelGram) and 8 * len(current) ** 2 > options.memory:
-            search.runs.append(Run(formulation, solver, "memory_limit", None, None, 0.0, len(current)))
+            search.runs.append(Run(formulation=formulation, solver=solver, status="memory_limit", rows=len(current)))
             break
         if (following := search.climb(current)) is None:
             break
         current = following
-    best = min(search.runs, key=_rank, default=Run(formulation, solver, OUT_OF_TIME, None, None, 0.0, rows))
+    best = min(
+        search.runs, key=_rank, default=Run(formulation=formulation, solver=solver, status=OUT_OF_TIME, rows=rows)
+    )
     status = OUT_OF_TIME if options.expired and _rank(best)[0] else best.status
     return replace(best, status=status, seconds=time.perf_counter() - started, attempts=tuple(search.attempts))
 
@@ -59,56 +61,82 @@ def _rank(run: Run) -> tuple[bool, float]:
 class _Search:
     def __init__(self, formulation: str, solver: str, options: Options) -> None:
         self.formulation, self.solver, self.options = formulation, solver, options
+        self.dialect = dialect_of(solver)
         self.attempts: list[Attempt] = []
         self.runs: list[Run] = []  # Each is certified on all rows, if it has arrays.
 
     def climb(self, stage: Stage) -> Stage | None:
         """Try the rungs on one stage, and return the stage to try next, if there is one."""
-        missed: list[tuple[str, Solution, Certificate]] = []
-        first = (
-            [_AS_WRITTEN] if stage.reduction is None else [_RESCALED] * DIALECTS.get(self.solver, Dialect()).interior
-        )
-        for rung in (*first, *_LADDER):
+        missed: list[tuple[Reply, Certificate]] = []
+        rungs = list(_LADDER)
+        if stage.reduction is None:
+            rungs.insert(0, _AS_WRITTEN)
+        elif self.dialect.interior:
+            rungs.insert(0, _RESCALED)
+        for rung in rungs:
             if self.options.expired:
                 break
-            status, solution, own = self._attempt(stage, rung)
-            if solution is None or own is None:
-                self.runs.append(Run(self.formulation, self.solver, status, None, None, 0.0, len(stage)))
+            reply, own = self._attempt(stage, rung)
+            if own is None:
+                self._record(stage, reply, None)
             elif not own.holds:  # A pass over all rows is dear, so only the best miss gets one.
-                missed.append((status, solution, own))
+                missed.append((reply, own))
             else:
-                full = self._judge(stage, status, solution, own)
+                full = self._judge(stage, reply, own)
                 self.attempts[-1] = replace(self.attempts[-1], gap=full.gap)
                 if full.holds:
                     return None
                 if wider := stage.widened(full, own.intercept):
                     return wider
         if missed:
-            self._judge(stage, *min(missed, key=lambda miss: miss[2].gap))
+            self._judge(stage, *min(missed, key=lambda miss: miss[1].gap))
         return stage.reduced(self.options)
 
-    def _attempt(self, stage: Stage, rung: Rung) -> tuple[str, Solution | None, Certificate | None]:
-        started, options, dialect = time.perf_counter(), self.options, DIALECTS.get(self.solver, Dialect())
+    def _attempt(self, stage: Stage, rung: Rung) -> tuple[Reply, Certificate | None]:
+        started, options, dialect = time.perf_counter(), self.options, self.dialect
         options.tell(f"{self.formulation} with {self.solver} on {len(stage):,} rows, attempt {len(self.attempts) + 1}")
         accuracy, design = min(options.tol, 1e-6) * rung.tighter, stage.design(rung.form)
-        status, solution = solve_design(self.formulation, design, self.solver, options, accuracy, rung.careful)
-        if solution is not None and solution.multipliers is None:  # The hinge problem borrows its lower bound.
-            solution = solution.but(multipliers=stage.multipliers, limit_multipliers=stage.guess.limit_multipliers)
-        own = None if solution is None else certify(stage.task, solution, options.tol)
+        reply = solve_design(self.formulation, design, self.solver, options, accuracy, careful=rung.careful)
+        if reply.solution is not None and reply.solution.multipliers is None:  # The hinge problem borrows its λ.
+            borrowed = reply.solution.but(
+                multipliers=stage.multipliers, limit_multipliers=stage.guess.limit_multipliers
+            )
+            reply = replace(reply, solution=borrowed)
+        own = None if reply.solution is None else certify_mended(stage.task, reply.solution, options.tol)
         settings = f"{rung.form}, tolerance {max(accuracy, dialect.tightest):.0e}" if dialect.tolerances else rung.form
         self.attempts.append(
-            Attempt(settings, status, own.gap if own else math.inf, time.perf_counter() - started, len(stage))
+            Attempt(settings, reply.status, own.gap if own else math.inf, time.perf_counter() - started, len(stage))
         )
-        return status, solution, own
+        return reply, own
 
-    def _judge(self, stage: Stage, status: str, solution: Solution, own: Certificate) -> Certificate:
-        full = stage.on_all_rows(solution, own, borrowed=self.formulation == "hinge")
-        self.runs.append(Run(self.formulation, self.solver, status, solution.value, full, 0.0, len(stage)))
+    def _judge(self, stage: Stage, reply: Reply, own: Certificate) -> Certificate:
+        assert reply.solution is not None
+        full = stage.on_all_rows(reply.solution, own, borrowed=self.formulation == "hinge")
+        self._record(stage, reply, full)
         return full
+
+    def _record(self, stage: Stage, reply: Reply, certificate: Certificate | None) -> None:
+        self.runs.append(run_of(reply, self.formulation, self.solver, certificate, rows=len(stage)))
+
+
+def run_of(
+    reply: Reply, formulation: str, solver: str, certificate: Certificate | None, *, rows: int, seconds: float = 0.0
+) -> Run:
+    return Run(
+        formulation=formulation,
+        solver=solver,
+        status=reply.status,
+        value=reply.solution.value if reply.solution and certificate else None,
+        certificate=certificate,
+        seconds=seconds,
+        rows=rows,
+        message=reply.message,
+        tightened=certificate is None or dialect_of(solver).can_reach(certificate.tol),
+    )
 
 
 def status_of(task: Task, formulation: str, solver: str, options: Options) -> Run:
     """What the solver says of a problem that is known to have no optimum."""
     started = time.perf_counter()
-    status, _ = call(formulations.BY_NAME[formulation](task), solver, options)
-    return Run(formulation, solver, status, None, None, time.perf_counter() - started, len(task))
+    reply = call(formulations.BY_NAME[formulation](task), solver, options)
+    return run_of(reply, formulation, solver, None, rows=len(task), seconds=time.perf_counter() - started)

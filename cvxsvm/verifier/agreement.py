@@ -6,11 +6,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvxsvm.verifier.check import Check
+from cvxsvm.verifier.check import Check, Condition
 
 
-def values_agree(values: Sequence[float], tol: float, name: str = "agreement", statement: str = "") -> Check:
+def values_agree(values: Sequence[float], tol: float) -> Check:
+    return Check(Condition.AGREEMENT, "the optimal values are equal", _spread(values), _allowed(tol))
+
+
+def margins_agree(hard: float, soft: float, C: float, tol: float) -> Check:
+    """With C above every hard-margin λ, the soft margin is the hard one."""
+    return Check(Condition.SOFT_AGREEMENT, f"the same optimum at C = {C:.3g}", _spread([hard, soft]), _allowed(tol))
+
+
+@np.errstate(all="ignore")
+def _spread(values: Sequence[float]) -> float:
+    return float(np.ptp(values) / (np.max(np.abs(values)) or 1.0))
+
+
+def _allowed(tol: float) -> float:
     """Each value may be ``tol`` from the optimum, on either side, so two may differ by twice that."""
-    with np.errstate(all="ignore"):
-        spread = float(np.ptp(values) / np.max(np.abs(values)))
-    return Check(name, statement or "the optimal values are equal", spread, 2 * tol)
+    return 2 * tol

@@ -35,6 +35,11 @@ def lower_bound(task: Task, multipliers: Array, squared_norm: float, balance: fl
     return max(total * (1 - ROUNDING) - price - squared_norm / 2, 0.0)
 
 
+def relative_gap(lower: float, upper: float) -> float:
+    # Bounds that cross prove that something is wrong, so they count against the answer too.
+    return float(abs(upper - lower) / upper) if 0 < upper < math.inf and math.isfinite(lower) else math.inf
+
+
 def best_stretch(task: Task, squared_norm: float, margins: Array) -> float:
     """The factor t ≥ 1 on (w, b) with the lowest P. Under a large C, margins of 1 − 1e-16 would dominate P."""
     if task.hard:

@@ -1,25 +1,53 @@
-"""One measured condition, and the three verdicts."""
+"""One measured condition."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 
-VERIFIED, INCONCLUSIVE, FAILED = "verified", "inconclusive", "failed"
 _WORST_ROWS = 5
+
+
+class Condition(Enum):
+    """What a check is about. Code goes by the member; its value is only the name that is shown."""
+
+    GAP = "duality gap"
+    PRIMAL_FEASIBILITY = "primal feasibility"
+    DUAL_FEASIBILITY = "dual feasibility"
+    STATIONARITY_B = "stationarity in b"
+    STATIONARITY_XI = "stationarity in ξ"
+    STATIONARITY_W = "stationarity in w"
+    SLACKNESS_LAMBDA = "complementary slackness of λ"
+    SLACKNESS_MU = "complementary slackness of μ"
+    SLACKNESS_NU = "complementary slackness of ν"
+    CLAIMED_VALUE = "claimed value"
+    LINEAR_CONSTRAINTS = "the user's constraints"
+    WRITTEN_CONSTRAINTS = "the constraints as written"
+    KERNEL_AS_GIVEN = "the kernel as given"
+    PREDICTIONS = "the model's predictions"
+    AGREEMENT = "agreement"
+    SOFT_AGREEMENT = "agreement with the soft margin"
+    SUPPORT_MARGINS = "support vectors: margins"
+    SUPPORT_NO_OTHERS = "support vectors: no others"
+    SUPPORT_ALONE = "support vectors: alone"
+    RIDGE = "ridge regression"
 
 
 @dataclass(frozen=True)
 class Check:
-    name: str
+    condition: Condition
     statement: str
     value: float  # How far the statement is from true; 0 is exact.
     tolerance: float
     worst: tuple[tuple[int, float], ...] = ()  # (row of the user's data, its part in the value)
+
+    @property
+    def name(self) -> str:
+        return self.condition.value
 
     @property
     def holds(self) -> bool:
@@ -27,7 +55,7 @@ class Check:
 
     @classmethod
     def by_row(
-        cls, name: str, statement: str, parts: Array, rows: Array, tolerance: float, *, summed: bool = False
+        cls, condition: Condition, statement: str, parts: Array, rows: Array, tolerance: float, *, summed: bool = False
     ) -> Check:
         """A check whose value is the largest of ``parts``, or their sum."""
         value = float(parts.sum() if summed else parts.max(initial=0.0))
@@ -35,10 +63,5 @@ class Check:
         if len(largest) > _WORST_ROWS:
             largest = largest[np.argpartition(parts[largest], -_WORST_ROWS)[-_WORST_ROWS:]]
         largest = largest[np.argsort(-parts[largest], kind="stable")]
-        return cls(
-            name, statement, max(value, 0.0), tolerance, tuple(zip(rows[largest].tolist(), parts[largest].tolist()))
-        )
-
-
-def worst_verdict(verdicts: Iterable[str]) -> str:
-    return max(verdicts, key=[VERIFIED, INCONCLUSIVE, FAILED].index)
+        worst = tuple(zip(rows[largest].tolist(), parts[largest].tolist()))
+        return cls(condition, statement, max(value, 0.0), tolerance, worst)

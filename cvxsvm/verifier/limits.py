@@ -5,6 +5,7 @@ With multipliers ν the dual vector is Σλᵢyᵢφᵢ − Aᵀν, the balance 
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from cvxsvm.data.gram import ROUNDING, LinearGram
 from cvxsvm.data.matrices import dense
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier.check import Check
+from cvxsvm.verifier.check import Check, Condition
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ def within_bounds(task: Task, weights: Array, tol: float) -> Array:
     edges, moved = limits.levels[single] / factors + 0.0, weights.copy()
     np.minimum.at(moved, columns[(factors > 0) | equal], edges[(factors > 0) | equal])
     np.maximum.at(moved, columns[(factors < 0) | equal], edges[(factors < 0) | equal])
+    if tol == math.inf or np.array_equal(moved, weights):
+        return moved
     return np.where(np.abs(moved - weights) <= tol * _units(task.gram, weights), moved, weights)
 
 
@@ -76,10 +79,14 @@ def allowed_intercepts(task: Task, excess: Array, intercept: float) -> tuple[flo
     )
 
 
-def checks(task: Task, nu: Array, excess: Array, sizes: Array, upper: float, tol: float) -> list[Check]:
+def feasibility(task: Task, weights: Array, excess: Array, sizes: Array, tol: float) -> Check:
+    """Bounds on single weights must hold exactly, and the other constraints to a tenth of the tolerance."""
     assert task.limits is not None
-    broken = np.where(task.limits.equal, np.abs(excess), excess) / sizes
-    return [
-        Check("the user's constraints", "Aw + ab ≤ h", float(np.maximum(broken, 0).max()), tol / 10),
-        Check("complementary slackness of ν", "νₖ(Aw + ab − h)ₖ = 0", float(np.abs(nu * excess).sum()) / upper, tol),
-    ]
+    broken = float(np.maximum(np.where(task.limits.equal, np.abs(excess), excess) / sizes, 0).max())
+    if not np.array_equal(within_bounds(task, weights, math.inf), weights):
+        broken = max(broken, tol)
+    return Check(Condition.LINEAR_CONSTRAINTS, "Aw + ab ≤ h", broken, tol / 10)
+
+
+def slackness(nu: Array, excess: Array, upper: float, tol: float) -> Check:
+    return Check(Condition.SLACKNESS_NU, "νₖ(Aw + ab − h)ₖ = 0", float(np.abs(nu * excess).sum()) / upper, tol)

@@ -9,7 +9,8 @@ from cvxsvm.data.gram import LinearGram
 from cvxsvm.data.matrices import dense, scaled_rows
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier.check import Check
+from cvxsvm.verifier.check import Check, Condition
+from cvxsvm.verifier.delivery import as_given, kernel_check
 
 
 def closed_form(task: Task) -> Solution:
@@ -38,4 +39,15 @@ def objective(task: Task, solution: Solution) -> tuple[float, Array]:
 def matches_closed_form(task: Task, solution: Solution | None, tol: float) -> Check:
     best = objective(task, closed_form(task))[0]
     error = np.inf if solution is None else abs(objective(task, solution)[0] - best) / best
-    return Check("ridge regression", "its objective is the closed form's", error, tol)
+    return Check(Condition.RIDGE, "its objective is the closed form's", error, tol)
+
+
+def on_kernel_as_given(task: Task, solution: Solution, tol: float) -> list[Check]:
+    """Whether mending the kernel, if that was done, left the objective the same."""
+    certified, decisions = objective(task, solution)
+    if not task.gram.rounded or (given := as_given(task.gram, solution.weights, 0.0)) is None:
+        return []
+    drift, norm_change = given
+    errors = task.signs - decisions
+    change = float(task.costs @ ((errors - drift) ** 2 - errors**2)) + norm_change / (2 * task.C)
+    return [kernel_check(task.gram, certified, certified + change, tol)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -34,19 +34,37 @@ class Separability:
         return f"not separable: an average of each class, on {len(self.rows)} rows in all, is exactly the same point"
 
 
-def from_answer(certificate: Certificate) -> Separability:
+def from_answer(task: Task, certificate: Certificate) -> Separability:
     """An answer at any C may happen to separate the classes."""
     if not certificate.clearance > 0:
         return Separability()
+    if task.gram.rounded:
+        return check_separator(task, certificate.weights)
     return Separability(True, certificate.clearance, weights=certificate.weights, intercept=certificate.intercept)
+
+
+def from_hard_margin(task: Task, known: Separability, certificate: Certificate) -> Separability:
+    """The hard margin's bounds enclose the widest margin."""
+    widest = max(known, from_answer(task, certificate), key=lambda each: each.margin)
+    return replace(widest, margin_limit=1 / math.sqrt(2 * certificate.lower))
+
+
+def uncentred(task: Task, witness: Separability) -> Separability:
+    """With its separator's b in terms of the user's own rows."""
+    if witness.weights is None or witness.intercept is None:
+        return witness
+    return replace(witness, intercept=witness.intercept - task.gram.offset(witness.weights))
 
 
 def check_separator(task: Task, weights: Array) -> Separability:
     """Separable, if some b puts every row on its own side by more than the rounding."""
     with np.errstate(all="ignore"):
         measures = task.gram.measure(weights, np.zeros(len(task)), -1.0)
-        lowest = (measures.scores - measures.score_errors)[task.signs > 0].min()
-        highest = (measures.scores + measures.score_errors)[task.signs < 0].max()
+        errors = measures.score_errors
+        if task.gram.rounded:  # K + δI separates any rows, so the separator must outlast the rounding of K itself.
+            errors = errors + task.gram.doubt(weights)
+        lowest = (measures.scores - errors)[task.signs > 0].min()
+        highest = (measures.scores + errors)[task.signs < 0].max()
     if not lowest > highest:
         return Separability()
     margin = (lowest - highest) / 2 / math.sqrt(measures.primal + measures.primal_error)

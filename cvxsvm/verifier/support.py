@@ -10,8 +10,9 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier.certificate import Certificate, certify
-from cvxsvm.verifier.check import Check
+from cvxsvm.verifier.certificate import Certificate
+from cvxsvm.verifier.certifying import certify_mended
+from cvxsvm.verifier.check import Check, Condition
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def implications(task: Task, certificate: Certificate) -> Check:
     multipliers, excess = certificate.multipliers, certificate.margins - 1
     error = np.maximum(np.where(multipliers > 0, excess, 0), np.where(multipliers < task.bounds, -excess, 0))
     statement = "λᵢ > 0 ⇒ mᵢ ≤ 1, and λᵢ < Cᵢ ⇒ mᵢ ≥ 1"
-    return Check.by_row("support vectors: margins", statement, error, task.rows, margin_tolerance(certificate))
+    return Check.by_row(Condition.SUPPORT_MARGINS, statement, error, task.rows, margin_tolerance(certificate))
 
 
 def others_have_no_effect(task: Task, certificate: Certificate) -> Check:
@@ -56,7 +57,7 @@ def others_have_no_effect(task: Task, certificate: Certificate) -> Check:
     else:
         distance = task.gram.measure(certificate.weights, np.where(support, expansion, 0.0), math.inf).distance
     statement = "f is a sum over the rows with λᵢ ≠ 0"
-    return Check("support vectors: no others", statement, distance / 2 / certificate.upper, certificate.tol)
+    return Check(Condition.SUPPORT_NO_OTHERS, statement, distance / 2 / certificate.upper, certificate.tol)
 
 
 def same_optimum_alone(task: Task, certificate: Certificate, resolved: Solution | None) -> Check:
@@ -66,11 +67,9 @@ def same_optimum_alone(task: Task, certificate: Certificate, resolved: Solution 
     """
     value = math.inf
     if resolved is not None:
-        alone = certify(task.subset(np.flatnonzero(certificate.multipliers)), resolved, certificate.tol)
+        alone = certify_mended(task.subset(np.flatnonzero(certificate.multipliers)), resolved, certificate.tol)
         value = abs(certificate.upper - alone.lower) / certificate.upper
-    return Check(
-        "support vectors: alone", "the support vectors alone give the same optimum", value, 2 * certificate.tol
-    )
+    return Check(Condition.SUPPORT_ALONE, "the support vectors alone give the same optimum", value, 2 * certificate.tol)
 
 
 def is_another_optimum(task: Task, certificate: Certificate, other: Array) -> bool:

@@ -1,38 +1,49 @@
-"""``audit``: how far from optimal an answer from elsewhere is. Its own (w, b) meets a lower bound that we certify."""
+"""``audit``: how far from optimal an answer from elsewhere is. Its own arrays meet a lower bound that we certify."""
 
 from __future__ import annotations
 
-import math
-import os
+import copy
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.dataset import MISSING
 from cvxsvm.data.gram import LinearGram
-from cvxsvm.data.kernels import Linear, Precomputed
-from cvxsvm.data.labels import brief_list
-from cvxsvm.data.matrices import dense, squared_norms, widened
+from cvxsvm.data.kernels import Function, Linear, Precomputed
+from cvxsvm.data.matrices import dense, sample, squared_norms, take_rows, widened
 from cvxsvm.errors import InputError
-from cvxsvm.files.problems import READING, by_label, load_problem
+from cvxsvm.model import Model, support_fields
 from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
-from cvxsvm.problem import Origin, Problem
+from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
-from cvxsvm.solvers.run import NATIVE, Run
+from cvxsvm.solvers.run import NATIVE, OPTIMAL, Run
 from cvxsvm.task import Task
-from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, Check, certify
+from cvxsvm.verifier import verdict
+from cvxsvm.verifier.audit import certify_foreign
 from cvxsvm.verifier.separability import from_answer
+from cvxsvm.workflows.audited_problem import problem_for
 from cvxsvm.workflows.causes import likely_causes
+from cvxsvm.workflows.delivery import training_record
 from cvxsvm.workflows.foreign import Claim, claim_of
 from cvxsvm.workflows.groups import Plan
 from cvxsvm.workflows.jobs import run_jobs
 from cvxsvm.workflows.margins import solve_task
-from cvxsvm.workflows.predicting import examples_for, true_codes
-from cvxsvm.workflows.results import Group, Result, TaskResult
+from cvxsvm.workflows.results import UNREACHED, Group, Result, TaskResult
+
+_SAME_ROW = 1e-6  # LIBSVM's files round support vectors to eight digits.
+_NOT_ITS_DATA = "audit it on its training data, scaled and weighted as they were for training."
+
+
+@dataclass(frozen=True, eq=False)
+class _Audit:
+    problem: Problem
+    claim: Claim
+    model: Model  # The claim as a model of the problem's rows. Its intercepts are NaN where it gives none.
+    support: Array | None  # The training row of each of the claim's support vectors.
+    diagnose: bool
 
 
 def audit(
@@ -49,164 +60,154 @@ def audit(
     """``model`` is a fitted SVC or LinearSVC, a model or its file, a pair (w, b), an array λ, or a dict with the keys
     "weights", "intercept" and "multipliers". The data are ``X`` and ``y``, a file, or a Problem.
 
-    The model supplies the kernel, C and class weights where it knows them; ``settings`` are those of ``Problem``, and
-    take precedence. The result's ``gap`` is the model's excess over the optimum, and ``causes`` says why.
+    The model supplies the kernel, and C and the class weights where it knows them; ``settings`` are those of
+    ``Problem``, and take precedence. The result's ``gap`` is the model's excess over the optimum; ``causes`` says why.
     """
     started, claim = time.perf_counter(), claim_of(model)
-    problem = _problem(claim, X, y, settings)
-    if not problem.plain:
-        raise InputError("An audit takes no added constraints or penalty.")
-    if claim.classes is not None and not np.array_equal(claim.classes, problem.classes):
-        own, found = brief_list(claim.classes.tolist()), brief_list(problem.classes.tolist())
-        raise InputError(f"The model's classes are {own}, but the data's are {found}; audit it on its training data.")
-    arrays = [each for each in (claim.weights, claim.coefficients, claim.multipliers) if each is not None]
-    if arrays[0].shape[0] != len(problem.pairs):
-        raise InputError(
-            f"The model has {arrays[0].shape[0]} two-class tasks, but these data make {len(problem.pairs)}."
-        )
+    problem = problem_for(claim, X, y, settings)
     options = Options.start(CVXPY_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
-    shared = problem, claim, _spreader(claim, problem), diagnose
-    tasks = run_jobs(_audit_task, shared, range(len(problem.pairs)), options, "tasks")
-    return Result("audit", problem, tuple(tasks), options.tol, time.perf_counter() - started)
+    support = _support_rows(claim, problem)
+    job = _Audit(problem, claim, _as_model(claim, problem, support), support, diagnose)
+    if isinstance(problem.kernel, Function) and claim.estimator is not None:
+        _check_same_function(claim.estimator, job.model, problem)
+    tasks = tuple(run_jobs(_audit_task, job, range(len(problem.pairs)), options, "tasks", unreached=UNREACHED))
+    audited = None
+    if all(task.certificate is not None for task in tasks):
+        intercepts = np.array([task.intercept for task in tasks]) if claim.intercepts is None else job.model.intercepts
+        audited = replace(job.model, intercepts=intercepts, training=training_record(problem, tasks))
+    return Result("audit", problem, tasks, options.tol, time.perf_counter() - started, audited)
 
 
-def _problem(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
-    if isinstance(X, Problem):
-        return X.rebuilt(**settings) if settings else X
-    notes: list[str] = []
-    known = {key: value for key, value in claim.settings.items() if value is not None}
-    if claim.model is not None and claim.coefficients is not None and "C" not in known | settings:
-        known["C"] = float(abs(claim.coefficients).max()) or 1.0
-        notes.append(f"The file holds no C, so its largest multiplier, {known['C']:g}, is taken; -C overrides that.")
-    settings = known | settings
-    if claim.model is None:
-        if y is None and not isinstance(X, str | os.PathLike):
-            raise InputError("Give the training data as X and y, as a file, or as a Problem.")
-        return load_problem(X, **settings) if y is None else Problem(X, y, **settings)
-
-    model, weights = claim.model, settings.pop("sample_weight", 1.0)
-    if extra := sorted(settings.keys() & {"target", "drop", "categorical", "scale", "keep_case"}):
-        raise InputError(f"The model knows how its data were prepared, so leave out --{extra[0].replace('_', '-')}.")
-    weight = settings.pop("weight", model.training.get("weight"))
-    reading = {key: settings.pop(key) for key in (*READING, "missing") if key in settings}
-    examples = examples_for(model.preparation, X, **reading)
-    rows, read = examples.features()
-    if weight is not None and examples.dataset.matrix is None:
-        weights = np.nan_to_num(examples.dataset.columns[examples.dataset.position(weight, "--weight")].values)
-    elif model.training.get("weighted") and np.isscalar(weights):
-        raise InputError("The model was trained with sample weights; give the same ones as sample_weight.")
-    if y is None:
-        if examples.target is None:
-            raise InputError(f"{examples.dataset.name} has no labels; audit the model on its training data.")
-        codes, unknown = true_codes(model, examples.target)
-        weights = weights * (codes != MISSING)
-        if unknown and (examples.weights[(codes == MISSING) & ~examples.target.missing] > 0).any():
-            raise InputError(f"The data have the labels {brief_list(unknown, 5)}, which the model does not know.")
-        y = model.classes[codes]
-    if isinstance(settings.get("class_weight"), dict):
-        settings["class_weight"] = by_label(settings["class_weight"], model.classes, model.preparation.keep_case)
-    origin = Origin(examples, (*read, *notes))
-    return Problem(
-        rows,
-        y,
-        sample_weight=weights * examples.weights,
-        origin=origin,
-        feature_names=model.preparation.feature_names,
-        **settings,
-    )
-
-
-def _spreader(claim: Claim, problem: Problem) -> Array | None:
-    """The training row of each support vector."""
+def _support_rows(claim: Claim, problem: Problem) -> Array | None:
     if claim.coefficients is None:
         return None
-    support = claim.support
-    if support is None and isinstance(problem.kernel, Precomputed):
-        support = np.asarray(claim.vectors)[:, 0].astype(int)
-    if support is None:
-        assert claim.model is not None and claim.model.vector_classes is not None
-        return _matching_rows(problem, widened(claim.vectors, problem.X.shape[1]), claim.model.vector_classes)
-    if support.max(initial=0) >= len(problem.codes):
-        raise InputError("The model was trained on more rows than these; audit it on its training data.")
-    return support
+    assert claim.vector_classes is not None
+    if claim.support is None and not isinstance(problem.kernel, Precomputed):
+        return _matching_rows(problem, claim.vectors, claim.vector_classes)
+    rows = np.asarray(claim.vectors)[:, 0].astype(int) if claim.support is None else claim.support
+    if rows.max(initial=0) >= len(problem.codes):
+        raise InputError(f"The model was trained on more rows than these; {_NOT_ITS_DATA}")
+    if (problem.codes[rows] != claim.vector_classes).any() or not problem.costs[rows].all():
+        raise InputError(f"The rows that the model names as its support vectors are other rows here; {_NOT_ITS_DATA}")
+    return rows
 
 
 def _matching_rows(problem: Problem, vectors: Matrix, classes: Array) -> Array:
-    """Files hold the vectors but not their row numbers, and LIBSVM rounds them to 8 digits."""
+    """By value, among the rows of each vector's own class."""
     from scipy.spatial import KDTree
 
     X, rows = problem.X, np.zeros(len(classes), dtype=int)
-    sizes = np.maximum(dense(abs(X).max(axis=0)).ravel(), 1e-300)
-    directions = np.random.default_rng(0).normal(size=(X.shape[1], 4)) / sizes[:, None]
+    if vectors.shape[1] > X.shape[1]:
+        raise InputError(f"The model takes {vectors.shape[1]:,} columns, but the data have {X.shape[1]:,}.")
+    vectors, sizes = widened(vectors, X.shape[1]), dense(abs(X).max(axis=0)).ravel()
+    directions = np.random.default_rng(0).normal(size=(X.shape[1], 4)) / np.where(sizes > 0, sizes, 1.0)[:, None]
     keys = X @ directions
     for code in np.unique(classes):
         own, theirs = np.flatnonzero((problem.codes == code) & (problem.costs > 0)), classes == code
         rows[theirs] = own[KDTree(keys[own]).query(vectors[theirs] @ directions)[1]]
     difference = sparse.csr_array(X[rows]) - sparse.csr_array(vectors)
-    if (far := squared_norms(difference) > 1e-12 * squared_norms(vectors)).any():
+    if (far := squared_norms(difference) > _SAME_ROW**2 * squared_norms(vectors)).any():
         raise InputError(
-            f"{far.sum():,} of the model's {len(far):,} support vectors are not rows of these data; "
-            "audit it on its training data, scaled as they were for training."
+            f"{far.sum():,} of the model's {len(far):,} support vectors are not rows of these data; {_NOT_ITS_DATA}"
         )
     return rows
 
 
-def _solution(problem: Problem, task: Task, number: int, claim: Claim, support: Array | None) -> Solution:
-    """The claim in the task's terms. Its intercept is NaN if it gives none."""
-    signed = None
+def _as_model(claim: Claim, problem: Problem, support: Array | None) -> Model:
+    (rows, width), linear = problem.X.shape, isinstance(problem.kernel, Linear)
+    parts: dict[str, Any]
     if claim.multipliers is not None:
-        if claim.multipliers.shape[1] != len(problem.codes):
-            raise InputError(f"There are {len(problem.codes):,} rows but {claim.multipliers.shape[1]:,} multipliers.")
-        signed = claim.multipliers[number, task.rows] * task.signs
-    elif claim.coefficients is not None and support is not None:
-        signed = np.bincount(support, dense(claim.coefficients[[number]])[0], len(problem.codes))[task.rows]
-        twins = np.unique(task.twins(), return_inverse=True)[1]  # Equal rows cannot be told apart, so they share.
-        signed = (np.bincount(twins, signed) / np.bincount(twins, task.costs))[twins] * task.costs
-    if claim.weights is not None and isinstance(problem.kernel, Linear):
-        weights = claim.weights[number]
-        if claim.model is None and len(weights) != problem.X.shape[1]:
-            raise InputError(f"The data have {problem.X.shape[1]:,} columns but there are {len(weights):,} weights.")
-        weights = np.pad(weights, (0, problem.X.shape[1] - len(weights)))
-    elif signed is None:
-        raise InputError("Weights w exist under the linear kernel only; give the multipliers.")
+        if claim.multipliers.shape[1] != rows:
+            raise InputError(f"There are {rows:,} rows but {claim.multipliers.shape[1]:,} multipliers.")
+        if len(idle := np.flatnonzero((claim.multipliers[0] != 0) & (problem.costs == 0))):
+            raise InputError(f"Row {idle[0]} has the weight 0 and takes no part, but its multiplier is not 0.")
+    if claim.weights is not None:
+        if not linear:
+            raise InputError("Weights w exist under the linear kernel only; give the multipliers.")
+        count = claim.weights.shape[1]
+        if count > width or (claim.model is None and count < width):
+            raise InputError(f"The data have {width:,} columns but there are {count:,} weights.")
+        parts = {"weights": np.pad(claim.weights, ((0, 0), (0, width - count)))}
+    elif claim.multipliers is not None:
+        signed = claim.multipliers * np.where(problem.codes == problem.pairs[0, 1], 1.0, -1.0)
+        if isinstance(problem.gram, LinearGram):  # Summed on the centred rows, where less cancels.
+            parts = {"weights": problem.gram.combine(signed[0])[None] + _imbalance(signed[0]) * problem.gram.centre}
+        else:
+            parts = support_fields(problem.X, problem.kernel, problem.codes, sparse.csr_array(signed))[1]
     else:
-        weights = task.gram.combine(signed)
-        if isinstance(task.gram, LinearGram) and claim.intercepts is not None:
-            weights = weights + signed.sum() * task.gram.centre
-    intercept = math.nan if claim.intercepts is None else claim.intercepts[number] + task.gram.offset(weights)
-    return Solution(weights, intercept, None if signed is None else signed * task.signs)
+        assert support is not None
+        vectors = claim.vectors
+        if vectors is None:
+            precomputed = isinstance(problem.kernel, Precomputed)
+            vectors = support[:, None].astype(float) if precomputed else take_rows(problem.X, support)
+        parts = {"vectors": vectors, "vector_classes": claim.vector_classes, "coefficients": claim.coefficients}
+    intercepts = np.full(1, np.nan) if claim.intercepts is None else claim.intercepts
+    return Model(problem.classes, problem.pairs, problem.kernel, intercepts, problem.preparation, **parts)
 
 
-def _audit_task(shared: tuple[Problem, Claim, Any, bool], number: int, options: Options) -> TaskResult:
-    problem, claim, support, diagnose = shared
+def _imbalance(signed: Array) -> float:
+    """Σλy, unless that is only the rounding of the λ themselves."""
+    total = float(signed.sum())
+    return total if abs(total) > np.finfo(float).eps * np.abs(signed).sum() else 0.0
+
+
+def _check_same_function(estimator: Any, model: Model, problem: Problem) -> None:
+    """Under a kernel function an SVC shows only the numbers of its support vectors, so ask it for some decisions."""
+    asked, rows = copy.copy(estimator), sample(problem.X)
+    asked.decision_function_shape = "ovo"
+    theirs = np.reshape(asked.decision_function(rows), (rows.shape[0], -1)) * (1 if len(model.pairs) == 1 else -1)
+    if not np.allclose(theirs, model.decisions(rows), rtol=_SAME_ROW, atol=_SAME_ROW):
+        raise InputError(f"The model's support vectors are not rows of these data; {_NOT_ITS_DATA}")
+
+
+def _signed(job: _Audit, task: Task, number: int) -> Array | None:
+    """The claim's λy on the task's rows, if it has any."""
+    claim = job.claim
+    if claim.multipliers is not None:
+        return claim.multipliers[number, task.rows] * task.signs
+    if claim.coefficients is None or job.support is None:
+        return None
+    on_all_rows = np.bincount(job.support, dense(claim.coefficients[[number]])[0], len(job.problem.codes))
+    twins = np.unique(task.twins(), return_inverse=True)[1]  # Equal rows cannot be told apart, so they share.
+    return (np.bincount(twins, on_all_rows[task.rows]) / np.bincount(twins, task.costs))[twins] * task.costs
+
+
+def _audit_task(job: _Audit, number: int, options: Options) -> TaskResult:
+    problem, claim = job.problem, job.claim
     task, total = problem.task(number), len(problem.codes)
-    solution = _solution(problem, task, number, claim, support)
     reference = solve_task(task, total, Plan([NATIVE], []), replace(options, tol=min(NATIVE_TOL, options.tol / 10)))
     if (optimum := reference.certificate) is None:
         return reference
-    choice = "middle" if math.isnan(solution.intercept) else "given"
-    model = certify(task, solution.but(multipliers=optimum.multipliers), options.tol, intercept=choice)
-    own = None if solution.multipliers is None else certify(task, solution, options.tol, intercept=choice)
-    checks: tuple[Check, ...] = ()
+
+    signed, predictor = _signed(job, task, number), None
+    weights = signed if job.model.weights is None else job.model.weights[number]
+    assert weights is not None
     if (
-        own is not None and claim.multipliers is not None
-    ):  # Given by themselves they are the answer, and must be feasible.
-        checks = tuple(check for check in own.checks if check.name in ("dual feasibility", "stationarity in b"))
-    # A hard margin's P is taken after stretching to a smallest margin of 1, which the model itself must have.
-    smallest = float(np.linalg.norm(solution.weights) / (np.linalg.norm(model.weights) or 1)) if task.hard else 1.0
-    beaten = model.upper - optimum.upper > options.tol * optimum.upper and not model.undecidable
-    verdict, causes = VERIFIED if model.gap <= options.tol else INCONCLUSIVE, []
-    if beaten or smallest < 1 - options.tol or not all(check.holds for check in checks):
-        verdict = FAILED
-    if task.hard and min(smallest, model.margins.min()) < 0.99:
-        least = smallest * model.margins.min()
-        causes = [f"It breaks the hard margin: its smallest margin is {least:.3g}, where each must be at least 1."]
-        model = replace(model, upper=math.inf, gap=math.inf, weights=solution.weights, norm=smallest * model.norm)
-        model = replace(model, intercept=smallest * model.intercept, margins=smallest * model.margins)
-    elif verdict == FAILED and diagnose:
-        with np.errstate(all="ignore"):
-            causes = [*claim.remarks] or likely_causes(task, model, optimum, own, options)
-    run = Run("soft" if own is None else "dual", "the model", "optimal", model.upper, model, 0.0, len(task))
-    own_checks = tuple(replace(check, name=f"its own λ: {check.name}") for check in checks)
-    group = Group(verdict, (run,), own_checks, extra=(("the optimum", reference.runs[0]),), certificate=model)
-    return TaskResult.of(task, total, group, separability=from_answer(optimum), causes=tuple(causes))
+        job.model.weights is None
+        and weights.any()
+        and not (problem.gram.mended or isinstance(problem.kernel, Precomputed))
+    ):
+        predictor = job.model.of_task(number), take_rows(problem.X, task.rows)
+    multipliers = None if signed is None else signed * task.signs
+    intercept = job.model.intercepts[number] + task.gram.offset(weights)
+    # A fitted model's λ is only its way of writing w, but λ that is given by itself is part of the answer.
+    answer = Solution(weights, intercept, None if claim.multipliers is None else multipliers)
+    certificate = certify_foreign(task, answer, optimum, options.tol, predictor)
+    outcome = verdict.of_audit(certificate, optimum)
+
+    causes = []
+    if outcome == verdict.FAILED and job.diagnose:
+        remarks = claim.remarks_on(problem.class_weights, problem.pairs[number, 1])
+        causes = remarks or likely_causes(task, certificate, optimum, multipliers, options)
+    run = Run(
+        formulation="soft" if multipliers is None else "dual",
+        solver="the model",
+        status=OPTIMAL,
+        value=certificate.upper,
+        certificate=certificate,
+        rows=len(task),
+        tightened=outcome == verdict.FAILED,
+    )
+    group = Group(verdict=outcome, runs=(run,), extra=(("the optimum", reference.runs[0]),), certificate=certificate)
+    separability = from_answer(task, optimum)
+    return TaskResult.of(task, total, group, separability=separability, causes=tuple(causes), given=claim.given)

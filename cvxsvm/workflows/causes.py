@@ -8,31 +8,44 @@ from functools import partial
 import numpy as np
 from scipy import sparse, special
 
+from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.options import Options
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.native import Native
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, certify
+from cvxsvm.verifier import Certificate, Condition, certify_mended
+
+_BEYOND_A_SOLVERS_ERROR = 1e-4  # A breach of a condition on λ that no loose tolerance explains.
 
 
+@np.errstate(all="ignore")
 def likely_causes(
-    task: Task, model: Certificate, optimum: Certificate, own: Certificate | None, options: Options
+    task: Task, model: Certificate, optimum: Certificate, multipliers: Array | None, options: Options
 ) -> list[str]:
-    """``model`` is measured against the optimal λ, and ``own`` against its own λ, if it has any."""
-    broken = [check.name for check in own.checks if check.value > 1e-4] if own else []
-    if "stationarity in b" in broken:
+    """``model`` is the audit's certificate, and ``multipliers`` the model's own λ, if it has any."""
+    if Condition.PRIMAL_FEASIBILITY in model.missed:
+        least = model.margins.min()
+        return [f"It breaks the hard margin: its smallest margin is {least:.7g}, where each must be at least 1."]
+    own = None
+    if multipliers is not None:
+        own = certify_mended(task, Solution(model.weights, model.intercept, multipliers), options.tol)
+    broken = {check.condition for check in own.checks if check.value > _BEYOND_A_SOLVERS_ERROR} if own else set()
+    if Condition.STATIONARITY_B in broken:
         return [
             "Its multipliers do not satisfy Σλy = 0, as when that constraint is left out or the intercept is penalised."
         ]
-    if "dual feasibility" in broken:
+    if Condition.DUAL_FEASIBILITY in broken:
         return [
             "Some of its multipliers lie outside [0, C]: it was trained with another C, other weights or another loss."
         ]
+    if Condition.GAP not in model.missed:
+        return [f"Its w and b are optimal, but its λ is not theirs: it fails on {', '.join(model.failures)}."]
     excess = model.upper - optimum.lower
 
     def explained_by(solution: Solution, intercept: str = "given", factor: float = 0.02) -> bool:
-        return certify(task, solution, options.tol, intercept=intercept).upper - optimum.lower < factor * excess
+        upper = certify_mended(task, solution, options.tol, intercept=intercept).upper
+        return upper - optimum.lower < factor * excess
 
     if explained_by(model.solution.but(weights=-model.weights, intercept=-model.intercept)):
         return ["Its signs are reversed: the positive class is the later one in sorted order."]
@@ -135,4 +148,4 @@ def _another_C(task: Task, model: Certificate, own: Certificate | None, options:
 def _excess(task: Task, weights: np.ndarray, intercept: float, options: Options) -> float:
     best = Native(task).solve(task.C, replace(options, tol=1e-7)).certificate
     assert best is not None
-    return certify(task, Solution(weights, intercept, best.multipliers), options.tol).gap
+    return certify_mended(task, Solution(weights, intercept, best.multipliers), options.tol).gap

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import time
 from dataclasses import replace
 
@@ -15,106 +14,87 @@ from cvxsvm.options import Options
 from cvxsvm.solvers.calling import call
 from cvxsvm.solvers.native import Native
 from cvxsvm.solvers.polish import snapped
-from cvxsvm.solvers.run import Run
+from cvxsvm.solvers.run import NATIVE, Run
 from cvxsvm.solvers.stage import Stage
-from cvxsvm.solvers.via_cvxpy import solve_with
+from cvxsvm.solvers.via_cvxpy import run_of, solve_with
 from cvxsvm.task import Task
-from cvxsvm.verifier import FAILED, INCONCLUSIVE, Check, certify
+from cvxsvm.verifier import Certificate, Condition, certify_mended, verdict
 from cvxsvm.verifier.agreement import values_agree
+from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import from_answer
 from cvxsvm.workflows.groups import Plan, solve_group
 from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.results import Group, TaskResult
 
 _UNPROVED = "The verifier has no lower bound for additions other than linear constraints, so optimality is not proved."
+_BROKEN = {Condition.PRIMAL_FEASIBILITY, Condition.LINEAR_CONSTRAINTS, Condition.WRITTEN_CONSTRAINTS}
+_ROUGH_GAP = 1e-4  # Enough for an answer that only guides the reduction and the scaling.
 
 
 def solve_constrained(task: Task, total_rows: int, plan: Plan, options: Options) -> TaskResult:
     if task.plain:
         return solve_task(task, total_rows, plan, options)
     if task.hard:
-        free = solve_task(replace(task, limits=None, additions=None), total_rows, Plan(["native"], []), options)
+        free = solve_task(task.without_additions(), total_rows, Plan([NATIVE], []), options)
         if free.separable is False:
             return free
-    group = _unproved(task, plan, options) if task.additions is not None else _certified(task, plan, options)
-    if group.certificate is None or group.verdict == FAILED:
+    linear = task.additions is None or task.additions.linear
+    group = _certified(task, plan, options) if linear else _unproved(task, plan, options)
+    if not _feasible(group.certificate):
         _explain_infeasible(task, plan.solvers[0], options)
     if group.certificate is None:
-        cause = "The solver found no separator that meets the constraints." if task.hard else "The solver gave up."
-        return TaskResult.of(task, total_rows, group, causes=(cause,))
-    separability, causes = from_answer(group.certificate), (_UNPROVED,) * (task.additions is not None)
-    return TaskResult.of(task, total_rows, group, separability=separability, causes=causes)
+        said_infeasible = task.hard and any(run.status.startswith("infeasible") for run in group.runs)
+        causes = ("The solver found no separator that meets the constraints.",) if said_infeasible else ()
+        return TaskResult.of(task, total_rows, group, causes=causes)
+    separability = from_answer(task, group.certificate)
+    return TaskResult.of(task, total_rows, group, separability=separability, causes=() if linear else (_UNPROVED,))
+
+
+def _feasible(certificate: Certificate | None) -> bool:
+    """A point that breaks the user's constraints is no model of their problem, and is never handed out."""
+    return certificate is not None and not certificate.missed & (_BROKEN - {Condition.PRIMAL_FEASIBILITY})
 
 
 def _certified(task: Task, plan: Plan, options: Options) -> Group:
     """The answer without the constraints guides a first solve, which is then the guess for the others."""
-    free = Native(replace(task, limits=None)).solve(task.C, replace(options, tol=1e-4)).certificate
+    free = Native(task.without_additions()).solve(task.C, replace(options, tol=_ROUGH_GAP)).certificate
     assert free is not None
     first = solve_with(Stage.choose(task, free, options), "hard" if task.hard else "soft", plan.solvers[0], options)
-    if first.certificate is None or "the user's constraints" in first.certificate.failures:
-        return Group(first.verdict, (first,))
-    guess = replace(first, certificate=replace(first.certificate, multipliers=snapped(task, first.certificate)))
+    if first.certificate is None or not _feasible(first.certificate):
+        return Group(verdict=verdict.of_margin([first.verdict], None), runs=(first,))
+    exact_zeros = first.certificate.solution.but(multipliers=snapped(task, first.certificate))
+    guess = replace(first, certificate=certify_mended(task, exact_zeros, options.tol))
     return solve_group(task, plan, guess, options, done=first)
 
 
 def _unproved(task: Task, plan: Plan, options: Options) -> Group:
     names = [name for name in plan.of(task) if "dual" not in name] or plan.of(task)
     runs = [_run(task, name, solver, options) for solver in plan.solvers for name in names]
-    answered = [run.certificate for run in runs if run.certificate is not None]
+    answered = [run.certificate for run in runs if run.certificate is not None and _feasible(run.certificate)]
     checks = [values_agree([each.upper for each in answered], options.tol)] if len(answered) > 1 else []
-    broken = [check for each in answered for check in each.checks[1:] if not check.holds] + [
-        c for c in checks if not c.holds
-    ]
-    best = min(answered, key=lambda each: (len(each.failures), each.upper), default=None)
-    return Group(FAILED if broken else INCONCLUSIVE, tuple(runs), tuple(checks), certificate=best)
+    best = min(answered, key=lambda each: (bool(each.missed & _BROKEN), each.upper), default=None)
+    best = None if best is None else as_delivered(task, best)
+    outcome = verdict.of_margin((run.verdict for run in runs), best, checks)
+    return Group(verdict=outcome, runs=tuple(runs), checks=tuple(checks), certificate=best)
 
 
 def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
     """Recompute the objective and the constraints at the solver's point, which is all that can be done."""
-    started, program = time.perf_counter(), formulations.BY_NAME[formulation](task)
-    status, solution = call(program, solver, options, options.tol / 1000)
+    started = time.perf_counter()
+    reply = call(formulations.BY_NAME[formulation](task), solver, options, options.tol / 1000)
     certificate = None
-    if solution is not None:
-        plain = certify(task, solution, options.tol)
-        upper = plain.upper + (0.0 if program.penalty is None else float(program.penalty.value))
-        violation = max((float(np.max(rule.violation())) for rule in program.added), default=0.0)
-        tolerance, claimed = max(options.tol, 1e-6), solution.value or 0.0
-        checks = (
-            Check("duality gap", "a lower bound is known", math.inf, options.tol),
-            *(
-                replace(c, tolerance=tolerance)
-                for c in plain.checks
-                if c.name in ("primal feasibility", "the user's constraints")
-            ),
-            Check("the user's other constraints", "they hold at the solver's point", violation, tolerance),
-            Check(
-                "claimed value",
-                "it is the objective at that point",
-                abs(upper - claimed) / (abs(upper) or 1),
-                tolerance,
-            ),
-        )
-        interval = (plain.intercept, plain.intercept)
-        certificate = replace(
-            plain,
-            lower=-math.inf,
-            upper=upper,
-            gap=math.inf,
-            rounding=0.0,
-            checks=checks,
-            intercept_interval=interval,
-            multipliers=snapped(task, plain),
-        )
-    value = solution.value if solution else None
-    return Run(formulation, solver, status, value, certificate, time.perf_counter() - started, len(task))
+    if (solution := reply.solution) is not None:
+        exact_zeros = snapped(task, certify_mended(task, solution, options.tol))
+        certificate = certify_mended(task, solution.but(multipliers=exact_zeros), options.tol)
+    return run_of(reply, formulation, solver, certificate, rows=len(task), seconds=time.perf_counter() - started)
 
 
 def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
     """The soft margin can meet any w and b, so if it is infeasible, the additions are."""
     design = formulations.Design.of(task.at(1.0))
-    if task.additions is None and task.limits is not None and isinstance(task.gram, LinearGram):
+    if design.additions is None and task.limits is not None and isinstance(task.gram, LinearGram):
         # Without the data, whose scale can hide the contradiction.
         empty, limits = np.zeros((2, design.features.shape[1])), task.limits.centred(-task.gram.centre)
         design = replace(design, features=empty, y=np.array([1.0, -1.0]), costs=np.ones(2), limits=limits)
-    if call(formulations.soft_margin(design), solver, options)[0].startswith("infeasible"):
+    if call(formulations.soft_margin(design), solver, options).status.startswith("infeasible"):
         raise InputError(f"The added constraints are infeasible: {solver} finds no w and b that meet them all.")

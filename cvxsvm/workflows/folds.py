@@ -9,8 +9,9 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
+from cvxsvm.data.labels import Labels
 from cvxsvm.errors import InputError
-from cvxsvm.multiclass import REST, tallies
+from cvxsvm.multiclass import tallies
 from cvxsvm.options import Options
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native import Native
@@ -93,6 +94,8 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
     # Rows that are only tested stay in the task, so that the engine can see how near the boundary they are.
     everything = problem.with_all_rows()
     for number in range(piece.share, len(problem.pairs), piece.shares):
+        if options.expired:
+            return dict.fromkeys(found)
         task, pair = everything.task(number), problem.pairs[number : number + 1]
         engine = Native(task, reused=True)
         for fold in piece.folds:
@@ -127,17 +130,16 @@ def _one_by_one(search: Search, problem: Problem, fold: int, options: Options) -
     train, test = np.flatnonzero(problem.sample_weights), search.splits[fold][1]
     own = problem.rebuilt(
         X=problem.rows_against(train, train),
-        y=problem.classes[problem.codes[train]],
+        y=Labels(problem.classes, problem.codes[train]),
         sample_weight=problem.sample_weights[train],
         origin=None,
     )
-    codes = np.append(np.searchsorted(problem.classes, own.classes), REST)
     found: dict[tuple[int, int], Any] = {}
     for at, C in enumerate(search.Cs):
         result = None if options.expired else solve(own.at(C), time_limit=options.remaining or 1e-9)
         found[fold, at] = None
         if result is not None and result.has_model and not options.expired:
             found[fold, at] = tallies(
-                result.model.decisions(problem.rows_against(test, train)), codes[own.pairs], len(problem.classes)
+                result.model.decisions(problem.rows_against(test, train)), own.pairs, len(problem.classes)
             )
     return found

@@ -8,17 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvxsvm.options import NATIVE_TOL, Options
+from cvxsvm.solution import Solution
 from cvxsvm.solvers.native import Native
 from cvxsvm.solvers.native.sharing import Sharing
 from cvxsvm.solvers.polish import polish, snapped
-from cvxsvm.solvers.run import NATIVE, Run
+from cvxsvm.solvers.run import NATIVE, OPTIMAL, Run
 from cvxsvm.solvers.witnesses import multipliers_unique
 from cvxsvm.task import Task
-from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, Certificate, Check, certify, support, worst_verdict
+from cvxsvm.verifier import VERIFIED, Certificate, Check, Condition, certify_mended, support, verdict
 from cvxsvm.verifier.agreement import values_agree
+from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.workflows.results import Group
 
 SOFT, HARD = ("soft", "hinge", "dual"), ("hard", "hard-dual")
+_NEAR_ENOUGH_TO_POLISH = 1e-2  # From a larger gap, the polish would be solving the problem anew.
 
 
 @dataclass(frozen=True)
@@ -46,37 +49,35 @@ def guess_for(task: Task, plan: Plan, options: Options) -> Run:
 def solve_group(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None = None) -> Group:
     """``done`` is a run of the plan that has been made already."""
     runs = _runs(task, plan, guess, options, done)
-    certificate = _polished(task, runs, guess, options) if plan.through_cvxpy or plan.thorough else guess.certificate
-    assert certificate is not None
+    if plan.through_cvxpy or plan.thorough:
+        certificate = _polished(task, runs, guess, options)
+    else:
+        assert guess.certificate is not None
+        certificate = as_delivered(task, guess.certificate)
     checks: list[Check] = []
     extra: list[tuple[str, Run]] = []
-    unique = None
-    if len(values := [run.value for run in runs if run.status == "optimal" and run.value is not None]) > 1:
+    unique, finished = None, True
+    if len(values := [run.value for run in runs if run.status == OPTIMAL and run.value is not None]) > 1:
         checks.append(values_agree(values, options.tol))
-    verdicts = [run.verdict for run in runs] + [VERIFIED if certificate.holds else INCONCLUSIVE]
-    if checks and not checks[0].holds:
-        verdicts.append(INCONCLUSIVE if certificate.undecidable else FAILED)
     if plan.thorough and task.plain and options.expired:
-        verdicts.append(INCONCLUSIVE)  # No time is left for the support vectors' checks.
+        finished = False  # No time is left for the support vectors' checks.
     elif plan.thorough and task.plain and certificate.holds:
         alone = _on_support_vectors(task, certificate, options)
         extra.append(("the support vectors alone", alone))
-        own = [
+        checks += [
             support.implications(task, certificate),
             support.others_have_no_effect(task, certificate),
             support.same_optimum_alone(task, certificate, alone.certificate.solution if alone.certificate else None),
         ]
-        # These rest on our own polish and engine, so a miss contradicts no solver.
-        verdicts.append(VERIFIED if all(check.holds for check in own) else INCONCLUSIVE)
-        checks, unique = checks + own, multipliers_unique(task, certificate)
+        unique = multipliers_unique(task, certificate)
     return Group(
-        worst_verdict(verdicts),
-        tuple(runs),
-        tuple(checks),
-        guess if plan.through_cvxpy and task.plain else None,
-        tuple(extra),
-        certificate,
-        support.classify(task, certificate, unique),
+        verdict=verdict.of_margin((run.verdict for run in runs), certificate, checks, finished=finished),
+        runs=tuple(runs),
+        checks=tuple(checks),
+        guess=guess if plan.through_cvxpy and task.plain else None,
+        extra=tuple(extra),
+        certificate=certificate,
+        support=support.classify(task, certificate, unique),
     )
 
 
@@ -103,20 +104,30 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
     assert guess.certificate is not None
     best = min(runs, key=lambda run: (run.verdict != VERIFIED, run.formulation == "hinge", run.gap))
     candidates = []
+
+    def certified(point: Solution) -> Certificate:
+        return as_delivered(task, certify_mended(task, point, options.tol, intercept="middle"))
+
+    def flaws(each: Certificate) -> tuple[bool, bool]:
+        return bool(each.missed - {Condition.KERNEL_AS_GIVEN}), not support.implications(task, each).holds
+
     for start in (best.certificate, guess.certificate):
-        if start is not None and start.gap < 1e-2 and not options.expired:
+        if start is not None and start.gap < _NEAR_ENOUGH_TO_POLISH and not options.expired:
             options.tell("polishing")
             with np.errstate(all="ignore"):
                 point = (
                     polish(task, start, options) if task.plain else start.solution.but(multipliers=snapped(task, start))
                 )
-            candidates.append(certify(task, point, options.tol, intercept="middle"))
-            if candidates[-1].holds and support.implications(task, candidates[-1]).holds:
+            candidates.append(certified(point))
+            if not any(flaws(candidates[-1])):
                 return candidates[-1]
-    candidates.append(certify(task, guess.certificate.solution, options.tol, intercept="middle"))
+    candidates.append(certified(guess.certificate.solution))
     if not candidates[-1].holds and best.certificate is not None:
-        candidates.append(best.certificate)
-    return min(candidates, key=lambda each: (not each.holds, support.implications(task, each).value > 1e-6, each.gap))
+        candidates.append(as_delivered(task, best.certificate))
+    infeasible = {Condition.LINEAR_CONSTRAINTS, Condition.WRITTEN_CONSTRAINTS}
+    if holding := [each for each in candidates if each.holds]:
+        return min(holding, key=lambda each: (flaws(each), each.gap))
+    return min(candidates, key=lambda each: (bool(each.missed & infeasible), each.gap))
 
 
 def _on_support_vectors(task: Task, certificate: Certificate, options: Options) -> Run:

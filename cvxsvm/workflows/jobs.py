@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import sys
+import threading
 import time
 import uuid
 import warnings
@@ -20,6 +21,9 @@ from cvxsvm.threads import cores, serial_blas, spread
 Answer = TypeVar("Answer")
 CONNECTION_SECONDS = 10
 _QUICK = 0.002
+# Past the time limit a task only certifies its starting point, so a few hundred of them still get their bounds.
+_GRACE_SECONDS = 0.3
+_WARNINGS = threading.Lock()
 
 
 def run_jobs(
@@ -30,8 +34,12 @@ def run_jobs(
     noun: str,
     *,
     threads: bool = True,
+    unreached: Answer | None = None,
 ) -> list[Answer]:
-    """``work(shared, item, options)`` for each item. ``shared`` holds the data, and goes to each worker once."""
+    """``work(shared, item, options)`` for each item. ``shared`` holds the data, and goes to each worker once.
+
+    ``unreached``, if given, is the answer for the items that are left when the time limit is well past.
+    """
     if len(items) == 1:
         with serial_blas():
             return [work(shared, items[0], options)]
@@ -39,8 +47,11 @@ def run_jobs(
         return _through_joblib(work, shared, items, options, noun)
     done: list[None] = []
     quiet = replace(options, progress=None, memory=options.memory // (min(cores(), len(items)) if threads else 1))
+    last_start = math.inf if unreached is None else options.deadline + _GRACE_SECONDS
 
-    def one(item: Any) -> Answer:
+    def one(item: Any) -> Any:
+        if done and time.monotonic() > last_start:
+            return unreached
         answer = work(shared, item, quiet)
         done.append(None)
         options.tell(f"{len(done):,} of {len(items):,} {noun} done")
@@ -51,6 +62,8 @@ def run_jobs(
         # Threads that do little between Python's own steps only fight over the GIL, so very quick jobs stay here.
         usual = 0.0 if len(items) > 20 else math.inf
         while len(answers) < len(items) and (not threads or usual < _QUICK):
+            if answers and time.monotonic() > last_start:
+                return answers + [unreached] * (len(items) - len(answers))  # type: ignore[list-item]
             started = time.perf_counter()
             answers.append(one(items[len(answers)]))
             usual += (time.perf_counter() - started - usual) / 8
@@ -120,7 +133,8 @@ def _through_joblib(work: Any, shared: Any, items: Sequence[Any], options: Optio
     client = getattr(_backend(), "client", None)
     if client is not None:
         # Dask drops spare copies of scattered data, and cannot make them again. A task's result it can.
-        with warnings.catch_warnings(action="ignore"):  # It warns of a task this large.
+        # It warns of a task this large. The filters belong to the process, so threads must take turns to restore them.
+        with _WARNINGS, warnings.catch_warnings(action="ignore"):
             shared = client.submit(copy.copy, _Parcel(shared), key=f"Parcel-{uuid.uuid4().hex}")
         client.replicate([shared])
     options.tell(f"{len(items):,} {noun} sent to joblib")

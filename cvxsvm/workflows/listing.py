@@ -16,6 +16,7 @@ class SolverTest:
     gap: float | None = None
     seconds: float | None = None
     tuned: bool = False  # Whether we know how to pass it a tolerance and a time limit.
+    message: str | None = None  # The solver's own words, if it raised an error.
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,9 +40,9 @@ def list_solvers() -> SolverList:
     for name in (NATIVE, *registry.installed()):
         if name == NATIVE or registry.takes_quadratics(name):
             result, tuned = verify(problem, name), name == NATIVE or name in registry.DIALECTS
-            tests.append(
-                SolverTest(name, result.verdict, max(r.gap for r in result.tasks[0].main.runs), result.seconds, tuned)
-            )
+            runs = result.tasks[0].main.runs
+            gap, message = max(run.gap for run in runs), next((run.message for run in runs if run.message), None)
+            tests.append(SolverTest(name, result.verdict, gap, result.seconds, tuned, message))
         else:
             tests.append(SolverTest(name, None))
     return SolverList(tuple(tests))

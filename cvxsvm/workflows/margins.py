@@ -13,9 +13,10 @@ from cvxsvm.solvers import witnesses
 from cvxsvm.solvers.native.kernel import TINY
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
-from cvxsvm.verifier import FAILED, INCONCLUSIVE, VERIFIED, worst_verdict
-from cvxsvm.verifier.agreement import values_agree
-from cvxsvm.verifier.separability import Separability, check_overlap, from_answer
+from cvxsvm.verifier import verdict
+from cvxsvm.verifier.agreement import margins_agree
+from cvxsvm.verifier.delivery import as_delivered
+from cvxsvm.verifier.separability import Separability, check_overlap, from_answer, from_hard_margin
 from cvxsvm.workflows.groups import HARD, Plan, guess_for, solve_group
 from cvxsvm.workflows.results import Group, TaskResult
 
@@ -23,12 +24,11 @@ from cvxsvm.workflows.results import Group, TaskResult
 def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> TaskResult:
     if task.hard:
         separability, group = _hard_group(task, plan, Separability(), options)
-        verdict = FAILED if separability.separable is False else group.verdict
-        return TaskResult.of(task, total_rows, replace(group, verdict=verdict), separability=separability)
+        return TaskResult.of(task, total_rows, group, separability=separability)
     started = time.perf_counter()
     soft = solve_group(task, plan, guess_for(task, plan, options), options)
     assert soft.certificate is not None
-    separability, hard = from_answer(soft.certificate), None
+    separability, hard = from_answer(task, soft.certificate), None
     if plan.thorough and set(plan.formulations) & set(HARD):
         # Most large data are separable only by a margin too thin to compute with, so the effort is bounded.
         spent = time.perf_counter() - started
@@ -40,18 +40,22 @@ def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> Tas
 def _hard_group(
     task: Task, plan: Plan, known: Separability, options: Options, search: float = math.inf
 ) -> tuple[Separability, Group]:
+    """``search`` bounds the seconds for deciding separability, where the hard margin is only shown beside another."""
     separability, guess = _separate(task, plan, known, options if known.separable else options.within(search))
     if separability.separable is False:
-        return separability, Group(VERIFIED, _without_optimum(task, plan, separability, options))
+        return separability, Group(
+            verdict=verdict.of_missing_margin(asked_for=search == math.inf),
+            runs=_without_optimum(task, plan, separability, options),
+        )
     assert guess is not None and guess.certificate is not None
     if not separability.separable or (search < math.inf and not guess.certificate.holds):
-        usable = guess.certificate if separability.separable and math.isfinite(guess.gap) else None
-        return separability, Group(INCONCLUSIVE, (guess,) * (not plan.through_cvxpy), guess=guess, certificate=usable)
+        usable = as_delivered(task, guess.certificate) if separability.separable and math.isfinite(guess.gap) else None
+        runs = () if plan.through_cvxpy else (guess,)
+        return separability, Group(verdict=verdict.of_margin([], None), runs=runs, guess=guess, certificate=usable)
     group = solve_group(task, replace(plan, thorough=plan.thorough and search == math.inf), guess, options)
     assert group.certificate is not None
     if group.certificate.holds:
-        separability = max(separability, from_answer(group.certificate), key=lambda each: each.margin)
-        separability = replace(separability, margin_limit=1 / math.sqrt(2 * group.certificate.lower))
+        separability = from_hard_margin(task, separability, group.certificate)
         if plan.thorough:
             group = _with_soft_margin(task, plan, group, options)
     return separability, group
@@ -70,7 +74,7 @@ def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> 
     guess = guess_for(task, plan, options)
     assert guess.certificate is not None
     if known.separable is None:
-        found = from_answer(guess.certificate)
+        found = from_answer(task, guess.certificate)
         if not found.separable:
             found = min(known, check_overlap(task, guess.certificate.multipliers), key=lambda each: each.margin_limit)
         known = found
@@ -102,12 +106,11 @@ def _with_soft_margin(task: Task, plan: Plan, hard: Group, options: Options) -> 
         run = solve_with(Stage.choose(soft, hard.certificate, options), "soft", one.solvers[0], options)
     else:
         run = guess_for(soft, one, options)
-    values = [hard.certificate.upper, math.nan if run.certificate is None else run.certificate.upper]
-    check = values_agree(values, options.tol, "agreement with the soft margin", f"the same optimum at C = {C:.3g}")
-    verdict = run.verdict if check.holds or run.verdict != VERIFIED else FAILED
+    value = math.nan if run.certificate is None else run.certificate.upper
+    check = margins_agree(hard.certificate.upper, value, C, options.tol)
     return replace(
         hard,
-        verdict=worst_verdict([hard.verdict, verdict]),
+        verdict=verdict.of_margin([hard.verdict, run.verdict], hard.certificate, [check]),
         checks=(*hard.checks, check),
         extra=(*hard.extra, (f"the soft margin at C = {C:.3g}", run)),
     )

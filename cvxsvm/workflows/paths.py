@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from cvxsvm.solvers import witnesses
 from cvxsvm.solvers.native import Native
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, worst_verdict
+from cvxsvm.verifier import Certificate, verdict, worst_verdict
+from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import from_answer
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.groups import Plan
@@ -49,7 +51,7 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class TaskPath:
-    points: tuple[Point, ...]
+    points: tuple[Point, ...]  # None at all, if the time limit was reached before the task was begun.
     separable: bool | None
     hard_from: float | None  # From this C on, the soft margin is the hard one.
 
@@ -63,11 +65,20 @@ class Path(Displayed):
 
     @property
     def verdict(self) -> str:
-        return worst_verdict(point.verdict for task in self.tasks for point in task.points)
+        verdicts = (point.verdict for task in self.begun for point in task.points)
+        return worst_verdict(verdicts, finished=len(self.begun) == len(self.tasks))
+
+    @cached_property
+    def begun(self) -> tuple[TaskPath, ...]:
+        return tuple(task for task in self.tasks if task.points)
 
     @property
     def gap(self) -> float:
-        return max(point.gap for task in self.tasks for point in task.points)
+        return (
+            max(point.gap for task in self.begun for point in task.points)
+            if len(self.begun) == len(self.tasks)
+            else math.inf
+        )
 
     def _only(self) -> TaskPath:
         if len(self.tasks) > 1:
@@ -121,7 +132,9 @@ def path(
     if Cs is None:
         Cs = [float(f"{C:.2g}") for C in natural_C(problem) * np.logspace(-2, 3, 21)]
     grid = sorted(set(checked_grid(problem, "C", Cs)))
-    tasks = run_jobs(_sweep, (problem, grid), range(len(problem.pairs)), options, "tasks")
+    tasks = run_jobs(
+        _sweep, (problem, grid), range(len(problem.pairs)), options, "tasks", unreached=TaskPath((), None, None)
+    )
     return Path(problem, tuple(tasks), options.tol, time.perf_counter() - started)
 
 
@@ -130,19 +143,19 @@ def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -
     task, points, before = problem.task(number), [], np.zeros(0, dtype=bool)
     hard_from, certificate = None, None
     for C, run in zip(grid, Native(task, reused=True).path(grid, replace(options, progress=None))):
-        certificate = run.certificate
-        assert certificate is not None
-        options.tell(f"C = {C:g} is {run.verdict}")
-        points.append(_point(task.at(C), run.verdict, certificate, before))
+        assert run.certificate is not None
+        certificate = as_delivered(task.at(C), run.certificate)
+        points.append(_point(task.at(C), verdict.of_margin([run.verdict], certificate), certificate, before))
+        options.tell(f"C = {C:g} is {points[-1].verdict}")
         before = certificate.multipliers > 0
         if hard_from is None and certificate.holds and not points[-1].bound:
             hard_from = _least_C(task, certificate)
     assert certificate is not None
-    separable = True if hard_from else from_answer(certificate).separable
+    separable = from_answer(task, certificate).separable
     if separable is None:
         separable = witnesses.from_twins(task).separable
     hopeful = separable or len(task) <= 300 or isinstance(task.gram, LinearGram)
-    if hard_from is None and separable is not False and hopeful:
+    if hard_from is None and separable is not False and hopeful and not options.expired:
         effort = 2.0 if len(task) <= 300 else 0.02 + (time.perf_counter() - started) / (2 if separable else 20)
         hard = solve_task(
             task.at(math.inf), len(problem.codes), Plan([NATIVE], []), replace(options.within(effort), progress=None)
@@ -150,7 +163,7 @@ def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -
         separable = separable or hard.separable
         if hard.certificate is not None and hard.certificate.holds:
             hard_from = _least_C(task, hard.certificate)
-    return TaskPath(tuple(points), separable, hard_from)
+    return TaskPath(tuple(points), separable, hard_from if separable else None)
 
 
 def _least_C(task: Task, hard: Certificate) -> float:

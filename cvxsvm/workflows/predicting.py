@@ -45,12 +45,17 @@ class Prediction(Displayed):
         return self.correct / self.labelled if self.labelled else None
 
 
+def model_of(source: Any) -> Model | None:
+    """The model that a result or a fitted cvxsvm estimator holds."""
+    model = source if isinstance(source, Model) else getattr(source, "model", None) or getattr(source, "model_", None)
+    return model if isinstance(model, Model) else None
+
+
 def as_model(source: Any) -> Model:
     """The model of a file, a result or a fitted cvxsvm estimator."""
     if isinstance(source, str | os.PathLike):
         return models.load_model(source)
-    model = source if isinstance(source, Model) else getattr(source, "model", None) or getattr(source, "model_", None)
-    if not isinstance(model, Model):
+    if (model := model_of(source)) is None:
         raise InputError(f"Expected a model, its file, a result or a fitted estimator, not a {type(source).__name__}.")
     return model
 

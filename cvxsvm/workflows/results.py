@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from cvxsvm.arrays import Array, Matrix
+from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
-from cvxsvm.model import Model, support_fields
+from cvxsvm.model import Model
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, Check, worst_verdict
-from cvxsvm.verifier.separability import Separability
+from cvxsvm.verifier import Certificate, Check, verdict, worst_verdict
+from cvxsvm.verifier.separability import Separability, uncentred
 from cvxsvm.verifier.support import Support
 from cvxsvm.workflows.displayed import Displayed
 
@@ -35,11 +34,11 @@ class Difference:
     predictions: int  # Training rows that they classify differently.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Group:
     """The runs and checks for one margin, soft or hard."""
 
-    verdict: str
+    verdict: str  # As the verifier gave it.
     runs: tuple[Run, ...] = ()
     checks: tuple[Check, ...] = ()
     guess: Run | None = None
@@ -63,15 +62,20 @@ class TaskResult:
     hard: Group | None = None  # Reported beside a finite C.
     differences: tuple[Difference, ...] = ()
     causes: tuple[str, ...] = ()  # Why the answer is what it is, where that can be told.
+    given: tuple[str, ...] = ()  # In an audit, which of the weights, intercept and multipliers are the user's own.
 
     @classmethod
     def of(cls, task: Task, total_rows: int, main: Group, **more: Any) -> TaskResult:
-        if (witness := more.get("separability")) and witness.weights is not None:
-            more["separability"] = replace(witness, intercept=witness.intercept - task.gram.offset(witness.weights))
+        if "separability" in more:
+            more["separability"] = uncentred(task, more["separability"])
         offset = 0.0 if main.certificate is None else task.gram.offset(main.certificate.weights)
         return cls(
             main, task.rows, task.signs, task.bounds, total_rows, isinstance(task.gram, LinearGram), offset, **more
         )
+
+    @property
+    def reached(self) -> bool:
+        return len(self.rows) > 0
 
     @property
     def verdict(self) -> str:
@@ -127,9 +131,21 @@ class TaskResult:
         return self.separability.separable
 
 
+# Stands for every task that the time limit left no time to begin. In the model, such a task has f = 0.
+UNREACHED = TaskResult(
+    Group(verdict=verdict.of_margin([], None)),
+    rows=np.zeros(0, dtype=int),
+    signs=np.zeros(0),
+    bounds=np.zeros(0),
+    total_rows=0,
+    linear=False,
+    offset=0.0,
+    causes=("The time limit was reached before every task had been begun.",),
+)
+
 _OF_ONE_TASK = frozenset(
     ("certificate", "runs", "objective", "weights", "intercept", "intercept_interval", "multipliers", "support"),
-) | {"separable", "separability", "differences", "causes", "hard"}
+) | {"separable", "separability", "differences", "causes", "hard", "given"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,13 +160,14 @@ class Result(Displayed):
     tasks: tuple[TaskResult, ...]
     tol: float
     seconds: float
+    delivered: Model | None = None  # What the certificates are about; see ``model``.
     extras: dict[str, Any] = field(default_factory=dict)  # "test", "ridge" and "saved", where asked for.
 
-    @property
+    @cached_property
     def verdict(self) -> str:
         return worst_verdict(task.verdict for task in self.tasks)
 
-    @property
+    @cached_property
     def gap(self) -> float:
         """The worst task's."""
         return max(task.gap for task in self.tasks)
@@ -171,46 +188,16 @@ class Result(Displayed):
 
     @property
     def has_model(self) -> bool:
-        return all(task.certificate is not None for task in self.tasks)
+        return self.delivered is not None
 
-    def _certificates(self) -> list[Certificate]:
-        for task in self.tasks:
-            if task.certificate is None:
-                known = task.separable is False
-                raise InputError(
-                    f"There is no model: the data are {task.separability.statement}, so no hard margin exists."
-                    if known
-                    else "There is no model: no solver returned a usable point."
-                )
-        return [task.certificate for task in self.tasks if task.certificate]
-
-    def coefficients(self) -> Matrix:
-        """A sparse row for each task, over the input rows: λᵢyᵢ, or the certified α under a kernel."""
-        values = [c.multipliers * t.signs if t.linear else c.weights for t, c in zip(self.tasks, self._certificates())]
-        used = [np.flatnonzero(row) for row in values]
-        data = np.concatenate([row[at] for row, at in zip(values, used)])
-        rows = np.concatenate([task.rows[at] for task, at in zip(self.tasks, used)])
-        starts = np.cumsum([0, *map(len, used)])
-        return sparse.csr_array((data, rows, starts), shape=(len(self.tasks), len(self.problem.codes)))
-
-    @cached_property
+    @property
     def model(self) -> Model:
-        problem, certificates = self.problem, self._certificates()
-        if self.tasks[0].linear:
-            parts = {"weights": np.array([certificate.weights for certificate in certificates])}
-        else:
-            _, parts = support_fields(problem.X, problem.kernel, problem.codes, self.coefficients())
-        training = {
-            "C": problem.C,
-            "class_weights": problem.class_weights.tolist(),
-            "verdict": self.verdict,
-            "gap": self.gap,
-        }
-        weighted = bool(np.isin(problem.sample_weights, (0, 1), invert=True).any())
-        training |= {"weighted": weighted, "additions": not problem.plain}
-        if problem.origin is not None and problem.origin.examples.weight is not None:
-            training["weight"] = problem.origin.examples.weight
-        intercepts = np.array([task.intercept for task in self.tasks])
-        return Model(
-            problem.classes, problem.pairs, problem.kernel, intercepts, problem.preparation, training=training, **parts
-        )
+        if self.delivered is not None:
+            return self.delivered
+        task = next(task for task in self.tasks if task.certificate is None and task.reached)
+        if task.separable is False:
+            raise InputError(
+                f"There is no model: the data are {task.separability.statement}, so no hard margin exists."
+            )
+        messages = [run.message for run in task.runs if run.message]
+        raise InputError(" ".join(["There is no model: no solver returned a usable point.", *messages[:1]]))

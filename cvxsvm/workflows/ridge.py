@@ -19,7 +19,7 @@ from cvxsvm.solvers.native import Native
 from cvxsvm.solvers.registry import DEFAULT, solver_name
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
-from cvxsvm.verifier import FAILED, VERIFIED, Check
+from cvxsvm.verifier import Check, verdict
 from cvxsvm.verifier import ridge as reference
 
 _MOST_ROWS = {True: 1000, False: 10_000}  # By whether an n × n matrix is needed.
@@ -33,10 +33,11 @@ class RidgeFit:
     intercept: float
     decisions: Array = field(repr=False)  # f on the rows that take part.
     check: Check
+    reservations: tuple[Check, ...] = ()  # On a kernel that had to be mended.
 
     @property
     def verdict(self) -> str:
-        return VERIFIED if self.check.holds else FAILED
+        return verdict.of_check(self.check, self.reservations)
 
 
 def ridge(problem: Problem, solver: str = DEFAULT, *, tol: float = CVXPY_TOL) -> RidgeFit:
@@ -50,14 +51,15 @@ def ridge(problem: Problem, solver: str = DEFAULT, *, tol: float = CVXPY_TOL) ->
     solution = solution or reference.closed_form(task)
     value, decisions = reference.objective(task, solution)
     intercept = solution.intercept - task.gram.offset(solution.weights)
-    return RidgeFit(value, None if kernel else solution.weights, intercept, decisions, check)
+    reservations = tuple(reference.on_kernel_as_given(task, solution, tol))
+    return RidgeFit(value, None if kernel else solution.weights, intercept, decisions, check, reservations)
 
 
 def _through_cvxpy(task: Task, solver: str, options: Options) -> tuple[Solution | None, Check]:
     from cvxsvm.formulations import least_squares
     from cvxsvm.solvers.calling import call
 
-    _, solution = call(least_squares(task), solver, options, options.tol / 1000)
+    solution = call(least_squares(task), solver, options, options.tol / 1000).solution
     return solution, reference.matches_closed_form(task, solution, options.tol)
 
 

@@ -15,11 +15,12 @@ from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.sharing import Sharing
 from cvxsvm.solvers.registry import DEFAULT, solver_name
 from cvxsvm.solvers.run import NATIVE
+from cvxsvm.workflows.delivery import deliver
 from cvxsvm.workflows.differences import differences
 from cvxsvm.workflows.groups import HARD, SOFT, Plan
 from cvxsvm.workflows.jobs import run_jobs
 from cvxsvm.workflows.margins import solve_task
-from cvxsvm.workflows.results import Result, TaskResult
+from cvxsvm.workflows.results import UNREACHED, Result, TaskResult
 
 FORMULATIONS = ("hard", "soft", "dual", "hinge")
 
@@ -135,8 +136,17 @@ def _run(
     if len(numbers) > 1:
         plan = replace(plan, sharing=Sharing(problem.multiclass == "ovo", options.memory))
     # CVXPY and its solvers hold the GIL and change process-wide state, so they gain nothing from threads.
-    tasks = run_jobs(_one_task, (problem, plan, command), numbers, options, "tasks", threads=not plan.through_cvxpy)
-    return Result(command, problem, tuple(tasks), options.tol, time.perf_counter() - started)
+    tasks = run_jobs(
+        _one_task,
+        (problem, plan, command),
+        numbers,
+        options,
+        "tasks",
+        threads=not plan.through_cvxpy,
+        unreached=UNREACHED,
+    )
+    checked, model = deliver(problem, tasks)
+    return Result(command, problem, checked, options.tol, time.perf_counter() - started, model)
 
 
 def _one_task(shared: tuple[Problem, Plan, str], number: int, options: Options) -> TaskResult:

@@ -6,6 +6,7 @@ import inspect
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from cvxsvm.model import Model
 from cvxsvm.multiclass import REST, class_scores
 from cvxsvm.options import NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
-from cvxsvm.verifier import INCONCLUSIVE, worst_verdict
+from cvxsvm.verifier import worst_verdict
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.folds import Search, Split, fit_piece, pieces
 from cvxsvm.workflows.jobs import on_this_machine, run_jobs, workers
@@ -53,7 +54,7 @@ class Tuning(Displayed):
     @property
     def verdict(self) -> str:
         """Of the final fit. A search that was cut short is inconclusive."""
-        return self.fit.verdict if self.complete else worst_verdict([self.fit.verdict, INCONCLUSIVE])
+        return worst_verdict([self.fit.verdict], finished=self.complete)
 
     @property
     def problem(self) -> Problem:
@@ -141,15 +142,15 @@ def _splits(problem: Problem, cv: Any, groups: Any, seed: int) -> list[Split]:
 
     rows = np.arange(len(problem.codes))
     try:
-        if isinstance(cv, int):
+        if isinstance(cv, Integral):
             rows = np.flatnonzero(problem.sample_weights)
-            splitter = StratifiedKFold(cv, shuffle=True, random_state=seed)
+            splitter = StratifiedKFold(int(cv), shuffle=True, random_state=seed)
         else:
             splitter = check_cv(cv, problem.codes, classifier=True)
         found = splitter.split(
             np.zeros(len(rows)),
             problem.codes[rows],
-            **({} if groups is None or isinstance(cv, int) else {"groups": groups}),
+            **({} if groups is None or isinstance(cv, Integral) else {"groups": groups}),
         )
         splits = [(rows[train], rows[test]) for train, test in found]
     except (ValueError, IndexError) as error:

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from cvxsvm.arrays import Matrix
 from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures
-from cvxsvm.data.gram.definite import checked_matrix
+from cvxsvm.data.gram.definite import MendedGram, checked_gram
 from cvxsvm.data.gram.kernel import KernelGram, MatrixGram, pivoted_cholesky
 from cvxsvm.data.gram.linear import LinearGram
 from cvxsvm.data.gram.tiles import PointGram, tiled_product
@@ -24,6 +24,7 @@ __all__ = [
     "LinearGram",
     "MatrixGram",
     "Measures",
+    "MendedGram",
     "PointGram",
     "check_square_fits",
     "gram_of",
@@ -32,8 +33,8 @@ __all__ = [
 ]
 
 
-def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True, single: bool = False) -> Gram:
-    """The operator for checked rows ``X``. ``single`` says that they came in single precision."""
+def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True) -> Gram:
+    """The operator for checked rows ``X``. Unless ``centred``, its intercept is the user's own b."""
     if isinstance(kernel, Linear):
         return LinearGram.of(X, centred=centred)
     if isinstance(kernel, Precomputed):
@@ -41,15 +42,16 @@ def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True, sin
             raise InputError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} × {X.shape[1]}.")
         if sparse.issparse(X):
             check_square_fits(X.shape[0], memory, "A precomputed kernel")
-        return MatrixGram.of(checked_matrix(dense(X), single))
+        return checked_gram(dense(X), None, free_intercept=centred, stored=True)
     first, copy_of = distinct_rows(X)
     rows = X if len(first) == X.shape[0] else take_rows(X, first)
     if kernel.definite:
-        return PointGram.of(rows, kernel, copy_of, centred=centred)
+        return PointGram.of(rows, kernel, copy_of, centred=centred or kernel.stationary)
     check_square_fits(len(first), memory, f"Checking that {kernel} is a valid kernel on these data")
     with np.errstate(all="ignore"):
         matrix = kernel.values(rows, rows) if isinstance(kernel, Function) else kernel(rows)
-    return MatrixGram.of(checked_matrix(matrix.astype(float, copy=False), matrix.dtype == np.float32), copy_of)
+    stored = any(isinstance(part, Function) for part in kernel.walk())
+    return checked_gram(matrix.astype(float, copy=False), copy_of, free_intercept=centred, stored=stored)
 
 
 def check_square_fits(rows: int, memory: int, purpose: str) -> None:

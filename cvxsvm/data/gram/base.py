@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,16 @@ class Measures:
     dual: float  # ‖v‖²
     dual_error: float
     distance: float  # ‖w − v‖²
+
+    def stretched(self, factor: float) -> Measures:
+        """For factor·w. The distance stays that of the w which the solver returned."""
+        return replace(
+            self,
+            scores=factor * self.scores,
+            score_errors=factor * self.score_errors,
+            primal=factor**2 * self.primal,
+            primal_error=factor**2 * self.primal_error,
+        )
 
 
 class Gram(ABC):
@@ -75,6 +85,24 @@ class Gram(ABC):
     @abstractmethod
     def offset(self, weights: Array) -> float:
         """The intercept for the centred rows minus that for the user's rows."""
+
+    @property
+    def mended(self) -> bool:
+        """Whether this is not quite the matrix that the user gave; see ``MendedGram``."""
+        return False
+
+    @property
+    def rounded(self) -> bool:
+        """Whether it was mended because the matrix had lost digits."""
+        return False
+
+    def drift(self, weights: Array) -> Array | None:
+        """f on each row under the kernel as the user gave it, minus f here. None where they are the same."""
+        return None
+
+    def doubt(self, weights: Array) -> Array | float:
+        """How far the digits that a rounded matrix has lost may have moved each score."""
+        return 0.0
 
     @abstractmethod
     def subset(self, rows: Array) -> Gram: ...

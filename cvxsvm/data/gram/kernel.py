@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures
+from cvxsvm.data.kernels.algebra import FLOAT32_RANGE
 from cvxsvm.data.matrices import dense
 from cvxsvm.threads import slices
 
@@ -62,6 +63,11 @@ class KernelGram(Gram):
     def displacement(self) -> float:
         """How far centring moved the rows in feature space, which the user's intercept must absorb."""
         return 0.0
+
+    @property
+    def fits_float32(self) -> bool:
+        """Whether its entries can be computed in float32 with no harm but rounding."""
+        return bool(1 / FLOAT32_RANGE < self.diagonal.max() < FLOAT32_RANGE)
 
     def packed(self, dtype: Any) -> KernelGram:
         """The same operator, arranged for many passes in one precision."""
@@ -178,5 +184,5 @@ class MatrixGram(KernelGram):
             total += self.matrix.take(columns[piece], axis=0).T @ coefficients[piece]
         return total[rows]
 
-    def exact(self, rows: Array) -> list[list[Any]]:
+    def exact(self, rows: Array) -> list[list[Any]] | None:
         return [list(map(Fraction, row)) for row in self.block(rows, rows).tolist()]

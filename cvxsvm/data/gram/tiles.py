@@ -58,6 +58,7 @@ class PointGram(KernelGram):
     points: dict[Any, Points]  # By precision.
     centre: Array
     pull: Array | None  # The kernel's linear part takes (x, centre) to x·pull. None where that is 0.
+    _fits_float32: bool
 
     @staticmethod
     def _arrange(X: Matrix, kernel: Kernel, centred: bool) -> tuple[Array, Points]:
@@ -82,7 +83,18 @@ class PointGram(KernelGram):
             columns, pull = np.flatnonzero(centre), np.zeros(len(centre))
             axes = sparse.eye_array(len(centre), format="csr")[columns] * 2.0**200
             pull[columns] = centre[columns] * kernel.diagonal(Points.of(axes)) / 2.0**400
-        return cls(index, len(index) > X.shape[0], diagonal, noise, kernel, X, {np.dtype(float): points}, centre, pull)
+        return cls(
+            index=index,
+            repeats=len(index) > X.shape[0],
+            own=diagonal,
+            noise=noise,
+            kernel=kernel,
+            original=X,
+            points={np.dtype(float): points},
+            centre=centre,
+            pull=pull,
+            _fits_float32=bool(kernel.fits_float32(points).all()),
+        )
 
     @property
     def positive(self) -> bool:
@@ -154,8 +166,18 @@ class PointGram(KernelGram):
         if self.pull is None:
             return 0.0
         # f with the user's rows has the extra terms Σαⱼ(xⱼ − c)·c + Σαⱼ c·c, from the kernel's linear part.
-        along = self._points(float).matrix @ self.pull
-        return math.fsum(weights * along[self.index]) + math.fsum(weights) * float(self.centre @ self.pull)
+        return math.fsum(weights * self._along()) + math.fsum(weights) * float(self.centre @ self.pull)
+
+    def drift(self, weights: Array) -> Array | None:
+        # The last extra term, Σαⱼ(x − c)·c, is no constant, and vanishes only if Σα = 0.
+        return None if self.pull is None else math.fsum(weights) * self._along()
+
+    def _along(self) -> Array:
+        return (self._points(float).matrix @ self.pull)[self.index]
+
+    @property
+    def fits_float32(self) -> bool:
+        return self._fits_float32 and super().fits_float32
 
     @property
     def displacement(self) -> float:

@@ -21,6 +21,8 @@ MAX_TERMS = 200
 MAX_POWER = 1000
 # Rows further than this many length scales from their centre are not centred: the subtraction's rounding would show.
 STEEP = 512.0
+# Products of two numbers up to this size, or down to its inverse, stay far inside float32.
+FLOAT32_RANGE = 1e15
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,18 @@ class Kernel(ABC):
     def steepness(self) -> float:
         """One over the shortest distance on which it varies, or 0 if it has no such scale."""
         return max((part.steepness for part in self.parts), default=0.0)
+
+    def fits_float32(self, a: Points) -> Array:
+        """For each row, whether every step of ``tile`` is known to stay within the range of float32."""
+        return np.zeros(len(a), dtype=bool)
+
+    def _in_range(self, a: Points) -> Array:
+        """``fits_float32`` for a kernel whose steps are no larger than its parts and its result."""
+        with np.errstate(all="ignore"):
+            fits = (a.norms < FLOAT32_RANGE) & (np.abs(self.diagonal(a)) < FLOAT32_RANGE)
+        for part in self.parts:
+            fits &= part.fits_float32(a)
+        return fits
 
     def effort(self, width: int) -> int:
         """About how many multiplications an entry costs, beyond one inner product of that width."""
@@ -183,6 +197,9 @@ class Constant(Kernel):
     def diagonal(self, a: Points) -> Array:
         return np.full(len(a), self.value)
 
+    def fits_float32(self, a: Points) -> Array:
+        return self._in_range(a)
+
     def __str__(self) -> str:
         return repr(self.value).removesuffix(".0")
 
@@ -200,6 +217,9 @@ class _Rule(Kernel):
 
     def diagonal(self, a: Points) -> Array:
         return self.combine(*(np.array(part.diagonal(a)) for part in self.parts))
+
+    def fits_float32(self, a: Points) -> Array:
+        return self._in_range(a)
 
     @property
     def definite(self) -> bool:
@@ -309,6 +329,9 @@ class Series(_Rule):
     def amplification(self, a: Points) -> Array | float:
         return len(self.coefficients) * self.kernel.amplification(a)
 
+    def fits_float32(self, a: Points) -> Array:
+        return self._in_range(a) & all(c == 0 or 1 / FLOAT32_RANGE < c < FLOAT32_RANGE for c in self.coefficients)
+
     def __str__(self) -> str:
         return call_text("series", self.kernel, *self.coefficients)
 
@@ -362,6 +385,9 @@ class Columns(_Rule):
 
     def amplification(self, a: Points) -> Array | float:
         return self.kernel.amplification(self._chosen(a))
+
+    def fits_float32(self, a: Points) -> Array:
+        return self.kernel.fits_float32(self._chosen(a))
 
     @property
     def centrable(self) -> bool:

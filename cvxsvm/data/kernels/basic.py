@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.kernels.algebra import MAX_POWER, STEEP, Kernel, call_text, whole, whole_power
+from cvxsvm.data.kernels.algebra import FLOAT32_RANGE, MAX_POWER, STEEP, Kernel, call_text, whole, whole_power
 from cvxsvm.data.matrices import dense, used_columns
 from cvxsvm.data.points import Points
 from cvxsvm.errors import InputError
@@ -36,6 +36,9 @@ class _Parametric(Kernel):
             checked = whole(name, value, MAX_POWER) if name == "degree" else value
             object.__setattr__(self, name, positive(name, value) if name == "gamma" else checked)
 
+    def fits_float32(self, a: Points) -> Array:
+        return self._in_range(a) & (vars(self)["gamma"] < FLOAT32_RANGE)
+
 
 @dataclass(frozen=True)
 class Linear(Kernel):
@@ -48,6 +51,9 @@ class Linear(Kernel):
 
     def diagonal(self, a: Points) -> Array:
         return a.norms
+
+    def fits_float32(self, a: Points) -> Array:
+        return self._in_range(a)
 
     def __str__(self) -> str:
         return "linear"
@@ -187,7 +193,8 @@ class Function(Kernel):
 
     def values(self, A: Matrix, B: Matrix) -> Array:
         """The function's matrix, in the precision that it chose."""
-        tile = np.array(dense(self.function(A, B)))
+        left = A.copy()  # The function may write into its arguments, which are the training data.
+        tile = np.array(dense(self.function(left, left if B is A else B.copy())))
         if tile.shape != (A.shape[0], B.shape[0]):
             raise InputError(
                 f"The kernel function must return a {A.shape[0]} × {B.shape[0]} matrix for those rows, "

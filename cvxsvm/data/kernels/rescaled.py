@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.kernels.algebra import Kernel, call_text
+from cvxsvm.data.kernels.algebra import FLOAT32_RANGE, Kernel, call_text
 from cvxsvm.data.points import Points
 from cvxsvm.errors import InputError
 from cvxsvm.options import positive
@@ -35,6 +35,12 @@ class _Rescaled(Kernel):
     def diagonal(self, a: Points) -> Array:
         return self.kernel.diagonal(a) * self.factors(a) ** 2
 
+    def fits_float32(self, a: Points) -> Array:
+        # g can magnify what is left of an inner value that has underflowed.
+        with np.errstate(all="ignore"):
+            inner = self.kernel.diagonal(a)
+        return self._in_range(a) & ((inner > 1 / FLOAT32_RANGE) | ((inner == 0) & (a.norms == 0)))
+
     @property
     def definite(self) -> bool:
         return self.kernel.definite
@@ -47,10 +53,13 @@ class Weighted(_Rescaled):
     function: Callable[[Matrix], Any]
 
     def factors(self, a: Points) -> Array:
-        values = np.asarray(self.function(a.matrix), dtype=a.common.dtype).ravel()
+        values = np.asarray(self.function(a.matrix.copy()), dtype=a.common.dtype).ravel()
         if len(values) != len(a):
             raise InputError(f"The weighting function returned {len(values)} values for {len(a)} rows.")
         return values
+
+    def fits_float32(self, a: Points) -> Array:
+        return np.zeros(len(a), dtype=bool)  # Nothing is known of the steps in the user's function.
 
     def __str__(self) -> str:
         return call_text("weighted", self.kernel, getattr(self.function, "__name__", "function"))

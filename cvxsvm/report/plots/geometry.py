@@ -17,6 +17,7 @@ from cvxsvm.report.plots import style
 from cvxsvm.report.plots.style import INK, short
 
 _MOST_ROWS, _MOST_RINGS, _LEGEND_CLASSES = 4000, 300, 12
+_MOST_DECISIONS = 20_000_000  # On the grid, over all tasks: about a second's work.
 
 
 def boundary(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
@@ -81,6 +82,7 @@ def _names(problem: Any) -> list[str]:
 def _grid(points: Array, model: Any) -> tuple[Array, Array, Array]:
     room = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0) * (0.25 if len(points) < 20 else 0.07)
     steps = 220 if model.vectors is None or model.vectors.shape[0] < 5000 else 110
+    steps = int(np.clip(np.sqrt(_MOST_DECISIONS / len(model.pairs)), 10, steps))
     x, y = np.meshgrid(*np.linspace(points.min(axis=0) - room, points.max(axis=0) + room, steps).T)
     return x, y, np.column_stack([x.ravel(), y.ravel()])
 
@@ -164,10 +166,9 @@ def _regions(result: Any, ax: Any) -> Any:
                 )
             )
     elif result.command != "audit":
-        free = np.isin(shown, np.concatenate([each.rows[_free(each)] for each in result.tasks]))
-        entries += _rings(
-            ax, points, free, np.isin(shown, np.concatenate([each.support for each in result.tasks])) & ~free
-        )
+        begun = [each for each in result.tasks if each.reached]
+        free = np.isin(shown, np.concatenate([each.rows[_free(each)] for each in begun]))
+        entries += _rings(ax, points, free, np.isin(shown, np.concatenate([each.support for each in begun])) & ~free)
     return style.finish(
         ax, "Regions of the predicted class" + _sample_note(len(shown), len(rows)), _names(problem), entries
     )

@@ -129,7 +129,7 @@ def dot_size(count: int) -> float:
 def chosen_task(result: Any, task: int | None) -> tuple[int, Any, str]:
     """A task's number, its result, and a line that names it when there are others. By default, the hardest."""
     if task is None:
-        task = int(np.argmax([each.objective for each in result.tasks]))
+        task = int(np.argmax([each.objective if each.reached else -np.inf for each in result.tasks]))
     suffix = (
         f"\n{short(task_name(result.problem, task), 40)} (1 of {len(result.tasks)} tasks)"
         if len(result.tasks) > 1

@@ -37,22 +37,22 @@ def path(result: Any, ax: Any = None, *, show: str = "support") -> Any:
     if show not in _QUANTITIES:
         raise InputError(f"show must be one of {', '.join(_QUANTITIES)}, not {show!r}.")
     ax, (title, unit, measures), entries = style.axes(ax), _QUANTITIES[show], []
-    Cs, start = [point.C for point in result.tasks[0].points], int(show == "changes")
+    Cs, start = [point.C for point in result.begun[0].points], int(show == "changes")
     for number, (name, measure) in enumerate(measures.items()):
-        values = np.array([list(map(measure, task.points)) for task in result.tasks], dtype=float)
+        values = np.array([list(map(measure, task.points)) for task in result.begun], dtype=float)
         values = values.min(axis=0) if show == "margin" else values.sum(axis=0)
         entries.append((ax.plot(Cs[start:], values[start:], markersize=4, **style.look(number))[0], name))
     entries = entries if len(entries) > 1 else []
     if (
-        all(task.hard_from for task in result.tasks)
-        and (hard := max(task.hard_from for task in result.tasks)) <= Cs[-1]
+        all(task.hard_from for task in result.begun)
+        and (hard := max(task.hard_from for task in result.begun)) <= Cs[-1]
     ):
         entries.append((ax.axvline(hard, color=INK, linestyle=":"), f"hard from C = {hard:.3g}"))
     ax.set(xscale="log", yscale="log" if len(measures) == 1 and values.max() > 30 * values.min() else "linear")
     if len(measures) > 1:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return style.finish(
-        ax, title + f", over {len(result.tasks)} tasks" * (len(result.tasks) > 1), ("C", unit), entries, 2
+        ax, title + f", over {len(result.begun)} tasks" * (len(result.begun) > 1), ("C", unit), entries, 2
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, small, some, vector
 from cvxsvm.report.rows import groups, lists
 from cvxsvm.report.rows import problem as problem_rows
-from cvxsvm.solvers.run import OUT_OF_TIME
-from cvxsvm.verifier import VERIFIED
+from cvxsvm.solvers.registry import DEFAULT
+from cvxsvm.solvers.run import BEYOND_FLOAT64, OPTIMAL, OUT_OF_ROUNDS, OUT_OF_TIME, Run
+from cvxsvm.verifier import VERIFIED, Condition
 from cvxsvm.workflows.results import Difference, Result, TaskResult
 
 _TASKS_SHOWN = 30
@@ -31,8 +33,8 @@ def page(result: Result) -> Page:
 
 
 def worst_task(result: Result) -> int:
-    ranks = [(task.verdict == result.verdict, task.gap) for task in result.tasks]
-    return ranks.index(max(ranks))
+    worst = (number for number, task in enumerate(result.tasks) if task.verdict == result.verdict)
+    return max(worst, key=lambda number: result.tasks[number].gap)
 
 
 def summary(result: Result) -> str:
@@ -40,6 +42,9 @@ def summary(result: Result) -> str:
     certificate, many = task.certificate, len(result.tasks) > 1
     if task.separable is False and math.isinf(result.problem.C):
         return f"No hard margin exists. The data are {task.separability.statement}. Choose a finite C."
+    if not task.reached:
+        verified = sum(each.verdict == VERIFIED for each in result.tasks)
+        return " ".join([f"{verified:,} of {len(result.tasks):,} tasks are verified.", *task.causes])
     if certificate is None or not math.isfinite(certificate.gap):
         separability = f"Separability is {task.separability.statement}." * (
             task.separable is None and math.isinf(result.problem.C)
@@ -60,32 +65,50 @@ def summary(result: Result) -> str:
 
 
 def _reason(task: TaskResult) -> str:
-    runs = [run for run in task.main.runs if run.verdict != VERIFIED]
-    if any(run.status == OUT_OF_TIME for run in runs):
-        return "The time limit was reached."
-    if task.certificate and task.certificate.undecidable:
+    """Why a task is not verified."""
+    runs, certificate = [run for run in task.main.runs if run.verdict != VERIFIED], task.certificate
+    statuses = {run.status for run in runs}
+    if certificate and Condition.KERNEL_AS_GIVEN in certificate.missed:
+        return (
+            "The model does not behave the same on the kernel as given, which has lost too many digits for this C; "
+            "compute the kernel in float64 and keep every digit, scale the columns, or lower C."
+        )
+    if BEYOND_FLOAT64 in statuses or (certificate and certificate.undecidable and OUT_OF_TIME not in statuses):
         return (
             "Rounding in float64 is larger than the tolerance here; scale the columns, lower C or raise the tolerance."
         )
+    if OUT_OF_TIME in statuses:
+        return "The time limit was reached."
+    if OUT_OF_ROUNDS in statuses:
+        return "The engine used all the rounds that max_iter allows."
     if runs:
-        run, failures = runs[0], runs[0].certificate.failures if runs[0].certificate else []
-        outcome = f", but fails on {some(failures, 3)}" if failures and run.status == "optimal" else ""
-        return f"For the {run.formulation} formulation, {run.solver} says {run.status}{outcome}."
+        return _run_reason(runs[0])
     failures = [check.name for check in task.main.checks if not check.holds]
     return f"Not established: {some(failures, 3)}." if failures else ""
 
 
+def _run_reason(run: Run) -> str:
+    said = f"For the {run.formulation} formulation, {run.solver} says"
+    if run.message:
+        return f"{said}: {run.message}"
+    if run.status != OPTIMAL or run.certificate is None:
+        return f"{said} {run.status}."
+    excuse = "" if run.tightened else f" cvxsvm cannot ask {run.solver} for this tolerance; {DEFAULT} can be asked."
+    return f"{said} optimal, but fails on {some(run.certificate.failures, 3)}.{excuse}"
+
+
 def _tasks(result: Result) -> Section:
     numbers = range(len(result.tasks))
+    begun = (number for number in numbers if result.tasks[number].reached)
     shown = sorted(
-        sorted(numbers, key=lambda n: (result.tasks[n].verdict == VERIFIED, -result.tasks[n].gap))[:_TASKS_SHOWN]
+        heapq.nsmallest(_TASKS_SHOWN, begun, key=lambda n: (result.tasks[n].verdict == VERIFIED, -result.tasks[n].gap))
     )
     rows = []
     for number, task in ((number, result.tasks[number]) for number in shown):
         support = "–" if task.support is None else f"{len(task.support):,}"
         figures = f"{len(task.rows):,}", figure(task.objective), small(task.gap), support
         rows.append((problem_rows.task_name(result.problem, number), *figures, Mark(task.verdict)))
-    notes = [f"These are the {_TASKS_SHOWN} worst of {len(numbers):,}; --json lists all."] * (len(shown) < len(numbers))
+    notes = [f"These are the {len(shown)} worst of {len(numbers):,}; --json lists all."] * (len(shown) < len(numbers))
     return Section("Tasks", ("Classes", "Rows", "Objective", "Gap", "Support vectors", "Verdict"), rows, notes)
 
 
@@ -142,10 +165,13 @@ def _solution(result: Result, task: TaskResult) -> Section:
     assert certificate is not None and interval is not None and task.intercept is not None
     rows = [("Objective", figure(task.objective))]
     if task.weights is not None:
-        rows.append(("w", vector(task.weights)))
+        derived = task.given and "weights" not in task.given
+        rows.append(("w, from its λ" if derived else "w", vector(task.weights)))
     intercept = figure(task.intercept if abs(task.intercept) > 1e-13 else 0.0, 8)
     if interval[1] - interval[0] > 1e-6 and result.command != "audit":
         intercept += f"; every b in [{figure(interval[0], 8)}, {figure(interval[1], 8)}] is optimal"
+    if task.given and "intercept" not in task.given:
+        intercept = f"not given; judged at {intercept}, the best for its w"
     errors = np.count_nonzero(certificate.margins <= 0)
     rows += [
         ("b", intercept),
@@ -158,6 +184,8 @@ def _solution(result: Result, task: TaskResult) -> Section:
     ]
     rows.append(("Training errors", f"{errors:,} of {len(task.rows):,} ({percent(errors / len(task.rows))})"))
     notes = []
+    if task.given and "multipliers" not in task.given:
+        notes.append("The checks that need λ use the optimum's, which shows the rows where the model is wrong.")
     if support is not None:
         rows.append(("Free support vectors", _listed(support.free, "0 < λ < C, on the margin")))
         if len(support.bound) or math.isfinite(result.problem.C):
@@ -209,12 +237,15 @@ def record(result: Result) -> dict[str, Any]:
 
 def _task_record(result: Result, number: int) -> dict[str, Any]:
     task, witness = result.tasks[number], result.tasks[number].separability
+    if not task.reached:
+        return {"verdict": task.verdict, "classes": problem_rows.task_classes(result.problem, number)}
     names = ("gap", "weights", "intercept", "intercept_interval", "multipliers", "support", "separable", "causes")
     support = task.main.support
     return {
         **groups.group_record(task.main),
         "classes": problem_rows.task_classes(result.problem, number),
         **{name: getattr(task, name) for name in names},
+        **({"given": task.given} if task.given else {}),
         "free_support": support and support.free,
         "bound_support": support and support.bound,
         "multipliers_unique": support and support.unique,

@@ -8,7 +8,7 @@ from typing import Any
 
 from cvxsvm.report.page import Mark, Section, figure, seconds, small
 from cvxsvm.solvers.run import Run
-from cvxsvm.verifier import Check
+from cvxsvm.verifier import Check, Condition
 from cvxsvm.workflows.results import Group
 
 _NO_OPTIMUM = ("infeasible", "unbounded")
@@ -28,8 +28,10 @@ def runs_section(
             f"The solver saw {max(seen):,} of the {total_rows:,} rows, chosen with a native guess that took "
             f"{seconds(group.guess.seconds)} s. Each gap is certified on all rows."
         )
+    for solver, message in dict.fromkeys((run.solver, run.message) for run in group.runs if run.message):
+        notes.append(f"{solver} says: {message}")
     for run in group.runs:
-        if len(run.attempts) > 1:
+        if len(run.attempts) > 1 and not run.message:
             tried = "; ".join(f"{each.settings}: {each.status}, gap {small(each.gap)}" for each in run.attempts[:6])
             notes.append(f"{run.formulation} with {run.solver} took {len(run.attempts)} attempts ({tried}).")
     headers = ("Form", "Solver", "It says", "Value", "True gap", "Rows", "Seconds", "Verdict")
@@ -38,12 +40,14 @@ def runs_section(
 
 def worst_checks(group: Group) -> list[tuple[Check, Run | None]]:
     """Each condition once, from the run that meets it least well, and then the group's own checks."""
-    worst: dict[str, tuple[Check, Run | None]] = {}
-    sources: list[Any] = [(run.certificate, run) for run in group.runs if run.certificate]
-    for certificate, run in sources or [(group.certificate, None)]:
-        for check in certificate.checks if certificate else ():
-            if check.name not in worst or not check.value <= worst[check.name][0].value:
-                worst[check.name] = check, run
+    worst: dict[Condition, tuple[Check, Run | None]] = {}
+    for run in group.runs:
+        for check in run.certificate.checks if run.certificate else ():
+            if check.condition not in worst or not check.value <= worst[check.condition][0].value:
+                worst[check.condition] = check, run
+    for check in group.certificate.checks if group.certificate else ():
+        if check.condition not in worst or (worst[check.condition][0].holds and not check.holds):
+            worst[check.condition] = check, None
     return [*worst.values(), *((check, None) for check in group.checks)]
 
 
@@ -65,13 +69,14 @@ def checks_section(title: str, group: Group) -> Section:
             notes.append(
                 f"{check.name.capitalize()} fails{source}" + (f"; the worst rows are {where}." if where else ".")
             )
-        elif where and check.name.startswith("complementary"):
+        elif where and check.condition in (Condition.SLACKNESS_LAMBDA, Condition.SLACKNESS_MU):
             notes.append(f"Rows furthest from {check.statement}: {where}.")
     return Section(title, ("Check", "Statement", "Worst", "Limit", ""), rows, notes)
 
 
 def check_record(check: Check) -> dict[str, Any]:
-    return asdict(check) | {"holds": check.holds, "worst": [{"row": row, "value": part} for row, part in check.worst]}
+    record = {name: getattr(check, name) for name in ("name", "statement", "value", "tolerance", "holds")}
+    return record | {"worst": [{"row": row, "value": part} for row, part in check.worst]}
 
 
 def run_record(run: Run) -> dict[str, Any]:
@@ -81,6 +86,7 @@ def run_record(run: Run) -> dict[str, Any]:
     }
     return record | {
         "verdict": run.verdict if certificate or run.attempts else None,
+        "message": run.message,
         "lower_bound": certificate and certificate.lower,
         "upper_bound": certificate and certificate.upper,
         "checks": list(map(check_record, certificate.checks if certificate else ())),

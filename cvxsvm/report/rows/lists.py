@@ -33,6 +33,8 @@ def page(result: Prediction | SolverList | ProblemList) -> Page:
 def _remark(test: Any) -> str:
     if test.verdict is None:
         return "takes no quadratic objective"
+    if test.message:
+        return test.message
     return "" if test.tuned else "runs at its own default settings"
 
 

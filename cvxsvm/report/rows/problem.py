@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cvxsvm.data.gram import MendedGram
 from cvxsvm.multiclass import REST
 from cvxsvm.report.page import Section, count, some
 
@@ -54,9 +55,20 @@ def section(problem: Problem, *, with_C: bool = True) -> Section:
     added = [f"signs on {count(len(problem.sign_limits), 'weight')}"] if problem.sign_limits is not None else []
     added += [f"your {name}" for name in ("constraints", "penalty") if getattr(problem, name) is not None]
     table.append(("Added", ", ".join(added)))
-    return Section(
-        "Problem", rows=[row for row in table if row[1]], notes=problem.origin.notes if problem.origin else ()
-    )
+    return Section("Problem", rows=[row for row in table if row[1]], notes=_notes(problem))
+
+
+def _notes(problem: Problem) -> list[str]:
+    notes = list(problem.origin.notes if problem.origin else ())
+    if shift := _shift(problem):
+        notes.append(
+            f"Rounding has left the kernel matrix slightly indefinite, so K + δI is solved, with δ = {shift:.3g}."
+        )
+    return notes
+
+
+def _shift(problem: Problem) -> float:
+    return problem.gram.shift if isinstance(problem.gram, MendedGram) else 0.0
 
 
 def record(problem: Problem) -> dict[str, Any]:
@@ -65,6 +77,12 @@ def record(problem: Problem) -> dict[str, Any]:
     data |= {
         "features": problem.feature_names,
         "scale": preparation.scale,
-        "notes": problem.origin.notes if problem.origin else [],
+        "notes": _notes(problem),
     }
-    return {"classes": problem.classes, "kernel": str(problem.kernel), "C": problem.C, "data": data}
+    return {
+        "classes": problem.classes,
+        "kernel": str(problem.kernel),
+        "kernel_shift": _shift(problem),
+        "C": problem.C,
+        "data": data,
+    }

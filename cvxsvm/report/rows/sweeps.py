@@ -23,7 +23,7 @@ def page(result: Path | Tuning) -> Page:
 
 def _path_page(path: Path) -> Page:
     sections = [problem_rows.section(path.problem, with_C=False)]
-    if len(path.tasks) <= _TASKS_SHOWN:
+    if len(path.begun) == len(path.tasks) <= _TASKS_SHOWN:
         for number, task in enumerate(path.tasks):
             name = f" ({problem_rows.task_name(path.problem, number)})" * (len(path.tasks) > 1)
             sections.append(_points("Path" + name, [[point] for point in task.points], _hard_note(task)))
@@ -31,12 +31,14 @@ def _path_page(path: Path) -> Page:
         note = (
             "Each figure is summed over the tasks, except the worst gap and the narrowest margin. --json has each task."
         )
-        sections.append(_points("Path", list(zip(*(task.points for task in path.tasks))), note))
-    points = [point for task in path.tasks for point in task.points]
+        sections.append(_points("Path", list(zip(*(task.points for task in path.begun))), note))
+    points = [point for task in path.begun for point in task.points]
     verified = sum(point.verdict == VERIFIED for point in points)
     summary = (
         f"{verified:,} of {count(len(points), 'point')} verified (worst gap {small(path.gap)}, tolerance {path.tol:g})."
     )
+    if left := len(path.tasks) - len(path.begun):
+        summary += f" The time limit was reached before {left:,} of the {len(path.tasks):,} tasks had been begun."
     return Page(problem_rows.title("path", path.problem), sections, Mark(path.verdict), summary)
 
 

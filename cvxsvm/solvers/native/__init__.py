@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,15 +16,26 @@ from cvxsvm.solution import Solution
 from cvxsvm.solvers.box import Box
 from cvxsvm.solvers.native.kernel import TINY, KernelEngine
 from cvxsvm.solvers.native.linear import LinearEngine
+from cvxsvm.solvers.native.salvage import best_length, salvaged
 from cvxsvm.solvers.native.sharing import Sharing
-from cvxsvm.solvers.run import NATIVE, OUT_OF_TIME, Run
+from cvxsvm.solvers.run import BEYOND_FLOAT64, NATIVE, OPTIMAL, OUT_OF_ROUNDS, OUT_OF_TIME, Run
 from cvxsvm.task import Task
 from cvxsvm.threads import serial_blas, slices
-from cvxsvm.verifier import Certificate, certify
+from cvxsvm.verifier import Certificate, certify_mended
 from cvxsvm.verifier.bounds import feasible_multipliers
-from cvxsvm.verifier.certificate import certify_together
+from cvxsvm.verifier.certifying import certify_together
 
 _ATTEMPTS = 5
+_CLOSE = 1e-3  # Within this gap of the optimum, nothing is gained by shortening w.
+
+
+def _drowned(certificate: Certificate) -> bool:
+    """Whether rounding is as large as the margins themselves, so that trying again cannot help."""
+    return not certificate.margin_error < 1
+
+
+def _closest(seen: Sequence[Certificate]) -> Certificate:
+    return min(seen, key=lambda each: (not each.holds, each.gap))
 
 
 class Native:
@@ -61,14 +73,19 @@ class Native:
         box, weights = None, None
         for batch in slices(len(Cs), max(1, min(32, 2**23 // len(self.task)))):
             started, own = time.perf_counter(), replace(options, rounds=[])
-            tasks, solutions = [self.task.at(C) for C in Cs[batch]], []
+            tasks = [self.task.at(C) for C in Cs[batch]]
+            solutions: list[Solution] = []
             with serial_blas(), np.errstate(all="ignore"):
                 for task in tasks:
+                    if solutions and options.remaining == 0:  # w = 0 is the one point that is certified at no cost.
+                        solutions.append(Solution(np.zeros(len(solutions[0].weights)), 0.0, np.zeros(len(task))))
+                        continue
                     box = self._rebounded(box, self._merged(task.bounds))
                     weights = self.engine.improve(box, weights, options.tol, own, again=False)
-                    solutions.append(self._solution(task, box, weights))
+                    solution = self._solution(task, box, weights)
+                    solutions.append(self._shortened(task, box, solution) if own.remaining == 0 else solution)
                 certificates = certify_together(tasks, solutions, options.tol)
-                runs = [self._run("dual", self._mended(*pair, own), started, own) for pair in zip(tasks, certificates)]
+                runs = [self._finished(*pair, started, own) for pair in zip(tasks, certificates)]
             yield from runs
 
     def sketch(
@@ -88,10 +105,22 @@ class Native:
                 placed[self.leaders] = weights
             yield placed, box.intercept()
 
-    def _run(self, formulation: str, best: Certificate, started: float, options: Options) -> Run:
-        status = "optimal" if best.holds else OUT_OF_TIME if options.expired else "stalled"
-        seconds, rounds = time.perf_counter() - started, max(len(options.rounds), 1)
-        return Run(formulation, NATIVE, status, best.upper, best, seconds, len(self.task), rounds=rounds)
+    def _run(
+        self, formulation: str, best: Certificate, started: float, options: Options, *, drowned: bool = False
+    ) -> Run:
+        status = OPTIMAL if best.holds else BEYOND_FLOAT64 if drowned else "stalled"
+        if not best.holds and options.expired:
+            status = OUT_OF_TIME if options.remaining == 0 else OUT_OF_ROUNDS
+        return Run(
+            formulation=formulation,
+            solver=NATIVE,
+            status=status,
+            value=best.upper,
+            certificate=best,
+            seconds=time.perf_counter() - started,
+            rows=len(self.task),
+            rounds=max(len(options.rounds), 1),
+        )
 
     def _merged(self, values: Array) -> Array:
         return values if self.groups is None else np.bincount(self.groups, values)
@@ -117,24 +146,42 @@ class Native:
             multipliers * task.signs if isinstance(self.engine, KernelEngine) else weights, 0.0, multipliers
         )
 
+    def _shortened(self, task: Task, box: Box, solution: Solution) -> Solution:
+        """By the engine's own residuals, which saves a pass over the data when the time is up."""
+        scores = self.engine.signs - box.residuals
+        norm = math.sqrt(abs(box.beta @ scores))
+        length = best_length(task, scores if self.groups is None else scores[self.groups], norm)[1]
+        return solution.but(weights=length * solution.weights)
+
     def _box(self, task: Task, certificate: Certificate) -> Box:
         scores = (certificate.margins * task.signs - certificate.intercept)[self.leaders]
         return Box.of(self.engine.signs, self._merged(task.bounds), self._merged(certificate.multipliers), scores)
 
-    def _mended(self, task: Task, best: Certificate, options: Options) -> Certificate:
-        """Go on from the verifier's own margins until it is satisfied."""
-        last = best
+    def _mended(self, task: Task, first: Certificate, options: Options) -> list[Certificate]:
+        """Go on from the verifier's own margins until it is satisfied. Returns each certificate on the way."""
+        seen = [first]
         for attempt in range(1, _ATTEMPTS):
-            if last.holds or options.expired or (attempt > 1 and last.undecidable):
+            last = seen[-1]
+            if (
+                last.holds
+                or options.expired
+                or (attempt > 1 and (last.undecidable or (_drowned(last) and not last.gap < _CLOSE)))
+            ):
                 break
             sound = last.gap < 0.9
             box = self._box(task, last) if sound else self._rebounded(None, self._merged(task.bounds))
             weights = self.engine.improve(
                 box, last.weights if sound else None, options.tol / 10**attempt, options, again=True
             )
-            last = certify(task, self._solution(task, box, weights), options.tol, intercept="middle")
-            best = last if last.holds or last.gap < best.gap else best
-        return best
+            seen.append(certify_mended(task, self._solution(task, box, weights), options.tol, intercept="middle"))
+        return seen
+
+    def _finished(self, task: Task, first: Certificate, started: float, options: Options) -> Run:
+        seen = self._mended(task, first, options)
+        best = _closest(seen)
+        if not best.holds and not best.gap < _CLOSE:
+            best = salvaged(task, seen)
+        return self._run("dual", best, started, options, drowned=any(map(_drowned, seen)))
 
     def _hard(self, task: Task, options: Options) -> Certificate:
         """Raise C until no multiplier reaches it: the soft margin is then the hard one."""
@@ -151,7 +198,6 @@ class Native:
                 break  # Rounding is now as large as the margins.
             C *= 100
         assert box is not None and weights is not None
-        best = self._mended(
-            soft, certify(soft, self._solution(soft, box, weights), options.tol, intercept="middle"), options
-        )
-        return certify(task, best.solution, options.tol, intercept="middle")
+        first = certify_mended(soft, self._solution(soft, box, weights), options.tol, intercept="middle")
+        best = _closest(self._mended(soft, first, options))
+        return certify_mended(task, best.solution, options.tol, intercept="middle")

@@ -37,7 +37,7 @@ def by_factor(K: Array, box: Box, tol: float, options: Options) -> None:
     features = LinearGram.of(gram.features().matrix, centred=False)
     drift = np.zeros(features.X.shape[1])
     sigma = max(first_sigma(features, box), float(np.abs(start).max()))
-    Newton(features, box, drift, box.intercept(), sigma, options).run(tol)
+    Newton(features, box, drift, box.intercept(), sigma, options).run(tol, w_is_kept=False)
     box.rebalance(float(start.sum()))
     box.residuals = residuals - K @ (box.beta - start)
     active_set(gram, box, box.beta, affordable_steps(box, 3e9), options)
@@ -62,7 +62,7 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
 
 def _refine(K: Array, box: Box, target: float, steps: int, options: Options) -> bool:
     """Iterative refinement: float32 corrections, which read half the memory, against float64 residuals."""
-    if not 1e-20 < K.diagonal().max() < 1e20:
+    if not MatrixGram.of(K).fits_float32:
         return False
     rough, violation = K.astype(np.float32), box.violation()
     while violation > target:

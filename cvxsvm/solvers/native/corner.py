@@ -13,7 +13,7 @@ from cvxsvm.options import Options
 from cvxsvm.solvers.native.hessian import Hessian
 from cvxsvm.threads import cores
 
-_STEPS = 300
+MOST_STEPS = 300
 
 
 class Corner:
@@ -38,7 +38,7 @@ class Corner:
         """The negative gradient is (``drift``, ``imbalance``). Gives up once f has moved by about ``reach``."""
         hessian, movable = Hessian(self.X, self.sigma, options.memory, self.compiled), self.low < self.high
         start, limit = self.pushed, reach / 2 * np.sqrt(len(anchor))
-        while self.steps < _STEPS and not options.expired:
+        while self.steps < MOST_STEPS and not options.expired:
             self.steps += 1
             direction, rise = hessian.solve((self.beta == self.pushed) & movable, drift, imbalance)
             slope = float(direction @ drift + rise * imbalance)

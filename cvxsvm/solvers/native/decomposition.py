@@ -32,6 +32,8 @@ def descend(columns: Columns, box: Box, target: float, options: Options, *, shru
         best, waited = (violation, 0) if violation < 0.7 * best else (best, waited + 1)
         if options.expired or not np.isfinite(violation) or (violation < 0.1 and waited > 30 + count // 300):
             return False
+        if waited > 1 and box.drowned(columns.gram.diagonal):
+            return False
         options.begin_round(f"{np.count_nonzero(box.beta):,} support vectors, violation {violation:.0e}")
         free = box.free
         if matrix := columns.whole(len(free)):
@@ -66,6 +68,8 @@ def descend(columns: Columns, box: Box, target: float, options: Options, *, shru
             box.residuals = part.residuals
             if solved and box.violation() <= target:
                 return True
+            if waited and columns.dtype == np.float64:  # Every method has now had all the rows twice, to no end.
+                return False
         else:
             box.residuals -= columns.product(rows[moved], change[moved])
         if not solved or not len(moved):

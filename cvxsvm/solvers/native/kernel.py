@@ -30,7 +30,7 @@ class KernelEngine:
         self.columns: Columns | None = None
         self.noise = gram.noise[gram.index]
         self.exact_at = np.inf  # The largest bound when the residuals were last computed afresh.
-        self.single = 1e-20 < gram.diagonal.max() < 1e20  # Whether float32 is worth trying.
+        self.single = gram.fits_float32  # Whether float32 is worth trying.
 
     def improve(self, box: Box, weights: Array | None, tol: float, options: Options, *, again: bool) -> Array:
         """``again`` says that ``box`` comes from a certificate at the same C, so its residuals are exact."""

@@ -15,9 +15,10 @@ from cvxsvm.data.gram import LinearGram
 from cvxsvm.data.matrices import take_rows
 from cvxsvm.options import Options
 from cvxsvm.solvers.box import Box
-from cvxsvm.solvers.native.corner import Corner
+from cvxsvm.solvers.native.corner import MOST_STEPS, Corner
 
 _ROUNDS = 80
+_LOST_ROUNDS = 2  # A round that uses all its steps is being steered by rounding, and more of them only waste time.
 # Below this much work in a pass over the rows, choosing among them costs more than it saves.
 _SCREEN_ENTRIES = 100_000
 
@@ -45,19 +46,24 @@ class Newton:
         # Rows further than this from the corner are expected to stay out of it for a round.
         self.reach = 0.5 if large else np.inf
 
-    def run(self, tol: float, enough_free: int = 0) -> Newton:
-        """Stops early once the corner is narrow and holds fewer than ``enough_free`` rows."""
-        box, best, stalled = self.box, np.inf, 0
+    def run(self, tol: float, enough_free: int = 0, *, w_is_kept: bool = True) -> Newton:
+        """Stops early once the corner is narrow and holds fewer than ``enough_free`` rows.
+
+        Unless ``w_is_kept``, only β will be used, so it also stops once rounding has made β useless.
+        """
+        box, best, stalled, lost = self.box, np.inf, 0, 0
         typical = float(np.mean(box.high - box.low))
         for _ in range(_ROUNDS):
             steps = self._proximal_step(tol)
             unmet = float(self.drift @ self.drift) + 2 * abs(box.beta.sum() - self.balance) * (1 + abs(self.intercept))
             gap, largest = box.gap(self.intercept) + unmet / (box.total or np.inf), float(np.abs(box.beta).max())
             self.options.begin_round(f"Newton's method, gap {gap:.0e}")
+            lost += steps >= MOST_STEPS
             best, stalled = (gap, 0) if gap < best / 2 else (best, stalled + (best < 1e-6))
             if (
                 gap <= tol
                 or stalled >= 4
+                or (not w_is_kept and (lost >= _LOST_ROUNDS or box.drowned(self.gram.diagonal)))
                 or self.options.expired
                 or (self.sigma > largest and len(box.free) < enough_free)
             ):

@@ -1,0 +1,39 @@
+"""The user's constraints and penalty as they wrote them, evaluated at the point that they will get."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cvxsvm.solution import Solution
+from cvxsvm.verifier.check import Check, Condition
+from cvxsvm.verifier.point import Point
+
+# Cone solvers meet a constraint to about this, however tight a gap is asked for.
+_LEAST_TOLERANCE = 1e-6
+
+
+def evaluate(point: Point, solution: Solution) -> tuple[float, Check]:
+    """The whole objective at ``point``, and whether the constraints hold there."""
+    task = point.task
+    assert task.additions is not None
+    slacks = np.zeros(len(task)) if task.hard else np.maximum(1 - point.margins, 0)
+    if solution.slacks is not None and task.additions.uses_slacks:  # A constraint can hold ξ above the hinge.
+        slacks = np.maximum(slacks, solution.slacks)
+    penalty, breach = task.additions.evaluate(
+        weights=point.weights,
+        intercept=point.intercept - task.gram.offset(point.weights),
+        decisions=point.margins * task.signs,
+        slacks=slacks,
+        auxiliary=solution.auxiliary,
+    )
+    objective = point.measures.primal / 2 + penalty + (0.0 if task.hard else float(task.bounds @ slacks))
+    tolerance = max(point.tol, _LEAST_TOLERANCE)
+    return objective, Check(Condition.WRITTEN_CONSTRAINTS, "each holds at this w and b", breach, tolerance)
+
+
+def claimed_value(solution: Solution, objective: float, tol: float) -> list[Check]:
+    """With no lower bound, the solver's value can only be compared with the objective at its point."""
+    if solution.value is None:
+        return []
+    error = abs(objective - solution.value) / (abs(objective) or 1)
+    return [Check(Condition.CLAIMED_VALUE, "it is the objective at that point", error, max(tol, _LEAST_TOLERANCE))]

@@ -1,0 +1,128 @@
+"""From arrays and the data to a certificate. A solver may return anything, and NaN fails every check."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.solution import Solution
+from cvxsvm.task import Task
+from cvxsvm.verifier import additions, kkt, limits
+from cvxsvm.verifier.bounds import relative_gap
+from cvxsvm.verifier.certificate import Certificate
+from cvxsvm.verifier.check import Check, Condition
+from cvxsvm.verifier.delivery import as_delivered
+from cvxsvm.verifier.point import Point
+
+# These judge arrays that a solver returns for the rows that it saw, and that the other rows do not have.
+_OF_THE_SOLVERS_ROWS = (Condition.PRIMAL_FEASIBILITY, Condition.STATIONARITY_XI)
+
+
+@np.errstate(all="ignore")
+def certify(task: Task, solution: Solution, tol: float) -> Certificate:
+    """Recompute everything from the data, for exactly these w and b."""
+    point = Point.of(task, solution, tol)
+    upper = point.upper
+    if task.hard and task.plain:  # Margins that round to just below 1 still bound the optimum, once divided out.
+        upper = point.stretched().upper
+    return as_delivered(task, _judged(point, solution, upper=upper))
+
+
+@np.errstate(all="ignore")
+def certify_mended(
+    task: Task,
+    solution: Solution,
+    tol: float,
+    *,
+    intercept: str = "given",
+    reduced: Certificate | None = None,
+    scores: Array | None = None,
+) -> Certificate:
+    """Undo a solver's last digits of error, and certify the result. Use the certificate's arrays from then on.
+
+    ``intercept`` is as for ``Point.with_intercept``. ``reduced`` certifies the same answer on a reduced task.
+    """
+    point = Point.of(task, solution.but(weights=limits.within_bounds(task, solution.weights, tol)), tol, scores)
+    point = point.with_intercept(intercept)
+    mended = point.stretched() if task.additions is None or task.additions.linear else point
+    carried = [check for check in reduced.checks if check.condition in _OF_THE_SOLVERS_ROWS] if reduced else []
+    own_margins = point.margins if intercept == "given" else mended.margins
+    return _judged(mended, solution, upper=mended.upper, own_margins=own_margins, carried=carried)
+
+
+def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: float) -> list[Certificate]:
+    """``certify_mended`` for one plain task at several C, each with its middle b, in one pass over the data."""
+    scores: Sequence[Array | None] = [None]
+    if len(tasks) > 1:
+        scores = list(tasks[0].gram.scores(np.column_stack([each.weights for each in solutions])).T.copy())
+    return [
+        certify_mended(task, solution, tol, intercept="middle", scores=own)
+        for task, solution, own in zip(tasks, solutions, scores)
+    ]
+
+
+def _judged(
+    point: Point, solution: Solution, *, upper: float, own_margins: Array | None = None, carried: Sequence[Check] = ()
+) -> Certificate:
+    """``own_margins`` are the solver's own, where ``point`` is a mended one."""
+    task, tol = point.task, point.tol
+    feasibility = kkt.primal_feasibility(task, solution, point.margins if own_margins is None else own_margins, tol)
+    if task.limits is not None:
+        feasibility.append(limits.feasibility(task, point.weights, *point.excesses, tol))
+    if task.additions is not None:
+        objective, as_written = additions.evaluate(point, solution)
+        feasibility.append(as_written)
+        if not task.additions.linear:
+            checks = [*feasibility, *additions.claimed_value(solution, objective, tol)]
+            return certificate_of(point, -math.inf, objective, checks)
+
+    scale = scale_of(point, upper)
+    checks = [
+        *feasibility,
+        *kkt.dual_feasibility(task, solution, point.terms.balance, tol),
+        *kkt.gap_terms(task, point.multipliers, point.margins, point.measures.distance, scale, tol),
+    ]
+    if point.terms.multipliers is not None:
+        checks.append(limits.slackness(point.terms.multipliers, point.excesses[0], scale, tol))
+    if solution.value is not None:
+        error = np.max([solution.value - upper, point.lower - solution.value, 0.0]) / scale
+        checks.append(Check(Condition.CLAIMED_VALUE, "D ≤ the solver's value ≤ P", float(error), tol))
+    made = {check.condition for check in checks}
+    checks += [check for check in carried if check.condition not in made]
+
+    gap, rounding = relative_gap(point.lower, upper), 0.0
+    if gap > tol:
+        rounding = gap - point.gap_without_rounding(stretch=own_margins is not None or task.hard)
+    return certificate_of(point, point.lower, upper, checks, rounding)
+
+
+def scale_of(point: Point, upper: float) -> float:
+    """What the parts of the gap are measured against: P, or if that is useless, Σλ, which is about as large."""
+    return upper if 0 < upper < math.inf else float(point.multipliers.sum()) or 1.0
+
+
+def certificate_of(
+    point: Point, lower: float, upper: float, checks: Sequence[Check], rounding: float = 0.0
+) -> Certificate:
+    gap = relative_gap(lower, upper)
+    statement = "(P − D)/P = 0" if lower != -math.inf else "a lower bound is known"
+    return Certificate(
+        lower=0.0 if math.isnan(lower) else lower,
+        upper=float(upper) if math.isfinite(upper) else math.inf,
+        gap=gap,
+        rounding=rounding if 0 < rounding < math.inf else 0.0,
+        tol=point.tol,
+        checks=(Check(Condition.GAP, statement, gap, point.tol), *checks),
+        weights=point.weights,
+        intercept=point.intercept,
+        intercept_interval=point.intercepts if lower != -math.inf else (point.intercept, point.intercept),
+        multipliers=point.multipliers,
+        margins=point.margins,
+        margin_error=float(point.errors.max()),
+        norm=math.sqrt(max(point.measures.primal, 0.0)),
+        clearance=float(point.least_margins.min() / np.sqrt(point.largest_squared_norm)),
+        limit_multipliers=point.terms.multipliers,
+    )

@@ -1,0 +1,75 @@
+"""From the tasks' certified points to the model that predicts and is saved, which the verifier then checks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cvxsvm.arrays import Matrix
+from cvxsvm.data.kernels import Linear
+from cvxsvm.model import Model, support_fields
+from cvxsvm.problem import Problem
+from cvxsvm.verifier import verdict
+from cvxsvm.verifier.delivery import prediction_checks
+from cvxsvm.workflows.results import TaskResult
+
+
+def deliver(problem: Problem, tasks: Sequence[TaskResult]) -> tuple[tuple[TaskResult, ...], Model | None]:
+    """The tasks with the check of the model among their checks, and the model, unless some task has none."""
+    reached = {number: task for number, task in enumerate(tasks) if task.reached}
+    certified = [(at, task.rows, task.signs, task.certificate) for at, task in reached.items() if task.certificate]
+    if len(certified) < len(reached):
+        return tuple(tasks), None
+    model, checked = assembled(problem, tasks), list(tasks)
+    for number, check in prediction_checks(problem, model, certified):
+        group = checked[number].main
+        group = replace(group, verdict=verdict.with_check(group.verdict, check), checks=(*group.checks, check))
+        checked[number] = replace(checked[number], main=group)
+    return tuple(checked), replace(model, training=training_record(problem, checked))
+
+
+def assembled(problem: Problem, tasks: Sequence[TaskResult]) -> Model:
+    intercepts = np.zeros(len(tasks))
+    parts: dict[str, Any] = {}
+    if linear := isinstance(problem.kernel, Linear):
+        parts["weights"] = np.zeros((len(tasks), problem.X.shape[1]))
+    else:
+        _, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients(problem, tasks))
+    for number, task in enumerate(tasks):
+        if task.reached:
+            intercepts[number] = task.intercept
+            if linear:
+                parts["weights"][number] = task.weights
+    return Model(problem.classes, problem.pairs, problem.kernel, intercepts, problem.preparation, **parts)
+
+
+def coefficients(problem: Problem, tasks: Sequence[TaskResult]) -> Matrix:
+    """A sparse row for each task, over the input rows: λᵢyᵢ, or the certified α under a kernel."""
+    values, rows, counts = [np.zeros(0)], [np.zeros(0, dtype=int)], np.zeros(len(tasks) + 1, dtype=int)
+    for number, task in enumerate(tasks):
+        if (certificate := task.certificate) is not None:
+            own = certificate.multipliers * task.signs if task.linear else certificate.weights
+            used = np.flatnonzero(own)
+            values.append(own[used])
+            rows.append(task.rows[used])
+            counts[number + 1] = len(used)
+    arrays = np.concatenate(values), np.concatenate(rows), np.cumsum(counts)
+    return sparse.csr_array(arrays, shape=(len(tasks), len(problem.codes)))
+
+
+def training_record(problem: Problem, tasks: Sequence[TaskResult]) -> dict[str, Any]:
+    record = {
+        "C": problem.C,
+        "class_weights": problem.class_weights.tolist(),
+        "verdict": verdict.worst_verdict(task.verdict for task in tasks),
+        "gap": max(task.gap for task in tasks),
+        "weighted": bool(((problem.sample_weights != 0) & (problem.sample_weights != 1)).any()),
+        "additions": not problem.plain,
+    }
+    if problem.origin is not None and problem.origin.examples.weight is not None:
+        record["weight"] = problem.origin.examples.weight
+    return record
