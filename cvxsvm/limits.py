@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.dataset import name_key
 from cvxsvm.data.labels import brief_list
+from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
 
 

@@ -113,7 +113,7 @@ def test_a_save_that_is_killed_leaves_the_old_file_whole(trained):
 
 def test_damaged_newer_and_pickled_files_are_refused(trained, refused):
     arrays = dict(np.load("m"))
-    newer = json.loads(arrays["description"].tobytes()) | {"version": 2}
+    newer = json.loads(arrays["description"].tobytes()) | {"version": 3}
     np.savez("newer.npz", **arrays | {"description": np.frombuffer(json.dumps(newer).encode(), np.uint8)})
     np.savez("pickled.npz", **arrays | {"weights": np.array([{}], dtype=object)})
     Path("cut").write_bytes(Path("m").read_bytes()[:-40])

@@ -110,7 +110,17 @@ def test_a_workbook_with_two_tables_asks_which(tmp_path):
         (text(rows=[HEADER]), "no rows", None),
         ('x,y\n"1,234",a\n"2,500",b\n', "--decimal", {"decimal": "point"}),
         ("x;y\n1.234;a\n2.500;b\n", "--decimal", {"decimal": "comma"}),
-        ("day,y\n01/02/2024,a\n03/04/2024,b\n", "day or month first", {"categorical": ["day"]}),
+        ("day,y\n01/02/2024,a\n03/04/2024,b\n", "--dates day-first", {"dates": "month-first"}),
+        ('x,y\n1.5,a\n"2,5",b\n1.234,b\n', "--decimal", {"decimal": "point"}),
+        ("t,y\n59:30,a\n1:02:10,b\n", "holds times", {"categorical": "t"}),
+        ("1,5 a\n2,5 b\n3,5 a\n4,5 b\n", "--separator ',' or --separator blank", {"separator": "blank"}),
+        ("x,y\n1,2;3\n4,5;6\n7,2;3\n", "two ways", {"separator": ","}),
+        ("a,b,y\n1,5,2,5,no\n2,5,3,5,yes\n1,5,7,5,no\n", "quotation marks", {"header": False}),
+        ("a,b,y\n1,316.53,2,no\n2,363.96,3,yes\n2,412.36,4,no\n", "Line 1 ", None),
+        ("x,y\n1,NA\n2,EU\n3,NA\n", "--not-na NA", {"not_na": "NA"}),
+        ("x,y\n1,NA\n2,1\n3,NA\n", "--not-na NA", {"not_na": "NA"}),
+        ("x,y\n1,ação\n2,no\n".encode("cp1252"), "--encoding cp1252", {"encoding": "cp1252"}),
+        ("x,y\n1,良性\n2,no\n".encode("gb2312"), "--encoding gb2312", {"encoding": "gb2312"}),
         (text(rows=[["0.5", "7", "kind"], *(row[:2] + row[3:] for row in ROWS)]), "--header", {"header": True}),
         (b"\x00\x01\x02\xff" * 50, "not text", None),
     ],
@@ -222,7 +232,10 @@ def test_scikit_learns_svmlight_samples(cli, refused, data):
         ("não", "cp1252"),
         ("Sí", "cp1252"),
         ("élevé", "cp1252"),
-        ("良性", "gb18030"),
+        ("ação", "utf-8"),
+        ("créée", "utf-8"),
+        ("良性", "utf-8"),
+        ("ação é", "cp1252"),
     ],
 )
 def test_short_and_monotonous_text_keeps_its_letters(tmp_path, label, encoding, repeats):
@@ -249,10 +262,12 @@ def test_the_first_row_of_a_small_table(tmp_path, content, rows):
 
 def test_a_named_index_is_not_the_target(tmp_path):
     pd.DataFrame({"id": [5, 9, 2], "x": [1, 2, 3], "y": list("aab")}).set_index("id").to_parquet(tmp_path / "d")
-    assert load_problem(tmp_path / "d", drop="id").classes.tolist() == ["a", "b"]
+    for problem in (load_problem(tmp_path / "d", drop="id"), load_problem(pd.read_parquet(tmp_path / "d"))):
+        assert (problem.classes.tolist(), problem.feature_names) == (["a", "b"], ("x",))
+    assert load_problem(tmp_path / "d", target="id").classes.tolist() == [2, 5, 9]
 
 
 def test_one_column_with_decimal_commas(tmp_path):
     model = cvxsvm.solve(load_problem(written(tmp_path, "x;y\n1,5;no\n2,5;no\n6,5;yes\n7,5;yes\n")))
     assert cvxsvm.predict(model, written(tmp_path, "x\n4,2\n4,9\n")).labels.tolist() == ["no", "yes"]
-    assert cvxsvm.predict(model, written(tmp_path, "4,2\n4,9\n"), decimal="comma").labels.tolist() == ["no", "yes"]
+    assert cvxsvm.predict(model, written(tmp_path, "4,2\n4,9\n")).labels.tolist() == ["no", "yes"]

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
-_READING = ("header", "separator", "decimal", "encoding", "sheet", "na")
+_READING = ("header", "separator", "decimal", "dates", "encoding", "sheet", "na", "not_na")
 _PROBLEM = (
     *("kernel", "C", "gamma", "degree", "coef0", "multiclass", "class_weight", "memory", "nonnegative", "nonpositive"),
     *("target", "drop", "categorical", "weight", "missing", "scale", "keep_case", *_READING),
@@ -113,9 +113,11 @@ def table(parser: ArgumentParser, *, training: bool = True) -> None:
         help="what to do about gaps (default refuse)",
     )
     add("--na", action="append", metavar="TEXT", help="another mark for a missing value")
+    add("--not-na", action="append", metavar="TEXT", help="a usual mark, such as NA, that is a label or category here")
     add("--header", type=_yes_or_no, metavar="yes|no", help="whether the first row holds names")
     add("--separator", metavar="CHARACTER", help="between cells; also tab or blank")
     add("--decimal", type=str.lower, choices=("point", "comma"), help="the decimal mark")
+    add("--dates", type=str.lower, choices=("day-first", "month-first"), help="how to read 01/02/2024")
     add("--encoding", help="such as cp1251")
     add("--sheet", help="of a workbook")
 

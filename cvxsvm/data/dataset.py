@@ -2,30 +2,27 @@
 
 from __future__ import annotations
 
-import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.labels import Labels, brief_list
+from cvxsvm.data.spellings import Known, is_code, is_long, name_key, text_key
 from cvxsvm.errors import InputError
 
 MISSING = -1
 
 
-def text_key(text: Any, keep_case: bool = False) -> str:
-    """What spellings of one name or category have in common."""
-    if isinstance(text, float):
-        return repr(text + 0.0).removesuffix(".0")
-    words = " ".join(unicodedata.normalize("NFKC", str(text)).split())
-    return words if keep_case else words.casefold().removesuffix(".") or words
+class Typed(NamedTuple):
+    """The cells of a column of numbers, as they were typed."""
 
-
-def name_key(name: Any) -> str:
-    return " ".join(text_key(name).replace("_", " ").split())
+    texts: list[str]  # Each stands once.
+    codes: Array  # Each row's position among them.
+    kept: frozenset[int] = frozenset()  # Marks for a missing value that the user says are none.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +34,13 @@ class Column:
     categories: tuple[str, ...] | None = None
     doubt: str | None = None  # Why it cannot be used as it stands; no obstacle if it is dropped.
     note: str | None = None  # What a reader should know of how it was read.
+    notation: str | None = None  # The decimal mark or the order of day and month, where the file shows it.
+    gap_word: str | None = None  # A word among its categories, such as NA, that was taken for a missing value.
+    nominal: bool = False  # Whether its source says that it holds categories, although they are numbers.
+    typed: Callable[[], Typed] | None = None  # Read only on demand, as few columns of numbers turn out to be codes.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"typed": None}  # It holds the whole file.
 
     @cached_property
     def missing(self) -> Array:
@@ -47,14 +51,67 @@ class Column:
             raise InputError(self.doubt)
         return self
 
+    @cached_property
+    def _spelt(self) -> tuple[Typed, list[float]]:
+        """A column of numbers as its distinct texts, and the value of each."""
+        if self.typed is None:
+            numbers, codes = np.unique(self.values, return_inverse=True)
+            return Typed(
+                ["" if np.isnan(each) else text_key(each) for each in numbers.tolist()], codes
+            ), numbers.tolist()
+        typed = self.typed()
+        values = np.full(len(typed.texts), np.nan)
+        values[typed.codes] = self.values
+        return typed, values.tolist()
+
     def as_categories(self) -> Column:
+        """Equal numbers are one category, which keeps its spelling if it is a code."""
         if self.categories is not None:
             return replace(self, doubt=None)
-        known = ~self.missing
-        numbers, codes = np.unique(self.values[known], return_inverse=True)
-        values = np.full(len(known), MISSING)
-        values[known] = codes
-        return Column(self.name, values, tuple(map(text_key, numbers.tolist())))
+        typed, values = self._spelt
+        counts = np.bincount(typed.codes, minlength=len(values))
+        keys: dict[int, tuple[float, str]] = {}
+        names: dict[tuple[float, str], str] = {}
+        for at in np.argsort(-counts, kind="stable").tolist():  # The commonest spelling names its category.
+            text, value = typed.texts[at], values[at]
+            if at in typed.kept:
+                keys[at] = key = np.inf, text_key(text)
+                names.setdefault(key, text)
+            elif not np.isnan(value):
+                keys[at] = key = value, text if is_long(text) else ""
+                names.setdefault(key, text if is_code(text) else text_key(value))
+        position = {key: code for code, key in enumerate(sorted(names))}
+        codes = np.array([position[keys[at]] if at in keys else MISSING for at in range(len(values))])
+        word = next((text for at, text in enumerate(typed.texts) if at not in keys and text.isalpha()), None)
+        categories = tuple(names[key] for key in position)
+        return Column(self.name, codes[typed.codes], categories, notation=self.notation, gap_word=word)
+
+    def as_labels(self) -> Column:
+        """Numbers stay numbers, unless one of them is a code."""
+        if self.categories is not None or self.typed is None:
+            return self
+        typed, values = self._spelt
+        if typed.kept or any(map(is_code, typed.texts)):
+            return self.as_categories()
+        word = next((text for text, value in zip(typed.texts, values) if np.isnan(value) and text.isalpha()), None)
+        return replace(self, gap_word=word)
+
+    def found_among(self, known: Known, names: tuple[str, ...]) -> Column:
+        """As categories that start with ``names``, which ``known`` finds. Those that are new to it follow."""
+        if self.categories is None:
+            (typed, values), codes = self._spelt, self._spelt[0].codes
+            cells = [(text, None if np.isnan(value) else value) for text, value in zip(typed.texts, values)]
+            gaps = {at for at, (_, value) in enumerate(cells) if value is None} - typed.kept
+        else:
+            cells, codes, gaps = [(text, None) for text in self.categories], self.values, set()
+        new, places = list(names), []
+        for at, (text, value) in enumerate(cells):
+            place = known.find(text, value) if text else None
+            if place is None and at not in gaps:
+                place = len(new)
+                new.append(text)
+            places.append(MISSING if place is None else place)
+        return Column(self.name, np.array([*places, MISSING])[codes], tuple(new), gap_word=self.gap_word)
 
     def labels(self, used: Array) -> Labels:
         """Text, whole numbers or other numbers. Rows that are not ``used`` add no class of their own."""
@@ -80,6 +137,8 @@ class Dataset:
     named: bool = True  # Whether the columns' names came from a header.
     index_base: int | None = None  # Of a LIBSVM file.
     notes: tuple[str, ...] = ()
+    row_labels: int = 0  # How many of the last columns are a data frame's index, which is used only when named.
+    numbered: bool = False  # Whether each row of a LIBSVM file began with its number, as a precomputed kernel's do.
 
     def __len__(self) -> int:
         return len(self.columns[0].values) if self.matrix is None else self.matrix.shape[0]

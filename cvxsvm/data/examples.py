@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.dataset import Column, Dataset, name_key
-from cvxsvm.data.labels import brief_list
-from cvxsvm.data.preparation import GAPS, SCALES, Preparation, incomplete_rows
+from cvxsvm.data.dataset import Column, Dataset
+from cvxsvm.data.labels import brief_list, why_not_classes
+from cvxsvm.data.preparation import GAPS, SCALES, Preparation, gap_word_hint, incomplete_rows
+from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
 
 Name = str | int
+_FEW_LABELS = 10  # Among so few, text beside numbers is another class and not a slip.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,33 +48,45 @@ def for_training(
     scale: str = "none",
     keep_case: bool = False,
     na: Sequence[str] = (),
+    not_na: Sequence[str] = (),
 ) -> Examples:
     for option, value, choices in (("missing", missing, GAPS), ("scale", scale, SCALES)):
         if value not in choices:
             raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}.")
     settings = Preparation(
-        0, missing=missing, scale=scale, keep_case=keep_case, na=tuple(na), index_base=dataset.index_base
+        0,
+        missing=missing,
+        scale=scale,
+        keep_case=keep_case,
+        na=tuple(na),
+        not_na=tuple(not_na),
+        index_base=dataset.index_base,
+        numbered=dataset.numbered,
     )
     if dataset.matrix is not None:
-        if target is not None or drop or categorical or weight is not None:
+        vouched = categorical in ("label", ["label"], ("label",))
+        if target is not None or drop or (categorical and not vouched) or weight is not None:
             raise InputError(f"{dataset.name} is not a table, so it has no columns to name.")
         settings, weights = replace(settings, width=dataset.matrix.shape[1]), np.ones(len(dataset))
+        if not vouched:
+            _check_classes(dataset.columns[0], weights, "If they are, say so with --categorical label.")
         return Examples(dataset, (), dataset.columns[0], weights, settings, dataset.notes).learned_on(weights)
 
     columns = list(dataset.columns)
-    for at in _positions(dataset, categorical, "--categorical"):
+    for at in (named_categorical := _positions(dataset, categorical, "--categorical")):
         columns[at] = columns[at].as_categories()
     unused = _positions(dataset, drop, "--drop")
     weight_at = None if weight is None else dataset.position(weight, "--weight")
-    rest = [at for at in range(len(columns)) if at not in unused and at != weight_at]
+    rest = [at for at in range(len(columns) - dataset.row_labels) if at not in unused and at != weight_at]
     target_at = rest[-1] if target is None and rest else dataset.position(target or 0, "--target")
-    if target_at not in rest or len(rest) < 2:
-        cause = "no column is left beside the target" if target_at in rest else "the target is dropped or is the weight"
-        raise InputError(f"{dataset.name} cannot be used: {cause}.")
-    label = columns[target_at]
-    if label.categories is not None and len(label.categories) <= 10:  # Such as 1, 2 and "3+".
+    if target_at in unused or target_at == weight_at:
+        raise InputError(f"{dataset.name} cannot be used: the target is dropped or is the weight.")
+    if not (rest := [at for at in rest if at != target_at]):
+        raise InputError(f"{dataset.name} cannot be used: no column is left beside the target.")
+    label = columns[target_at].as_labels()
+    if label.categories is not None and len(label.categories) <= _FEW_LABELS:  # Such as 1, 2 and "3+".
         label = label.as_categories()
-    inputs = tuple(columns[at].checked() for at in rest if at != target_at)
+    inputs = tuple((columns[at].as_categories() if columns[at].nominal else columns[at]).checked() for at in rest)
 
     required = [label.checked()] + ([] if weight_at is None else [_numbers(columns[weight_at].checked())])
     left_out = incomplete_rows(required, len(dataset), "drop" if missing == "drop" else "refuse", "use --missing drop")
@@ -81,7 +95,7 @@ def for_training(
     if missing == "drop":
         left_out |= gaps
     if left_out.any():
-        notes.append(f"{left_out.sum():,} rows with missing values take no part.")
+        notes.append(f"{left_out.sum():,} rows with missing values take no part.{gap_word_hint([label, *inputs])}")
     elif gaps.any():
         notes.append(f"{gaps.sum():,} rows have gaps: numbers get the column's {missing}, categories one of their own.")
     weights = np.where(left_out, 0.0, 1.0 if weight_at is None else columns[weight_at].values)
@@ -90,9 +104,27 @@ def for_training(
         raise InputError(
             f"The weight in data row {row} is negative." if weights.any() else "No row is left to learn from."
         )
-    settings = replace(settings, layout=tuple(c.name for c in columns), named=dataset.named, target=label.name)
+    if target_at not in named_categorical and not columns[target_at].nominal:
+        remedy = f"Name the column of labels with --target, or if they are, say so with --categorical {label.name!r}."
+        _check_classes(label, weights, remedy)
+    layout = tuple(column.name for at, column in enumerate(columns) if at < len(columns) - dataset.row_labels)
+    notation = tuple(sorted({column.notation for column in (*inputs, label) if column.notation}))
+    settings = replace(settings, layout=layout, named=dataset.named, target=label.name, notation=notation)
     weight_name = None if weight_at is None else columns[weight_at].name
+    # The cells as typed are no longer needed, and would keep the whole file in memory.
+    dataset = replace(dataset, columns=_without_texts(dataset.columns))
+    label, inputs = _without_texts([label])[0], _without_texts(inputs)
     return Examples(dataset, inputs, label, weights, settings, tuple(notes), weight_name).learned_on(weights)
+
+
+def _without_texts(columns: Sequence[Column]) -> tuple[Column, ...]:
+    return tuple(column if column.typed is None else replace(column, typed=None) for column in columns)
+
+
+def _check_classes(label: Column, weights: Array, remedy: str) -> None:
+    used = label.values[weights > 0]
+    if not label.nominal and (cause := why_not_classes(used, numbers=label.categories is None)):
+        raise InputError(f"The target {label.name!r} looks like measurements or ids, not classes: {cause}. {remedy}")
 
 
 def _positions(dataset: Dataset, names: Sequence[Name] | Name, option: str) -> set[int]:
@@ -104,6 +136,8 @@ def _positions(dataset: Dataset, names: Sequence[Name] | Name, option: str) -> s
 
 
 def _numbers(column: Column) -> Column:
+    if column.categories is not None and column.doubt and not any(map(_is_number, column.categories)):
+        column.checked()  # Dates that could be read two ways have a message of their own.
     if column.categories is not None and not column.missing.all():
         text = next((name for name in column.categories if not _is_number(name)), column.categories[0])
         row = np.argmax(column.values == column.categories.index(text)) + 1
@@ -128,8 +162,11 @@ def for_prediction(dataset: Dataset, preparation: Preparation, missing: str | No
     target = preparation.target or "label"
     by_name = _named_columns(dataset, preparation, wanted, target)
     columns = [by_name[name] for name in wanted]
-    numeric = [True] * len(wanted) if inputs is None else [each.categories is None for each in inputs]
-    columns = [_numbers(column).checked() if number else column for column, number in zip(columns, numeric)]
+    known = [None] * len(wanted) if inputs is None else [each.categories for each in inputs]
+    columns = [
+        _numbers(column).checked() if categories is None else preparation.matched(column, categories)
+        for column, categories in zip(columns, known)
+    ]
     policy = missing or preparation.missing
     if policy in ("median", "mean") and inputs is None:
         raise InputError("The model was not trained on a table, so it has no values to fill gaps with.")
@@ -149,14 +186,15 @@ def _named_columns(dataset: Dataset, preparation: Preparation, wanted: list[str]
         if absent := [name for name in wanted if matched[name] is None]:
             raise InputError(f"{dataset.name} lacks columns that the model needs: {brief_list(absent)}.")
         return {name: column for name, column in matched.items() if column is not None}
+    count = len(dataset.columns) - dataset.row_labels
     whole = list(preparation.layout) or [*wanted, target]
     unlabelled, kept = [name for name in whole if name != target], [name for name in whole if name in {*wanted, target}]
-    fitting = {tuple(names) for names in (whole, unlabelled, kept, wanted) if len(names) == len(dataset.columns)}
+    fitting = {tuple(names) for names in (whole, unlabelled, kept, wanted) if len(names) == count}
     if len(fitting) > 1:  # Only the labels are known to be among the columns that may be left out.
         fitting = {tuple(unlabelled)} & fitting if whole[-1] == target and kept[:-1] == unlabelled[:-1] else set()
     if not fitting:
         raise InputError(
-            f"The {len(dataset.columns)} columns of {dataset.name} cannot be matched to the model's by position; "
+            f"The {count} columns of {dataset.name} cannot be matched to the model's by position; "
             f"give the {len(whole)} columns of the training data, in their order."
         )
     return dict(zip(fitting.pop(), dataset.columns))

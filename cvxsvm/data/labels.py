@@ -13,6 +13,9 @@ from cvxsvm.arrays import Array
 from cvxsvm.errors import InputError
 
 MAX_CLASSES = 1000
+_MOST_FRACTIONS = 10  # Ratings in half stars are classes, but more fractions than that are measurements.
+_MOST_COUNTS = 20  # Beyond this, whole numbers that have holes and stragglers are ages or counts.
+_TOY = 4  # A textbook may give each of so few classes a single row.
 
 
 class Labels(NamedTuple):
@@ -45,7 +48,25 @@ def _encoded(y: Any, rows: int) -> Labels:
         usable = False
     if not usable:
         raise InputError("The labels hold a missing value, or mix text with numbers.")
+    if labels.dtype.kind == "f" and len(classes) > _MOST_FRACTIONS and (classes % 1).any():
+        raise InputError(
+            f"y holds {len(classes):,} different numbers with fractions, so it looks continuous, not like classes; "
+            "if they are classes, give them as text."
+        )
     return Labels(classes, np.searchsorted(classes, labels))
+
+
+def why_not_classes(values: Array, *, numbers: bool) -> str | None:
+    """What makes a file's target look like measurements or ids. Unless ``numbers``, the values are codes of text."""
+    classes, counts = np.unique(values, return_counts=True)
+    alone, fractions = int(np.count_nonzero(counts == 1)), numbers and bool((classes % 1).any())
+    if len(classes) > (2 if fractions else _TOY) and 2 * alone > len(values):
+        return f"{alone:,} of its {len(values):,} rows have a value that no other row has"
+    if fractions and len(classes) > _MOST_FRACTIONS:
+        return f"it holds {len(classes):,} different numbers with fractions"
+    if numbers and len(classes) > _MOST_COUNTS and alone and np.ptp(classes) >= len(classes):
+        return f"it holds {len(classes):,} different numbers from {classes[0]:g} to {classes[-1]:g}"
+    return None
 
 
 def row_weights(classes: Array, codes: Array, sample_weight: Any, class_weight: Any) -> tuple[Array, Array]:

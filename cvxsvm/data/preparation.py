@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix, ReadOnly
-from cvxsvm.data.dataset import MISSING, Column, Dataset, text_key
+from cvxsvm.data.dataset import MISSING, Column, Dataset
 from cvxsvm.data.matrices import dense, shifted, widened
+from cvxsvm.data.spellings import Known
 from cvxsvm.errors import InputError
 from cvxsvm.threads import slices, spread
 
@@ -19,6 +21,7 @@ GAPS = ("refuse", "drop", "median", "mean")
 # Centring fills a sparse matrix in.
 _MOST_SCALED_ENTRIES = 2**28
 _GAP = "(missing)"
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,26 @@ class Preparation(ReadOnly):
     scale: str = "none"
     keep_case: bool = False
     na: tuple[str, ...] = ()  # The user's own marks for a missing value.
+    not_na: tuple[str, ...] = ()  # The usual marks that are categories here.
+    notation: tuple[str, ...] = ()  # The decimal marks and date orders that the training file showed.
+    version: int = VERSION  # Of the model format, whose rules for reading a table it follows.
     index_base: int | None = None
+    numbered: bool = False  # Whether each LIBSVM row begins with its number, which is no feature.
     centre: Array | None = None  # A scaled feature is (x − centre)·factor.
     factor: Array | None = None
 
     @property
     def feature_names(self) -> list[str] | None:
         return None if self.inputs is None else [name for each in self.inputs for name in each.features]
+
+    def known(self, names: Sequence[Any]) -> Known:
+        # Format 1 stored every numeral as its value, also among text, so that is how it must find them.
+        return Known(names, keep_case=self.keep_case, always_by_value=self.version == 1)
+
+    def matched(self, column: Column, categories: tuple[str, ...]) -> Column:
+        """A new file's column in terms of the training file's categories."""
+        names = tuple(name for name in categories if name != _GAP)
+        return column.found_among(self.known(names), names)
 
     def learned(self, dataset: Dataset, columns: Sequence[Column], weights: Array) -> Preparation:
         """These settings, fitted to the rows of positive weight. A row counts as often as its weight."""
@@ -106,7 +122,7 @@ class Preparation(ReadOnly):
                     np.where(column.missing, each.fill, column.values) if column.missing.any() else column.values
                 )
             else:
-                codes = self._codes(each.categories, column.as_categories())
+                codes = _codes(each.categories, column)
                 values[at] = codes != MISSING
                 if unseen := count - np.count_nonzero(values[at]):
                     notes.append(f"{unseen:,} rows hold a category of {each.name!r} that is new; it counts as none.")
@@ -121,11 +137,6 @@ class Preparation(ReadOnly):
         X.eliminate_zeros()
         return (X.toarray() if self.width <= 5 * len(inputs) else X), notes
 
-    def _codes(self, categories: tuple[str, ...], column: Column) -> Array:
-        known = {text_key(name, self.keep_case): code for code, name in enumerate(categories)}
-        names = [*(column.categories or ()), _GAP]  # So that MISSING picks the last.
-        return np.array([known.get(text_key(name, self.keep_case), MISSING) for name in names])[column.values]
-
     def scaled(self, X: Matrix) -> Matrix:
         if self.centre is None or self.factor is None:
             return X
@@ -134,6 +145,12 @@ class Preparation(ReadOnly):
         if sparse.issparse(X) and 5 * len(moved) < self.width and X.shape[0] * len(moved) <= _MOST_SCALED_ENTRIES:
             return shifted(X, self.centre) @ sparse.diags_array(self.factor)
         return (_filled_in(X) - self.centre) * self.factor
+
+
+def _codes(categories: tuple[str, ...], column: Column) -> Array:
+    known = {name: code for code, name in enumerate(categories)}
+    names = [*(column.categories or ()), _GAP]  # So that MISSING picks the last.
+    return np.array([known.get(name, MISSING) for name in names])[column.values]
 
 
 def _side_by_side(columns: list[Array]) -> Array:
@@ -165,7 +182,13 @@ def incomplete_rows(columns: Sequence[Column], count: int, policy: str, remedy: 
             others = f" and {missing.sum() - 1:,} more" if missing.sum() > 1 else ""
             raise InputError(
                 f"The column {column.name!r} has a missing value (an empty cell, NA, NaN or ?) in data row "
-                f"{np.argmax(missing) + 1}{others}; {remedy}."
+                f"{np.argmax(missing) + 1}{others}; {remedy}.{gap_word_hint([column])}"
             )
         incomplete |= missing
     return incomplete
+
+
+def gap_word_hint(columns: Sequence[Column]) -> str:
+    """A sentence to add where a word among labels or categories was taken for a missing value."""
+    word = next((column.gap_word for column in columns if column.gap_word), None)
+    return f" If {word} is a name and not a gap, use --not-na {word}." if word else ""

@@ -13,6 +13,7 @@ import numpy as np
 from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.labels import brief_list
 from cvxsvm.data.matrices import as_matrix
+from cvxsvm.data.spellings import is_long
 from cvxsvm.errors import InputError
 from cvxsvm.files.streams import FileName, display_name, read_bytes
 
@@ -20,13 +21,13 @@ _NUMBER, _NAME = (int, float), (str, int)
 # Each key's types, and those of its items if it is a list or a table.
 _SETTINGS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(
-        ("kernel", "multiclass", "scale", "missing", "separator", "decimal", "encoding", "sheet"), (str, ())
+        ("kernel", "multiclass", "scale", "missing", "separator", "decimal", "dates", "encoding", "sheet"), (str, ())
     ),
     **dict.fromkeys(("C", "degree", "coef0"), (_NUMBER, ())),
     **dict.fromkeys(("target", "weight"), (_NAME, ())),
     **dict.fromkeys(("header", "keep_case"), (bool, ())),
     **dict.fromkeys(("drop", "categorical", "nonnegative", "nonpositive"), ((list, str), _NAME)),
-    "na": (list, str),
+    **dict.fromkeys(("na", "not_na"), (list, str)),
     "gamma": ((*_NUMBER, str), ()),
     "class_weight": ((str, dict), _NUMBER),
     "sample_weight": (list, _NUMBER),
@@ -60,16 +61,17 @@ class ProblemFile:
         X, y = as_matrix(content["X"], f"X in {self.path.name}"), content.get("y", [])
         if len(y) != X.shape[0]:
             raise InputError(f"X in {self.path.name} has {X.shape[0]} rows, but y has {len(y)} labels.")
-        if any(isinstance(label, str) for label in y):
+        # Whoever lists the labels one by one means them as classes. float64 would merge very long whole numbers.
+        if any(isinstance(label, str) or is_long(str(label)) for label in y):
             return Dataset(name, (_text_column("label", np.array(list(map(str, y)))),), X, False)
         if not all(math.isfinite(label) for label in y):
             raise InputError(f"y in {self.path.name} holds a label that is NaN or infinite.")
-        return Dataset(name, (Column("label", np.array(y, dtype=float)),), X, False)
+        return Dataset(name, (Column("label", np.array(y, dtype=float), nominal=True),), X, False)
 
 
 def _text_column(name: str, labels: Any) -> Column:
     categories, codes = np.unique(labels, return_inverse=True)
-    return Column(name, codes, tuple(categories.tolist()))
+    return Column(name, codes, tuple(categories.tolist()), nominal=True)
 
 
 def _sklearn_set(which: str, classes: list[Any] | None, name: str) -> Dataset:

@@ -33,7 +33,7 @@ def read_dataset(source: Any, reading: Reading) -> Dataset:
     if b"\r" in text and text.count(b"\r", 0, 100_000) != text.count(b"\r\n", 0, 100_001):
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not reading.separator and (looks_like_svmlight(text) or _SVMLIGHT_SUFFIXES & set(name.lower().split(".")[1:])):
-        return read_svmlight(text, name, reading.index_base)
+        return read_svmlight(text, name, reading)
     from cvxsvm.files.tables.delimited import read_delimited
 
     guessed = not reading.encoding and not encoding.startswith(("ascii", "utf"))

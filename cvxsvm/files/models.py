@@ -17,14 +17,15 @@ from cvxsvm import __version__
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.kernels import Function, Linear, Precomputed, parse_kernel
 from cvxsvm.data.matrices import check_width
-from cvxsvm.data.preparation import GAPS, SCALES, Input, Preparation
+from cvxsvm.data.preparation import GAPS, SCALES, VERSION, Input, Preparation
 from cvxsvm.errors import InputError
 from cvxsvm.files.streams import FileName, display_name, open_zip, read_bytes, replacing
 from cvxsvm.model import Model
 from cvxsvm.multiclass import STRATEGIES, pairings
 
-FORMAT, VERSION = "cvxsvm-model", 1
+FORMAT = "cvxsvm-model"
 _MATRICES = ("pairs", "intercepts", "weights", "vectors", "vector_classes", "coefficients")
+_ADDED_IN_2 = {"not_na": [], "notation": [], "numbered": False, "version": 1}  # To the preparation.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, AttributeError)
 
 
@@ -118,7 +119,9 @@ def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
         isinstance(labels, list) and len(set(labels)) == len(labels) and len({isinstance(x, str) for x in labels}) == 1
     )
     _require(all(isinstance(label, str | int | float) for label in labels))
-    preparation = _preparation(description["preparation"], arrays)
+    preparation = _preparation(
+        (_ADDED_IN_2 if description["version"] == 1 else {}) | description["preparation"], arrays
+    )
     tasks = len(arrays["pairs"])
     pairs = _matrix(arrays, "pairs", (tasks, 2), "i")
     present = np.unique(pairs[pairs >= 0])
@@ -153,7 +156,7 @@ def _preparation(entry: dict[str, Any], arrays: dict[str, Array]) -> Preparation
     width, inputs = entry["width"], None
     _require(type(width) is int and width > 0 and entry["missing"] in GAPS and entry["scale"] in SCALES)
     check_width(width)
-    texts = [*entry["layout"], *entry["na"], entry["target"] or ""]
+    texts = [*entry["layout"], *entry["na"], *entry["not_na"], *entry["notation"], entry["target"] or ""]
     if entry["inputs"] is not None:
         inputs = tuple(
             Input(each["name"], None if each["categories"] is None else tuple(each["categories"]), float(each["fill"]))
@@ -163,6 +166,8 @@ def _preparation(entry: dict[str, Any], arrays: dict[str, Array]) -> Preparation
         _require(sum(len(each.features) for each in inputs) == width and all(math.isfinite(i.fill) for i in inputs))
         _require(not entry["layout"] or {each.name for each in inputs} <= set(entry["layout"]))
     _require(all(isinstance(text, str) for text in texts) and entry["index_base"] in (None, 0, 1))
+    _require(entry["version"] in (1, 2) and isinstance(entry["numbered"], bool))
     scaling = {name: _matrix(arrays, name, (width,)) for name in ("centre", "factor") if entry["scale"] != "none"}
-    sequences: dict[str, Any] = {"inputs": inputs, "layout": tuple(entry["layout"]), "na": tuple(entry["na"])}
+    sequences: dict[str, Any] = {name: tuple(entry[name]) for name in ("layout", "na", "not_na", "notation")}
+    sequences["inputs"] = inputs
     return Preparation(**entry | scaling | sequences)

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.dataset import Dataset, text_key
+from cvxsvm.data.dataset import Dataset
 from cvxsvm.data.examples import for_training
+from cvxsvm.data.kernels import Precomputed, as_kernel
 from cvxsvm.data.labels import brief_list, checked_weights
+from cvxsvm.data.spellings import Known, text_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.catalogue import ProblemFile, find_problem_file
 from cvxsvm.files.datasets import read_dataset
-from cvxsvm.files.reading import Reading
+from cvxsvm.files.reading import READING, Reading
 from cvxsvm.problem import Origin, Problem
 
 _ROLES = ("target", "drop", "categorical", "weight", "missing", "scale", "keep_case")
-READING = tuple(field.name for field in fields(Reading))
 
 
 def load_problem(source: Any, **settings: Any) -> Problem:
@@ -37,9 +37,12 @@ def load_problem(source: Any, **settings: Any) -> Problem:
         if all(key == "memory" or np.array_equal(defaults.get(key, ()), value) for key, value in settings.items()):
             answer = file.content.get("answer")
         settings = file.settings | settings
-    reading = Reading(**{key: settings[key] for key in READING if key in settings})
+    precomputed = isinstance(as_kernel(settings.get("kernel", "linear")), Precomputed)
+    reading = Reading(precomputed=precomputed, **{key: settings[key] for key in READING if key in settings})
     dataset = dataset_of(source, file, reading)
-    examples = for_training(dataset, na=reading.na, **{key: settings[key] for key in _ROLES if key in settings})
+    examples = for_training(
+        dataset, na=reading.na, not_na=reading.not_na, **{key: settings[key] for key in _ROLES if key in settings}
+    )
     settings = {key: value for key, value in settings.items() if key not in _ROLES + READING}
     if "sample_weight" in settings:
         examples = examples.learned_on(examples.weights * checked_weights(settings.pop("sample_weight"), len(dataset)))
@@ -49,8 +52,10 @@ def load_problem(source: Any, **settings: Any) -> Problem:
         settings["class_weight"] = by_label(weights, labels.classes, examples.preparation.keep_case)
     paths = (source, file and file.data_file) if isinstance(source, str | os.PathLike) else ()
     origin = Origin(examples, tuple(notes), answer, tuple(Path(path).absolute() for path in paths if path))
-    names = examples.preparation.feature_names
-    return Problem(X, labels, sample_weight=examples.weights, feature_names=names, origin=origin, **settings)
+    names, settings["copy_rows"] = examples.preparation.feature_names, False  # Nobody else has these rows.
+    return Problem(
+        X, labels, sample_weight=examples.weights, feature_names=names, origin=origin, **settings | {"copy_rows": False}
+    )
 
 
 def dataset_of(source: Any, file: ProblemFile | None, reading: Reading) -> Dataset:
@@ -61,19 +66,12 @@ def dataset_of(source: Any, file: ProblemFile | None, reading: Reading) -> Datas
     return read_dataset(source, reading)
 
 
-def label_key(label: Any, keep_case: bool = False) -> str:
-    """What a label has in common with other ways of typing it, such as 1, 1.0 and "+1"."""
-    try:
-        return text_key(float(label)) if not isinstance(label, bool) else text_key(label)
-    except ValueError:
-        return text_key(label, keep_case)
-
-
 def by_label(weights: Mapping[Any, float], labels: Array, keep_case: bool) -> dict[Any, float]:
-    classes = {label_key(label, keep_case): label for label in labels.tolist()}
-    for given in weights:
-        if label_key(given, keep_case) not in classes:
-            raise InputError(
-                f"A class weight is given for {given!r}, but the classes are {brief_list([*classes.values()])}."
-            )
-    return {classes[label_key(given, keep_case)]: weight for given, weight in weights.items()}
+    """Class weights under the labels' own spelling, however they were typed: 1, 1.0 and "+1" are one."""
+    classes, found = labels.tolist(), {}
+    known = Known(classes, keep_case=keep_case)
+    for given, weight in weights.items():
+        if (at := known.find(text_key(given) if isinstance(given, float) else str(given).strip())) is None:
+            raise InputError(f"A class weight is given for {given!r}, but the classes are {brief_list(classes)}.")
+        found[classes[at]] = weight
+    return found

@@ -8,6 +8,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -26,8 +27,9 @@ MAX_UNPACKED = 2048 * MEGABYTE
 # Past this size a file may unpack to at most MAX_RATIO times its own.
 _SMALL, MAX_RATIO = 256 * MEGABYTE, 300
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\x00": lzma}
-# GB18030, which extends GB2312, would also accept much Western text.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb2312"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+# Text in which every letter beyond ASCII is one of a pair. "ação" is, and so is any Chinese text in GB2312.
+_PAIRED = re.compile(rb"(?:[\x00-\x7f]++|[\xa1-\xf7][\xa1-\xfe])*+")
 
 FileName = str | os.PathLike[str]
 
@@ -82,7 +84,10 @@ def open_zip(data: bytes, name: str) -> zipfile.ZipFile:
 
 def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, str]:
     """The same text in UTF-8 without a byte-order mark, and the encoding that it was in."""
-    encoding = encoding or _encoding_of(data)
+    if encoding is None and (encoding := _encoding_of(data)) == "cp1252" and _PAIRED.fullmatch(data):
+        raise InputError(
+            f"{name} may be Western or Chinese text; say which with --encoding cp1252 or --encoding gb2312."
+        )
     try:
         if encoding not in ("ascii", "utf_8"):
             data = data.decode(encoding or "ascii").encode()
@@ -98,10 +103,10 @@ def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes,
 def _encoding_of(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    # Tables are not prose, so none is too messy to be text, and what is valid UTF-8 is UTF-8.
+    # Tables are not prose, so none is too messy to be text.
     sample = data[:100_000] if data.isascii() else data
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100.0, preemptive_behaviour=False)
-    return min((match.encoding for match in matches), key=lambda name: name != "utf_8", default=None)
+    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100.0, preemptive_behaviour=False).best()
+    return None if best is None else best.encoding
 
 
 def check_destination(path: FileName, inputs: Iterable[FileName | None] = ()) -> None:

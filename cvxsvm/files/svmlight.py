@@ -10,32 +10,64 @@ from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import Column, Dataset
-from cvxsvm.data.matrices import as_matrix, check_width
+from cvxsvm.data.matrices import as_matrix, check_width, widened
 from cvxsvm.errors import InputError
+from cvxsvm.files.reading import Reading
 
 _ENTRY = r"[ \t]+(?:\d+|qid):[^\s:,;]+"
-_ROW = re.compile(rf"^[^\s#:;]*(?:{_ENTRY})+[ \t]*(?:#.*)?$", re.MULTILINE)
+_ROW = re.compile(rf"[^\s#:;,]*(?:[ \t]*,[ \t]*[+-]?\d+)*(?:{_ENTRY})+[ \t]*(?:#.*)?")
+# With commas between its entries or in their values, or with blanks between labels, it is still no table.
+_MISSPELT_ROW = re.compile(r"[+-]?[\d.]+(?:[ \t,;]+[+-]?\d+)*(?:[ \t,;]+\d+:[-+\d.e]+(?:,\d+\b(?!:))?){2,}[ \t,;]*")
+_ANY_NUMBER = re.compile(rb"(?<=[ \t]0:)\?")  # LIBSVM's README writes a test row's serial number so.
+_SYMMETRIC = 1e-3  # A kernel matrix is, to at least this, however it was rounded.
 
 
 def looks_like_svmlight(text: bytes) -> bool:
     start = text[:100_000].decode(errors="replace")
-    lines = [line for line in start.splitlines()[:50] if line.strip() and not line.lstrip().startswith("#")]
-    with_entries = [line.strip()[:200].rsplit(" ", len(line) > 200)[0] for line in lines if len(line.split()) > 1]
-    return 2 * sum(bool(_ROW.match(line)) for line in with_entries) > len(with_entries)
+    lines = [line.strip() for line in start.splitlines()[:50] if line.strip() and not line.lstrip().startswith("#")]
+    lines = [line if len(line) <= 200 else re.sub(r"[ \t,;][^ \t,;]*$", "", line[:200]) for line in lines]
+    with_entries = [line for line in lines if len(line.split()) > 1]
+    if 2 * sum(bool(_ROW.fullmatch(line)) for line in with_entries) > len(with_entries):
+        return True
+    return 2 * sum(bool(_MISSPELT_ROW.fullmatch(line)) for line in lines) > len(lines)
 
 
-def read_svmlight(text: bytes, name: str, index_base: int | None = None) -> Dataset:
-    """``index_base`` is the training file's. A file by itself counts from 1 unless it uses the index 0."""
-    X, labels = parse_rows(text, name)
-    if not np.isfinite(labels).all():
-        raise InputError(
-            f"The label of data row {np.argmin(np.isfinite(labels)) + 1} in {name} is not a finite number."
-        )
+def read_svmlight(text: bytes, name: str, reading: Reading) -> Dataset:
+    """A file counts its columns from 1 unless it uses the index 0, but a test file counts as its training file did."""
+    X, labels = parse_rows(_ANY_NUMBER.sub(b"0", text) if reading.numbered else text, name)
+    if len(wrong := np.flatnonzero(~(np.abs(labels) < 2**53))):  # Beyond that, different labels would become one.
+        raise InputError(f"The label of data row {wrong[0] + 1} in {name} is not a finite number of at most 15 digits.")
+    numbered = reading.numbered or (reading.index_base is None and _is_numbered_kernel(X, name, reading))
+    if numbered:
+        X.data[X.indices == 0] = 0
+        X.eliminate_zeros()
     uses_zero = bool(X.nnz) and X.indices.min() == 0
-    if index_base == 1 and uses_zero:
+    if reading.index_base == 1 and uses_zero:
         raise InputError(f"{name} uses the index 0, but the model's columns are numbered from 1.")
-    base = int(not uses_zero) if index_base is None else index_base
-    return Dataset(name, (Column("label", labels),), as_matrix(rebased(X, base), name), False, base)
+    base = int(not uses_zero) if reading.index_base is None else reading.index_base
+    X = rebased(X, base)
+    if reading.precomputed:  # Its last columns may be all zero, and so left out.
+        X = widened(X, max(X.shape))
+    return Dataset(name, (Column("label", labels),), as_matrix(X, name), False, base, numbered=numbered)
+
+
+def _is_numbered_kernel(X: Matrix, name: str, reading: Reading) -> bool:
+    """LIBSVM's precomputed format starts each row with 0:i, where i is the column that holds its own K(x, x)."""
+    rows, width = X.shape
+    if not 1 < rows <= width or np.count_nonzero(X.indices == 0) < rows:
+        return False
+    serials = X[:, [0]].toarray().ravel()
+    if (serials % 1).any() or serials.min() < 1 or serials.max() > width or len(np.unique(serials)) < rows:
+        return False
+    some = np.flatnonzero(serials < width)[:100]
+    block = X[some][:, serials[some].astype(int)].toarray()
+    if np.abs(block - block.T).max() > _SYMMETRIC * np.abs(block).max() or not block.any():
+        return False
+    if not reading.precomputed:
+        raise InputError(f"{name} is a kernel matrix in LIBSVM's precomputed format; use --kernel precomputed.")
+    if width > rows + 1 or (serials != np.arange(1, rows + 1)).any():
+        raise InputError(f"The rows of {name} must be all those of its kernel matrix, in the order 0:1, 0:2 and so on.")
+    return True
 
 
 def rebased(X: Matrix, base: int) -> Matrix:
@@ -75,8 +107,10 @@ def _load(text: bytes) -> tuple[Matrix, Array]:
 
 def _fault(line: str) -> str:
     label, *entries = line.partition("#")[0].split() or [""]
-    if re.fullmatch(r"\d+(,\d+)+", label):
-        return f"it has several labels ({label}), and an SVM takes one for each row"
+    if several := re.match(r"\s*([+-]?\d+(?:[ \t,]+[+-]?\d+)+)(?=\s|$)", line):
+        return f"it has several labels ({several[1][:40]}), and an SVM takes one for each row, not multi-label data"
+    if "," in line.partition("#")[0] or ";" in label:
+        return "that has blanks between its entries and no commas; if this is a table, name its --separator"
     try:
         float(label)
     except ValueError:

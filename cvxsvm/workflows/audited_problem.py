@@ -14,7 +14,8 @@ from cvxsvm.data.kernels import Kernel, as_kernel
 from cvxsvm.data.labels import Labels, brief_list
 from cvxsvm.errors import InputError
 from cvxsvm.files.catalogue import find_problem_file
-from cvxsvm.files.problems import READING, by_label, load_problem
+from cvxsvm.files.problems import by_label, load_problem
+from cvxsvm.files.reading import READING
 from cvxsvm.model import Model
 from cvxsvm.multiclass import REST
 from cvxsvm.problem import Origin, Problem

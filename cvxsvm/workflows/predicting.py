@@ -18,11 +18,13 @@ from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
 from cvxsvm.files import libsvm_models, models
 from cvxsvm.files.catalogue import find_problem_file
-from cvxsvm.files.problems import dataset_of, label_key
-from cvxsvm.files.reading import Reading
+from cvxsvm.files.problems import dataset_of
+from cvxsvm.files.reading import READING, Reading
 from cvxsvm.files.streams import FileName, check_destination
 from cvxsvm.model import Model
 from cvxsvm.workflows.displayed import Displayed
+
+_REMEMBERED = ("na", "not_na", "keep_case", "index_base", "numbered", "notation", "version")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,9 +85,13 @@ def examples_for(preparation: Preparation, data: Any, missing: str | None = None
     """``data`` read the way that the training data were."""
     if isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
         names = [each.name for each in preparation.inputs or ()] if preparation.named else []
-        settings: dict[str, Any] = {"na": preparation.na} | {k: v for k, v in reading.items() if v is not None}
-        settings |= {"keep_case": preparation.keep_case, "names": names, "index_base": preparation.index_base}
-        dataset = dataset_of(data, find_problem_file(data), Reading(**settings))
+        settings: dict[str, Any] = {key: getattr(preparation, key) for key in _REMEMBERED} | {"names": names}
+        settings["width"] = len(preparation.inputs or ())
+        file = find_problem_file(data)
+        if file is not None and file.data_file:  # It says how its own file is written.
+            settings |= {key: value for key, value in file.settings.items() if key in READING and key != "keep_case"}
+        settings |= {key: value for key, value in reading.items() if value is not None}
+        dataset = dataset_of(data, file, Reading(**settings))
     else:
         dataset = Dataset("X", (), as_matrix(data), False)
     if dataset.matrix is not None and dataset.index_base is None and dataset.matrix.shape[1] != preparation.width:
@@ -111,7 +117,7 @@ def predict_examples(model: Model, examples: Examples) -> Prediction:
     correct = labelled = 0
     if examples.target is not None:
         truth, unknown = true_codes(model, examples.target)
-        scored = (codes != MISSING) & ~examples.target.missing
+        scored = (codes != MISSING) & ((truth != MISSING) | ~examples.target.missing)
         correct, labelled = int((codes == truth)[scored].sum()), int(scored.sum())
         if unknown:
             notes.append(f"The labels {brief_list(unknown, 5)} are not among the model's classes, and count as errors.")
@@ -120,10 +126,7 @@ def predict_examples(model: Model, examples: Examples) -> Prediction:
 
 def true_codes(model: Model, target: Column) -> tuple[Array, list[str]]:
     """Each row's position among the model's classes (MISSING if none), and the labels that are not among them."""
-    keep_case, target = model.preparation.keep_case, target.as_categories()
     labels = model.classes.tolist()
-    known = {label_key(label, keep_case): code for code, label in enumerate(labels)}
-    exact = {str(label): code for code, label in enumerate(labels)}
-    codes = [exact.get(name, known.get(label_key(name, keep_case), MISSING)) for name in target.categories or ()]
-    unknown = [name for name, code in zip(target.categories or (), codes) if code == MISSING]
-    return np.array([*codes, MISSING])[target.values], unknown
+    found = target.found_among(model.preparation.known(labels), tuple(map(str, labels)))
+    assert found.categories is not None
+    return np.where(found.values < len(labels), found.values, MISSING), list(found.categories[len(labels) :])

@@ -8,6 +8,9 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from cvxsvm.data.spellings import NUMERAL
+from cvxsvm.files.reading import DAY_FIRST, MONTH_FIRST, Reading
+
 POINT, COMMA = "point", "comma"
 # Nothing in the file shows its decimal mark, and nothing hints at a comma.
 LIKELY_POINT = "likely point"
@@ -16,7 +19,6 @@ MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "?", "null", "<na>", *_ERRORS
 # In a column of text these can be categories.
 MISSING_NUMBERS = MISSING_WORDS | {"none", "-", "--", "–", "—", ".", "n.a.", "missing"}
 
-PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)")
 _DRESSED = re.compile(r"(\()?([+-])?[$€£¥₹]? ?([+-])?([\d.,' ]*\d)(e[+-]?\d+)? ?([%$€£¥₹])?(\))?")
 _FORMS = {
     POINT: re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d+)?"),
@@ -30,7 +32,9 @@ _DAYS += [
     for mark in "/-"
     for year in ("%Y", "%y")
 ]
+_ORDERS = {"%d/%m": DAY_FIRST, "%d-%m": DAY_FIRST, "%m/%d": MONTH_FIRST, "%m-%d": MONTH_FIRST}
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
 # Spreadsheets count from here, so a date and its serial number read the same.
 _EPOCH = datetime(1899, 12, 30)
 
@@ -63,7 +67,7 @@ def number(text: str) -> Number | None:
     text = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-").replace("’", "'")
     if len(text) > 400:
         return None
-    if PLAIN.fullmatch(text) and not re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text):
+    if NUMERAL.fullmatch(text) and not re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text):
         return Number(float(text), None if "." in text and "e" not in text else float(text))
     if not (match := _DRESSED.fullmatch(text)) or bool(match[1]) != bool(match[7]):
         return None
@@ -82,13 +86,29 @@ def decimal_mark(numbers: Iterable[Number | None]) -> str | None:
     return max((POINT, COMMA), key=evidence.count) if evidence else None
 
 
+def file_mark(numbers: Iterable[Number | None], reading: Reading, otherwise: str | None) -> str | None:
+    """The user's option, or else what the file shows, or else what the model's training file showed."""
+    learned = reading.learned(POINT, COMMA)
+    if reading.decimal or len(learned) > 1:  # Where training had both, one column says nothing of another.
+        return reading.decimal
+    return decimal_mark(numbers) or (learned[0] if learned else otherwise)
+
+
+def duration(text: str) -> tuple[float, bool] | None:
+    """A time of day or a duration in days, as a spreadsheet counts it, and whether it shows its seconds."""
+    if not (match := _DURATION.fullmatch(text)):
+        return None
+    days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
+    return days + (3600 * hours + 60 * minutes + seconds) / 86_400, match[4] is not None
+
+
 def is_date(text: str) -> bool:
     return bool(_DATE_LIKE.fullmatch(text.strip())) and bool(date_readings([text.strip()]))
 
 
-def date_readings(texts: list[str]) -> list[list[float]]:
-    """The different ways to read all of ``texts`` as day numbers."""
-    readings: list[list[float]] = []
+def date_readings(texts: list[str]) -> dict[str | None, list[float]]:
+    """``texts`` as day numbers, for each order of day and month that fits all; under None if the form has one order."""
+    readings: dict[str | None, list[float]] = {}
     if not _DATE_LIKE.fullmatch(texts[0]):
         return readings
     for form in [None, *(day + time for day in _DAYS for time in _TIMES)]:
@@ -96,11 +116,9 @@ def date_readings(texts: list[str]) -> list[list[float]]:
             moments = [datetime.strptime(text, form) if form else datetime.fromisoformat(text) for text in texts]
         except ValueError:
             continue
-        days = [
+        readings[_ORDERS.get((form or "")[:5])] = [
             (each.replace(tzinfo=None) - (each.utcoffset() or timedelta()) - _EPOCH) / timedelta(1) for each in moments
         ]
-        if days not in readings:
-            readings.append(days)
-        if form is None:
+        if None in readings:
             break
     return readings

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import date
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.dataset import MISSING, Column, text_key
-from cvxsvm.files.reading import Reading
+from cvxsvm.data.dataset import MISSING, Column, Typed
+from cvxsvm.data.spellings import text_key
+from cvxsvm.files.reading import DAY_FIRST, MONTH_FIRST, Reading
 from cvxsvm.files.tables import cells
 from cvxsvm.files.tables.cells import COMMA, LIKELY_POINT
 
@@ -20,19 +24,41 @@ _WITH_UNIT = re.compile(r"[<>~≈]? ?[+-]?\d+(?:[.,]\d+)? ?[^\d\s]{0,6}")
 
 
 def column_from_text(name: str, texts: Any, mark: str | None, reading: Reading) -> Column:
-    """``texts`` is an Arrow array of strings or floats, and ``mark`` the file's decimal mark, if that is known."""
-    if texts.type == pa.float64():
-        return numeric_column(name, floats(texts))
-    if (
-        mark is not None
-        and not any(map(cells.number, reading.na))
-        and (values := _plain_numbers(texts, mark)) is not None
-    ):
-        return numeric_column(name, values)
+    """``texts`` is an Arrow array of strings, and ``mark`` the file's decimal mark, if that is known."""
+    quick = mark is not None and not any(map(cells.number, reading.na))
+    if quick and mark is not None and (values := _plain_numbers(texts, mark)) is not None:
+        return numeric_column(name, values, mark=mark, typed=lambda: typed_cells(texts, reading))
+    distinct, codes, _ = typed_cells(texts, reading)
+    return _Distinct(name, distinct, codes, mark, reading).column()
+
+
+def column_from_values(name: str, values: Sequence[Any], mark: str | None, reading: Reading) -> Column:
+    """From cells that carry their types. A true number is itself under either decimal mark."""
+    if not reading.na and all(type(value) in (float, int) for value in values):
+        return numeric_column(name, np.array(values, dtype=float))
+    places: dict[tuple[type, Any], int] = {}
+    codes = np.array([places.setdefault((type(value), value), len(places)) for value in values])
+    true = {at: float(value) for (kind, value), at in places.items() if kind in (float, int) and value == value}
+    texts = [cells.tidy(cell_text(value)) for _, value in places]
+    return _Distinct(name, texts, codes, mark, reading, true).column()
+
+
+def cell_text(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    return value.isoformat() if isinstance(value, date) else text_key(value) if isinstance(value, float) else str(value)
+
+
+def typed_cells(texts: Any, reading: Reading) -> Typed:
     encoded = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     encoded = encoded.dictionary_encode(null_encoding="encode")
     distinct = [cells.tidy(text or "") for text in encoded.dictionary.to_pylist()]
-    return _Distinct(name, distinct, np.from_dlpack(encoded.indices), mark, reading).column()
+    return Typed(distinct, np.from_dlpack(encoded.indices), _kept(distinct, reading))
+
+
+def _kept(texts: list[str], reading: Reading) -> frozenset[int]:
+    names = {text.strip().lower() for text in reading.not_na} & cells.MISSING_NUMBERS - {""}
+    return frozenset(at for at, text in enumerate(texts) if text.lower() in names) if names else frozenset()
 
 
 def _plain_numbers(texts: Any, mark: str) -> Array | None:
@@ -58,45 +84,78 @@ def floats(array: Any) -> Array:
     return np.where(np.from_dlpack(array.is_null().cast(pa.uint8())), np.nan, values) if array.null_count else values
 
 
-def numeric_column(name: str, values: Array) -> Column:
-    infinite = np.isinf(values)
-    doubt = f"The column {name!r} holds an infinite number in data row {np.argmax(infinite) + 1}."
-    return Column(name, values, doubt=doubt if infinite.any() else None)
+def numeric_column(
+    name: str, values: Array, *, mark: str | None = None, typed: Callable[[], Typed] | None = None
+) -> Column:
+    infinite, doubt = np.isinf(values), None
+    if infinite.any():
+        doubt = f"The column {name!r} holds an infinite number in data row {np.argmax(infinite) + 1}."
+    return Column(name, values, doubt=doubt, notation=None if mark == LIKELY_POINT else mark, typed=typed)
 
 
 class _Distinct:
-    """A column as its distinct texts, each read once."""
+    """A column as its distinct texts, each read once. ``true`` holds the values of those stored as numbers."""
 
-    def __init__(self, name: str, texts: list[str], codes: Array, mark: str | None, reading: Reading) -> None:
+    def __init__(
+        self,
+        name: str,
+        texts: list[str],
+        codes: Array,
+        mark: str | None,
+        reading: Reading,
+        true: dict[int, float] | None = None,
+    ) -> None:
         self.name, self.texts, self.codes, self.mark, self.reading = name, texts, codes, mark, reading
-        self.counts = np.bincount(codes, minlength=len(texts))
+        self.counts, self.kept = np.bincount(codes, minlength=len(texts)), _kept(texts, reading)
         own = {text.strip().lower() for text in reading.na}
         self.gaps, gaps = cells.MISSING_WORDS | own, cells.MISSING_NUMBERS | own
         self.filled = [at for at, text in enumerate(texts) if text.lower() not in gaps]
-        self.numbers = {at: found for at in self.filled if (found := cells.number(texts[at])) is not None}
+        stored = {at: cells.Number(value, value) for at, value in (true or {}).items()}
+        self.numbers = {at: found for at in self.filled if (found := stored.get(at) or cells.number(texts[at]))}
 
     def column(self) -> Column:
         words = [at for at in self.filled if at not in self.numbers]
         if not words and (self.numbers or all(text.lower() in self.gaps for text in self.texts)):
             return self._as_numbers()
-        readings = cells.date_readings([self.texts[at] for at in self.filled]) if self.filled else []
-        if len(readings) == 1:
-            values = np.full(len(self.texts), np.nan)
-            values[self.filled] = readings[0]
-            return Column(
-                self.name, values[self.codes], note=f"The dates in {self.name!r} count as a spreadsheet's day numbers."
-            )
+        texts = [self.texts[at] for at in self.filled]
+        readings = cells.date_readings(texts) if texts else {}
+        if readings and (order := self._date_order(readings)) in readings:
+            note = f"The dates in {self.name!r} count as a spreadsheet's day numbers."
+            shown = len(readings) == 1 or self.reading.dates
+            return replace(self._of(readings[order]), note=note, notation=order if shown else None)
+        durations = list(takewhile(bool, map(cells.duration, texts)))
+        if texts and len(durations) == len(texts) and len({each[1] for each in durations if each}) == 1:
+            note = f"The times in {self.name!r} count as hours and minutes, in days."
+            return replace(self._of([each[0] for each in durations if each]), note=note)
         return replace(self._as_categories(), doubt=self._doubt(words, len(readings)))
+
+    def _date_order(self, readings: dict[str | None, list[float]]) -> str | None:
+        """The user's option, or else the only order that fits, or else that of the model's training file."""
+        if None in readings:
+            return None
+        if self.reading.dates or len(readings) == 1 or readings[DAY_FIRST] == readings[MONTH_FIRST]:
+            return self.reading.dates or next(iter(readings))
+        learned = self.reading.learned(DAY_FIRST, MONTH_FIRST)
+        return learned[0] if len(learned) == 1 else None
+
+    def _of(self, filled: Sequence[float | None], mark: str | None = None) -> Column:
+        """From the values of the texts that are not gaps."""
+        values = np.full(len(self.texts), np.nan)
+        values[self.filled] = filled
+        typed = Typed(self.texts, self.codes, self.kept)
+        return numeric_column(self.name, values[self.codes], mark=mark, typed=lambda: typed)
 
     def _where(self, at: int) -> str:
         return f"{self.texts[at][:60]!r} in data row {np.argmax(self.codes == at) + 1}"
 
     def _doubt(self, words: list[int], readings: int) -> str | None:
         column, choice = f"The column {self.name!r}", f"use --drop or --categorical {self.name!r}"
+        if readings == 1:
+            return f"{column} has dates that cannot be {self.reading.dates}; correct them, or {choice}."
         if readings:
             return (
                 f"{column} has dates, such as {self._where(words[0])}, that may be day or month first; "
-                f"write them as year-month-day, or {choice}."
+                "say which with --dates day-first or --dates month-first."
             )
         if words and self.counts[words].sum() <= self.counts[list(self.numbers)].sum():
             return (
@@ -111,18 +170,22 @@ class _Distinct:
             return (
                 f"{column} holds dates, but {self._where(odd)} is not written like the others; correct it, or {choice}."
             )
+        if 2 * sum(bool(cells.duration(self.texts[at])) for at in some) > len(some):
+            return f"{column} holds times, but not all as h:mm or all as h:mm:ss; correct them, or {choice}."
         if len(words) > 20 and all(_WITH_UNIT.fullmatch(self.texts[at]) for at in some):
             return f"{column} holds numbers with text, such as {self._where(words[0])}; remove the text, or {choice}."
         return None
 
     def _as_numbers(self) -> Column:
-        mark = self.reading.decimal or cells.decimal_mark(self.numbers.values()) or self.mark
-        values, unclear = np.full(len(self.texts), np.nan), None
+        shown = {found.evidence for found in self.numbers.values() if found.evidence}
+        # A column that has both marks settles nothing about a cell that could have either.
+        mark = self.reading.decimal or (shown.pop() if len(shown) == 1 else None if shown else self.mark)
+        values, unclear = [], None
         for at, found in self.numbers.items():
-            values[at] = found.comma if (found.evidence or mark) == COMMA else found.point
+            values.append(found.comma if (found.evidence or mark) == COMMA else found.point)
             if found.ambiguous and (mark is None or (mark == LIKELY_POINT and "," in self.texts[at])):
                 unclear = at if unclear is None else unclear
-        column = numeric_column(self.name, values[self.codes])
+        column = self._of(values, mark)
         if unclear is None:
             return column
         found = self.numbers[unclear]
@@ -133,13 +196,12 @@ class _Distinct:
         return replace(column, doubt=doubt)
 
     def _as_categories(self) -> Column:
-        """Spellings of one category are merged under the commonest."""
+        """Spellings of one category are merged under the commonest. Numerals among them stay as they were typed."""
         spellings: dict[str, dict[str, int]] = {}
         keys: list[str | None] = []
         for at, text in enumerate(self.texts):
-            if at in self.numbers and cells.PLAIN.fullmatch(text):
-                text = text_key(float(text))
-            keys.append(None if text.lower() in self.gaps else text_key(text, self.reading.keep_case))
+            gap = text.lower() in self.gaps and at not in self.kept
+            keys.append(None if gap else text_key(text, self.reading.keep_case))
             if (key := keys[-1]) is not None:
                 seen = spellings.setdefault(key, {})
                 seen[text] = seen.get(text, 0) + self.counts[at]
@@ -154,4 +216,5 @@ class _Distinct:
             )
         elif len(names) > max(20, 0.9 * len(codes)):
             note = f"Nearly every row has its own {self.name!r}; if it is an identifier, use --drop."
-        return Column(self.name, codes, names, note=note)
+        word = next((text for text, key in zip(self.texts, keys) if key is None and text.isalpha()), None)
+        return Column(self.name, codes, names, note=note, gap_word=word)

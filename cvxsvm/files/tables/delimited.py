@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import re
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -13,30 +10,38 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from cvxsvm.data.dataset import Dataset, name_key
+from cvxsvm.data.dataset import Dataset
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.tables import cells
-from cvxsvm.files.tables.layout import SAMPLE_ROWS, Layout, Row, dataset_from_text, find_layout, sampled
-
-_BLANK = " "
-_TOKEN = re.compile(r'"[^"]*"(?:"[^"]*")*|[^ \t]+')
-_SAMPLE_BYTES = 2_000_000
+from cvxsvm.files.tables.layout import Layout, Row, dataset_from_text, find_layout
+from cvxsvm.files.tables.separators import BLANK, SAMPLE_BYTES, find_separator, head, single_blanks
 
 
 def read_delimited(text: bytes, name: str, reading: Reading, notes: tuple[str, ...] = ()) -> Dataset:
     """``text`` is UTF-8."""
-    separator = reading.separator or _separator(text, reading)
-    rows, ends = _head(text, separator)
+    separator = reading.separator or find_separator(text, name, reading)
+    rows, ends = head(text, separator)
     layout = find_layout(rows, name, reading, commas_likely=separator == ";")
+    layout = replace(layout, notes=notes + layout.notes)
+    dataset = _read(text, name, reading, separator, rows, ends, layout)
+    shown = {column.notation for column in dataset.columns} & {cells.POINT, cells.COMMA}
+    assumed = cells.POINT if layout.mark == cells.LIKELY_POINT else layout.mark
+    if len(shown) == 1 and assumed not in shown and len(reading.learned(cells.POINT, cells.COMMA)) < 2:
+        # Only rows far down showed the file's decimal mark, which settles its other columns too.
+        return _read(text, name, reading, separator, rows, ends, replace(layout, mark=shown.pop()))
+    return dataset
+
+
+def _read(
+    text: bytes, name: str, reading: Reading, separator: str, rows: list[Row], ends: list[int], layout: Layout
+) -> Dataset:
     start, mark = ends[layout.start - 1] if layout.start else 0, separator.encode()
     end = text.rfind(b"\n```", max(len(text) - 10, 0)) + 1 or len(text)  # The fence of a table copied from Markdown.
     body: Any = memoryview(text)[start:end]
-    if separator == _BLANK:
-        body = "\n".join(
-            _BLANK.join(_TOKEN.findall(line)) for line in str(body, "utf-8", "replace").splitlines()
-        ).encode()
-    elif mark + b' "' in text[:_SAMPLE_BYTES]:
+    if separator == BLANK:
+        body = "\n".join(map(single_blanks, str(body, "utf-8", "replace").splitlines())).encode()
+    elif mark + b' "' in text[:SAMPLE_BYTES]:
         body = bytes(body).replace(mark + b' "', mark + b'"')
     splitter = _Splitter(body, separator, layout, quoted=text.find(b'"', start) >= 0)
     try:
@@ -53,67 +58,26 @@ def read_delimited(text: bytes, name: str, reading: Reading, notes: tuple[str, .
         ) from None
     if splitter.quoted:
         _check_quotes(text.count(b'"', start), table, name)
-    return dataset_from_text(
-        name, _without_empty_rows(table).columns, replace(layout, notes=notes + layout.notes), reading
-    )
+    filled = _filled_rows(table)
 
+    def without_empty_rows(cells: Any) -> Any:
+        return cells if filled is None else cells.filter(filled)
 
-def _separator(text: bytes, reading: Reading) -> str:
-    first = text[:10_000].strip().partition(b"\n")[0].decode(errors="replace").strip().strip('"')
-    if name_key(first) in map(name_key, reading.names):  # The one column that a model reads.
-        return "\t"
-    comma_is_taken = reading.decimal == cells.COMMA and b'"' not in text[:_SAMPLE_BYTES]
-    return max("\t;| " if comma_is_taken else "\t;|, ", key=lambda each: _plausibility(_head(text, each)[0]))
-
-
-def _head(text: bytes, separator: str) -> tuple[list[Row], list[int]]:
-    """The first rows, and where in the text each ends."""
-    position = 0
-
-    def lines() -> Iterator[str]:
-        nonlocal position
-        while position < len(text):
-            start, position = position, text.find(b"\n", position) + 1 or len(text)
-            line = text[start:position].decode(errors="replace")
-            yield _BLANK.join(_TOKEN.findall(line.strip())) + "\n" if separator == _BLANK else line
-
-    rows: list[Row] = []
-    ends: list[int] = []
-    try:
-        for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
-            rows.append(row)
-            ends.append(position)
-            if len(rows) >= SAMPLE_ROWS or (position > _SAMPLE_BYTES and len(rows) > 10):
-                break
-    except csv.Error:  # An enormous field: not the right separator, or a quote left open.
-        pass
-    return rows, ends
-
-
-def _plausibility(rows: list[Row]) -> tuple[bool, float, float]:
-    """A separator is right if it cuts most rows alike, and leaves numbers whole."""
-    rows = [row for row in rows if any(cell.strip() for cell in row)]
-    if not rows:
-        return False, 0.0, 0.0
-    width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
-    some = [cell for row in rows[-10:] for cell in sampled(row) if cell.strip()]
-    numbers = sum(cells.number(cell) is not None for cell in some) / len(some) if some else 0.0
-    whole = sum(not re.search(r"[,;\t|]", cell) for cell in some) / len(some) if some else 0.0
-    return (
-        width > 1 and 2 * count >= len(rows),
-        round(count / len(rows) + max(numbers, whole / 2), 1),
-        count / len(rows),
-    )
+    columns = without_empty_rows(table).columns
+    return dataset_from_text(name, columns, layout, reading, lambda at: without_empty_rows(splitter.strings(at)))
 
 
 def _bare_numbers(rows: list[Row], layout: Layout) -> set[int]:
-    """The columns that start with nothing but plain numbers, which the reader can convert as it goes."""
+    """The columns that start with nothing but plain numbers, which the reader can convert as it goes.
+
+    The last is not among them: it usually holds the labels, whose spelling is wanted.
+    """
     bare = re.compile(rf"\s*[+-]?\d+(\{',' if layout.mark == cells.COMMA else '.'}\d*)?([eE][+-]?\d+)?\s*|").fullmatch
     data = [row for row in rows[layout.start :] if len(row) == layout.width]
     return {
         at
         for at, column in enumerate(zip(*data[: 1 + 20_000 // layout.width]))
-        if all(map(bare, column)) and any(column)
+        if all(map(bare, column)) and any(column) and at < layout.width - 1
     }
 
 
@@ -134,7 +98,11 @@ class _Splitter:
         except pa.ArrowInvalid:  # Further down there is an odd row, or a cell that is not a plain number.
             return self._read(set(), self._odd_row)
 
-    def _read(self, numeric: set[int], handler: Any) -> Any:
+    def strings(self, at: int) -> Any:
+        """One column once more, as it was typed."""
+        return self._read(set(), None, only=[str(at)]).column(0)
+
+    def _read(self, numeric: set[int], handler: Any, only: list[str] | None = None) -> Any:
         types = {str(at): pa.float64() if at in numeric else pa.string() for at in range(self.layout.width)}
         if not len(self.body):
             return pa.schema(types).empty_table()
@@ -150,13 +118,13 @@ class _Splitter:
                 invalid_row_handler=handler,
             ),
             arrow_csv.ConvertOptions(
-                column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=mark
+                column_types=types, null_values=[""], strings_can_be_null=True, decimal_point=mark, include_columns=only
             ),
         )
 
 
-def _without_empty_rows(table: Any) -> Any:
-    """A row of nothing but separators is part of the page."""
+def _filled_rows(table: Any) -> Any:
+    """A mask, or None for all. A row of nothing but separators is part of the page."""
     empty = None
     for column in sorted(table.columns, key=lambda each: (each.type == pa.string(), each.null_count)):
         blank = column.is_null()
@@ -164,8 +132,8 @@ def _without_empty_rows(table: Any) -> Any:
             blank = pc.or_kleene(blank, pc.utf8_is_space(column))
         empty = blank if empty is None else pc.and_(empty, blank)
         if not pc.any(empty).as_py():
-            return table
-    return table.filter(pc.invert(empty))
+            return None
+    return pc.invert(empty)
 
 
 def _check_quotes(marks: int, table: Any, name: str) -> None:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from cvxsvm.data.dataset import Column, Dataset, name_key, text_key
+from cvxsvm.data.dataset import Column, Dataset
+from cvxsvm.data.spellings import name_key, text_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.tables import cells
-from cvxsvm.files.tables.columns import column_from_text
+from cvxsvm.files.tables.columns import column_from_text, floats, numeric_column, typed_cells
 from cvxsvm.threads import spread
 
 SAMPLE_ROWS = 120
@@ -43,7 +45,7 @@ def _filled(row: Row) -> list[str]:
     return [cell for cell in row if cell.strip()]
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return cells.number(cell) is not None or cells.is_date(cell)
 
 
@@ -63,22 +65,35 @@ def find_layout(rows: list[Row], name: str, reading: Reading, *, commas_likely: 
     top = _fitted(list(rows[first]), width, body)
     header = len(top) == width and _is_header(top, body, name, reading)
     titles = [" ".join(_filled(rows[at])) for at in present if at < first]
+    if titles and not header and reading.header is None:
+        _check_no_header_is_lost(rows[present[len(titles) - 1]], width, name)
     notes = []
     if titles:
         count = "the line" if len(titles) == 1 else f"{len(titles)} lines"
         notes.append(f"Passed over {count} above the table, starting {titles[0][:60]!r}.")
     data = body if header else [top, *body]
-    mark = reading.decimal or cells.decimal_mark(cells.number(cell) for row in data for cell in sampled(row))
+    numbers = (cells.number(cell) for row in data for cell in sampled(row))
+    mark = cells.file_mark(numbers, reading, None if commas_likely else cells.LIKELY_POINT)
     if mark == cells.COMMA and not reading.decimal:
         notes.append("Numbers have a decimal comma.")
-    mark = mark or (None if commas_likely else cells.LIKELY_POINT)
     return Layout(first + header, width, tuple(map(cells.tidy, top)) if header else None, mark, tuple(notes))
+
+
+def _check_no_header_is_lost(title: Row, width: int, name: str) -> None:
+    """Bare commas inside numbers make every row longer than the header, which then looks like a title."""
+    if len(_filled(title)) == len(title) >= max(3, width / 2):
+        raise InputError(
+            f"The first row of {name} has {len(title)} cells where the table has {width}; put quotation marks around "
+            "cells that hold the separator, or if that row is a title, use --header no."
+        )
 
 
 def _fitted(top: list[str], width: int, body: list[Row]) -> list[str]:
     """A header with one cell for each column."""
-    if len(top) == width - 1 and body and not any(map(_is_value, top)):  # R names no column of row names.
-        return ["", *top] if any(row[-1].strip() for row in body) else [*top, ""]
+    if len(top) == width - 1 and body and not any(map(is_value, top)):  # R names no column of row names.
+        if not any(row[-1].strip() for row in body):
+            return [*top, ""]
+        return ["", *top] if len({row[0] for row in body}) == len(body) else top  # No two rows have one name.
     if len(top) == width + 1 and top[0].strip() == "#":  # NumPy writes its header as a comment.
         return top[1:]
     if len(top) == width + 1 and not top[-1].strip():
@@ -89,7 +104,7 @@ def _fitted(top: list[str], width: int, body: list[Row]) -> list[str]:
 def _is_title(row: Row, width: int, usual: int) -> bool:
     """A short or nearly empty row that starts with words. Anything that could be data is not a title."""
     filled = _filled(row)
-    values = sum(map(_is_value, sampled(filled)))
+    values = sum(map(is_value, sampled(filled)))
     if filled[0].lstrip().startswith(("#", "```", "sep=")) and len(filled) < usual:
         return True
     if len(row) > width + 1:
@@ -97,7 +112,7 @@ def _is_title(row: Row, width: int, usual: int) -> bool:
     over_row_names = len(row) == width == 2 and not row[0].strip()
     nearly_empty = 2 * len(filled) <= usual and not over_row_names
     short = len(row) < width - 1 or (len(row) == 1 < width and len(filled[0].split()) > 1)
-    wordy = not _is_value(filled[0]) and (values == 0 or (values == 1 and len(filled) + 1 < usual))
+    wordy = not is_value(filled[0]) and (values == 0 or (values == 1 and len(filled) + 1 < usual))
     return (nearly_empty or short) and wordy
 
 
@@ -116,7 +131,7 @@ def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
         column = [each for each in column if not cells.is_missing(each)]
         if cells.is_missing(cell) or not column:
             continue
-        if 2 * sum(map(_is_value, column[:20])) <= len(column[:20]):
+        if 2 * sum(map(is_value, column[:20])) <= len(column[:20]):
             keys = Counter(map(text_key, column))
             repeated += text_key(cell) in keys
             unlike += text_key(cell) not in keys and len(column) >= 4 and 2 * len(keys) <= len(column)
@@ -127,7 +142,7 @@ def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
             words_over_numbers += not cells.is_date(cell)
     counting = len(numbers) > 1 and not fractions and bool((np.diff(np.array(numbers, float)) == 1).all())
     if not body or not (words_over_numbers or numbers or repeated):
-        return not any(map(_is_value, top)) and not (known and not body)
+        return not any(map(is_value, top)) and not (known and not body)
     if words_over_numbers > repeated + fractions and (words_over_numbers >= len(numbers) or counting or unlike):
         return True
     if (
@@ -150,14 +165,19 @@ def _has_fractions(body: list[Row]) -> bool:
     return 2 * sum(each is not None and each.evidence is not None for each in found) > len(found)
 
 
-def dataset_from_text(name: str, texts: list[Any], layout: Layout, reading: Reading) -> Dataset:
-    """``texts`` holds an Arrow array of strings for each column."""
+def dataset_from_text(
+    name: str, texts: list[Any], layout: Layout, reading: Reading, again: Callable[[int], Any]
+) -> Dataset:
+    """``texts`` holds an Arrow array for each column. ``again`` reads the strings of one that came as numbers."""
     if not texts or len(texts[0]) == 0:
         raise InputError(f"{name} has a header but no rows of data.")
     given = layout.names or ("",) * len(texts)
 
     def read(at: int) -> Column:
-        return column_from_text(given[at] or f"column {at + 1}", texts[at], layout.mark, reading)
+        title = given[at] or f"column {at + 1}"
+        if texts[at].type == pa.string():
+            return column_from_text(title, texts[at], layout.mark, reading)
+        return numeric_column(title, floats(texts[at]), mark=layout.mark, typed=lambda: typed_cells(again(at), reading))
 
     columns = spread(read, range(len(texts))) if len(texts[0]) > 10_000 else list(map(read, range(len(texts))))
     unnamed = [not each for each in given]

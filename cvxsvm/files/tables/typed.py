@@ -5,23 +5,32 @@ from __future__ import annotations
 import io
 import re
 import zipfile
-from datetime import date
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from cvxsvm.data.dataset import Column, Dataset, name_key, text_key
+from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.labels import brief_list
+from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.streams import open_zip
 from cvxsvm.files.tables import cells
-from cvxsvm.files.tables.columns import column_from_text, floats, numeric_column
+from cvxsvm.files.tables.columns import (
+    cell_text,
+    column_from_text,
+    column_from_values,
+    floats,
+    numeric_column,
+    typed_cells,
+)
 from cvxsvm.files.tables.layout import SAMPLE_ROWS, assembled, find_layout
 
 MAX_SHEET_CELLS = 50_000_000
 MAX_PARQUET_CELLS = 1_000_000_000
+_TICKS_IN_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
@@ -42,15 +51,15 @@ def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
         found = "several sheets with tables" if tables else "no such sheet with data" if reading.sheet else "no data"
         raise InputError(f"{name} has {found}; choose among {brief_list(book.sheet_names)} with --sheet.")
     rows = [row for row in tables[0].to_python() if any(str(cell).strip() for cell in row)]
-    layout = find_layout([list(map(_text, row)) for row in rows[:SAMPLE_ROWS]], name, reading)
+    layout = find_layout([list(map(cell_text, row)) for row in rows[:SAMPLE_ROWS]], name, reading)
     if layout.start >= len(rows):
         raise InputError(f"{name} has a header but no rows of data.")
     given = layout.names or ("",) * layout.width
     # Only text cells say anything about the decimal mark of other text cells.
     typed = (cells.number(cell) for row in rows[layout.start : SAMPLE_ROWS] for cell in row if isinstance(cell, str))
-    mark = reading.decimal or cells.decimal_mark(typed) or cells.LIKELY_POINT
+    mark = cells.file_mark(typed, reading, cells.LIKELY_POINT)
     columns = [
-        _from_values(given[at] or f"column {at + 1}", values, mark, reading)
+        column_from_values(given[at] or f"column {at + 1}", values, mark, reading)
         for at, values in enumerate(zip(*rows[layout.start :]))
     ]
     notes = (f"Read the sheet {tables[0].name!r}.",) * (len(book.sheet_names) > 1) + layout.notes
@@ -71,20 +80,6 @@ def _check_sheet_sizes(data: bytes, name: str) -> None:
                     f"A sheet of {name} reaches the cell {(corner[1] + corner[2]).decode()}, "
                     f"and the limit is {MAX_SHEET_CELLS:,} cells; clear stray cells or save it as CSV."
                 )
-
-
-def _text(value: Any) -> str:
-    if value is None or value != value:
-        return ""
-    return value.isoformat() if isinstance(value, date) else text_key(value) if isinstance(value, float) else str(value)
-
-
-def _from_values(name: str, values: Any, mark: str, reading: Reading) -> Column:
-    if not reading.na and all(type(value) in (float, int) for value in values):
-        return numeric_column(name, np.array(values, dtype=float))
-    # With an exponent, a true number reads the same under either decimal mark.
-    texts = [f"{value:.17e}" if type(value) is float and value % 1 else _text(value) for value in values]
-    return column_from_text(name, pa.array(texts, pa.string()), mark, reading)
 
 
 def read_parquet(data: bytes, name: str, reading: Reading) -> Dataset:
@@ -110,25 +105,40 @@ def from_frame(frame: Any, reading: Reading) -> Dataset:
 def from_arrow(table: Any, name: str, reading: Reading) -> Dataset:
     if table.num_rows == 0:
         raise InputError(f"{name} has no rows.")
-    # pandas stores its row labels last, where they would be taken for the target.
-    index = [each for each in (table.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(each, str)]
-    named = sorted(zip(table.column_names, table.columns), key=lambda pair: pair[0] not in index)
-    columns = [
-        _from_arrow(cells.tidy(title), array, reading)
-        for title, array in named
-        if not title.startswith("__index_level_")
-    ]
-    return assembled(name, columns, [False] * len(columns), True, ())
+    metadata = table.schema.pandas_metadata or {}
+    index = {each for each in metadata.get("index_columns", ()) if isinstance(each, str)}
+    # Parquet stores a Categorical of numbers as plain numbers, and only pandas's own description tells.
+    nominal = {
+        each.get("field_name") for each in metadata.get("columns", ()) if each.get("pandas_type") == "categorical"
+    }
+    named = [pair for pair in zip(table.column_names, table.columns) if not pair[0].startswith("__index_level_")]
+    named.sort(key=lambda pair: pair[0] in index)
+    columns = []
+    for title, array in named:
+        coded = pa.types.is_dictionary(array.type)
+        column = _from_arrow(cells.tidy(title), array.cast(array.type.value_type) if coded else array, reading)
+        columns.append(replace(column, nominal=True) if coded or title in nominal else column)
+    row_labels = [title for title, _ in named if title in index]
+    notes = (f"The index {brief_list(row_labels)} labels the rows, so it is no feature.",) if row_labels else ()
+    return replace(assembled(name, columns, [False] * len(columns), True, notes), row_labels=len(row_labels))
 
 
 def _from_arrow(name: str, array: Any, reading: Reading) -> Column:
     kind = array.type
-    if not reading.na and (pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)):
-        return numeric_column(name, floats(array.cast(pa.float64(), safe=False)))
+    if pa.types.is_duration(kind):
+        ticks = floats(array.cast(pa.int64()).cast(pa.float64(), safe=False))
+        # In days, as in a spreadsheet, whatever unit it is stored in. Models of format 1 were trained on that unit.
+        return numeric_column(name, ticks if reading.version == 1 else ticks / _TICKS_IN_A_SECOND[kind.unit] / 86_400)
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
+        if reading.na:
+            stored = column_from_text(name, array.cast(pa.string()), cells.POINT, replace(reading, decimal=cells.POINT))
+            return replace(stored, notation=None)
+        typed = (lambda: typed_cells(array.cast(pa.string()), reading)) if pa.types.is_integer(kind) else None
+        return numeric_column(name, floats(array.cast(pa.float64(), safe=False)), typed=typed)
     if pa.types.is_boolean(kind):
-        return _from_values(name, array.to_pylist(), cells.POINT, reading)
+        return column_from_values(name, array.to_pylist(), None, reading)
     try:
         texts = array.cast(pa.string())
     except pa.ArrowException:
         return Column(name, np.zeros(len(array)), doubt=f"The column {name!r} holds {kind} values; use --drop.")
-    return column_from_text(name, texts, reading.decimal or cells.LIKELY_POINT, reading)
+    return column_from_text(name, texts, cells.file_mark((), reading, cells.LIKELY_POINT), reading)
