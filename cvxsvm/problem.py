@@ -86,9 +86,9 @@ class Problem:
         self.sample_weights, self.class_weights = row_weights(self.classes, self.codes, sample_weight, class_weight)
         self.classes = self.classes.copy()  # A model will make them read-only.
         self.costs = self.sample_weights * self.class_weights[self.codes]
+        self.multiclass, self.origin, self.memory = multiclass, origin, positive("The memory budget", memory)
         self.pairs = pairings(self._present_classes(), multiclass)
         self.C = self._checked(C)
-        self.multiclass, self.origin, self.memory = multiclass, origin, positive("The memory budget", memory)
         self.feature_names = None if names is None else tuple(map(str, names))
         self.kernel: Kernel = as_kernel(kernel).filled(self.X, self.sample_weights, gamma, degree, coef0)
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
@@ -104,7 +104,9 @@ class Problem:
         if len(present) < 2:
             label = repr(self.classes[present].tolist()[0]) if len(present) else "none"
             found = "The data have only one class" if len(self.classes) == 1 else "At most one class has any weight"
-            raise InputError(f"{found} ({label}); an SVM needs at least two classes.")
+            target = self.origin and self.origin.examples.preparation.layout and self.origin.examples.preparation.target
+            where = f" The target is {target!r}; --target names another." if target else ""
+            raise InputError(f"{found} ({label}); an SVM needs at least two classes.{where}")
         return present
 
     def _checked(self, C: Any) -> float:

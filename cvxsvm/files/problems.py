@@ -53,9 +53,7 @@ def load_problem(source: Any, **settings: Any) -> Problem:
     paths = (source, file and file.data_file) if isinstance(source, str | os.PathLike) else ()
     origin = Origin(examples, tuple(notes), answer, tuple(Path(path).absolute() for path in paths if path))
     names, settings["copy_rows"] = examples.preparation.feature_names, False  # Nobody else has these rows.
-    return Problem(
-        X, labels, sample_weight=examples.weights, feature_names=names, origin=origin, **settings | {"copy_rows": False}
-    )
+    return Problem(X, labels, sample_weight=examples.weights, feature_names=names, origin=origin, **settings)
 
 
 def dataset_of(source: Any, file: ProblemFile | None, reading: Reading) -> Dataset:
