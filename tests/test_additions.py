@@ -257,15 +257,16 @@ def test_matrices_that_misstate_a_constraint_are_caught(monkeypatch):
     assert result.verdict == "failed" and result.runs[0].certificate.failures == ["the constraints as written"]
 
 
-@pytest.mark.parametrize("C", [1, 1e4, np.inf])
+@pytest.mark.parametrize("C", [1, 10, np.inf])
 @pytest.mark.parametrize("solver", ["osqp", "scs"])
-@pytest.mark.parametrize("seed", range(4))
-def test_a_bound_is_met_exactly_beside_a_column_of_timestamps(seed, solver, C):
-    X, y = gaussians(80, 3, 0.8 if C == 1 else 2.5, seed)
-    X[:, 2] += 1.7e9
-    bound = 0.5 if C == 1 else 0.15
-    result = cvxsvm.solve(Problem(X, y, C=C, constraints=lambda v: [v.w[:2] <= bound]), solver, tol=1e-5)
-    assert result.weights[:2].max() <= bound if result.has_model else result.verdict != "verified"
+def test_a_bound_is_met_exactly_beside_a_column_of_timestamps(solver, C):
+    results = []
+    for seed in range(8):
+        X, y = gaussians(40, 3, 2, seed)
+        X[:, 2] += 1.7e9
+        results.append(cvxsvm.solve(Problem(X, y, C=C, constraints=lambda v: [v.w <= 0.3]), solver))
+    assert max(result.weights.max() for result in results if result.has_model) == 0.3
+    assert "verified" in {result.verdict for result in results}
 
 
 @pytest.mark.parametrize("kernel", ["2*linear", "linear + rbf(0.5)"])

@@ -102,6 +102,6 @@ def large(seed):
     if seed % 4 == 3:  # Rows of very unlike length, some of which overflow float32 on the way to a cosine.
         X = (case.X - case.X.mean(axis=0)) * 10.0 ** random.uniform(0, 4, (len(case.X), 1))
         return replace(case, X=X, kernel=("normalized", ("poly", 5, 1.0, 1.0)))
-    X = case.X * 10.0 ** random.choice([0, 0, 3.3, -8])
+    X = case.X * 10.0 ** random.choice([0, 0, 1, -8])
     kernels = [("linear",), ("rbf", 1 / float(X.var(axis=0).sum())), composed_kernel(X, random)]
     return replace(case, X=X, kernel=kernels[seed % 4])

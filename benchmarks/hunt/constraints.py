@@ -15,7 +15,7 @@ _REFERENCE = 1e-5  # Plain CVXPY's own accuracy, with room to spare.
 
 # Each is written for CVXPY, and again as its breach at (w, b). Those on ξ show in the objective instead.
 KINDS = {
-    "bound": (lambda v: [v.w <= 0.2], lambda w, b: np.inf if w.max() > 0.2 else 0),
+    "bound": (lambda v: [v.w <= 0.3], lambda w, b: np.inf if w.max() > 0.3 else 0),
     "budget": (lambda v: [cp.sum(v.w) == 0.1], lambda w, b: abs(w.sum() - 0.1)),
     "first power of w": (lambda v: [v.w**1 <= 0.2], lambda w, b: w.max() - 0.2),
     "first power of b": (lambda v: [v.b**1 >= 5], lambda w, b: (5 - b) / 5),
@@ -35,7 +35,8 @@ def _reference(case, features, constraints):
 
 def constrained(seed, solver):
     random, name = np.random.default_rng([seed, 5]), list(KINDS)[seed % len(KINDS)]
-    case, (constraints, breach) = cases.ordinary(seed, int(random.choice([40, 40, 400]))), KINDS[name]
+    case = cases.ordinary(seed, int(random.choice([40, 40, 400])), apart=2.0 if name == "bound" else 0.6)
+    constraints, breach = KINDS[name]
     features = case.X
     if name == "no intercept" and random.random() < 0.7:
         case, features = replace(case, kernel=("times", 4.0, ("linear",))), 2 * case.X
