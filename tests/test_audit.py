@@ -140,7 +140,7 @@ def test_a_model_is_not_stretched_before_it_is_judged(C):
         ('{"weights": [0.6666667]}', "no intercept"),
         ('{"weights": [5], "w": [0.6666667], "b": -1}', "twice"),
         ('{"w": [5], "w": [0.6666667], "b": -1}', "twice"),
-        ('{"weights": [0], "intercept": 1, "C": 1e-9}', "overlap has C = 1;"),
+        ('{"weights": [0], "intercept": 1, "C": 1e-9}', "the problem has C = 1;"),
         ('{"lam": [1, 1, 1, 1, 0, 0], "kernel": "rbf"}', "cannot be audited under another"),
     ],
 )
@@ -153,6 +153,8 @@ def test_the_problems_C_stands():
     answer = {"weights": [0, 0], "intercept": 1, "C": 1e-9}
     with pytest.raises(InputError, match="say which with -C"):
         audit(answer, "five-points")
+    with pytest.raises(InputError, match="say which with -C"):
+        audit(answer, X[:, :2], y)
     assert audit(answer, cvxsvm.load_problem("five-points")).verdict == "failed"
     assert audit(answer, "five-points", C=1e-9).verdict == "verified"
 
@@ -195,12 +197,14 @@ def test_support_vectors_that_are_only_near_the_rows_are_judged_where_they_are()
 
 def test_a_model_is_not_reinterpreted():
     rows, labels = blobs(60, 3, 3)
-    fit = svm.SVC(gamma=0.3).fit(X, y)
+    fit, far = svm.SVC(gamma=0.3).fit(X, y), np.array([0, 0, 1.7e9])
     scaled = cvxsvm.solve(cvxsvm.Problem(X, y).scaled("standard"))
     frame = pd.DataFrame(X, columns=list("abc"))
     for cause, arguments, settings in [
         ("under another", (fit, X, y), {"gamma": 1.0}),
         ("under another", (fit, cvxsvm.Problem(X, y, "rbf(1)")), {}),
+        ("gamma must be", (svm.SVC(gamma=0.0).fit(X, y), X, y), {}),
+        ("not rows", (cvxsvm.SVC(gamma=0.5).fit(X + far, y), X + far + [100, 0, 0], y), {}),
         ("scales its rows", (scaled, cvxsvm.Problem(X, y)), {}),
         ("multiclass", (svm.LinearSVC().fit(rows, labels), cvxsvm.Problem(rows, labels)), {}),
         ("in that order", (svm.LinearSVC().fit(frame, y), frame[list("cab")], y), {}),

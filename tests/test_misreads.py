@@ -77,6 +77,12 @@ def test_the_model_settles_what_a_new_file_leaves_open(file, tmp_path, training,
     assert rows_read(model, source) == [expected]
 
 
+def test_a_column_that_the_model_does_not_read_has_no_say_and_another_notation_is_reported(file, tmp_path):
+    model = saved(load_problem(file("a;y\n1.500,00;no\n8.500,00;yes\n")), tmp_path)
+    assert rows_read(model, file("a;version\n7.500;2.1\n")) == [[7500]]
+    assert "has a decimal point, unlike" in cvxsvm.predict(model, file("a;b\n7.500;1\n1.25;1\n")).notes[0]
+
+
 def test_options_are_remembered_too_and_a_mixed_notation_settles_nothing(file, tmp_path):
     problem = load_problem(file("a;day;y\n2.500;01/02/2023;no\n7;03/04/2023;yes\n"), decimal="comma", dates="day-first")
     assert rows_read(saved(problem, tmp_path), file("a;day\n3.500;05/11/2023\n")) == [[3500, 45235]]
@@ -89,7 +95,9 @@ CODES = ["02134", "250.1", "250.10", "V45"]
 IDS = ["1234567890123456788", "1234567890123456789"]
 
 
-@pytest.mark.parametrize("names", [CODES, IDS, ["02134", "10001"]])
+@pytest.mark.parametrize(
+    "names", [CODES, CODES[:3], IDS, ["007", "07", "7"], ["09:00:00", "12:30:00"], ["1:10", "1:20"]]
+)
 @pytest.mark.parametrize("first", [False, True])
 def test_codes_come_back_as_they_were_typed(file, tmp_path, names, first):
     cells = [(str(10 * at + step), name) for at, name in enumerate(names) for step in (0, 1)]
@@ -145,6 +153,8 @@ def test_libsvms_precomputed_format(cli, refused):
     assert cli("predict", "m", "t", "--json").json["accuracy"] == 1 and cli("audit", "m", "k").status == 0
     Path("k").write_text("".join(reversed(KERNEL.splitlines(keepends=True))))
     refused("in the order 0:1", "solve", "k", "--kernel", "precomputed")
+    Path("k").write_text(KERNEL * 2)
+    refused("--kernel precomputed", "solve", "k")
     Path("k").write_text("-1 0:1 1:4 2:1\n1 0:2 1:7 2:2\n")  # Not symmetric, so column 0 is a feature.
     assert cli("solve", "k", "--json").json["data"]["columns"] == 3
 
@@ -153,6 +163,7 @@ def test_libsvms_precomputed_format(cli, refused):
     ("row", "cause"),
     [
         ("3, 7 1:0 2:1", "multi-label"),
+        ("cat, dog 1:0 2:3", "multi-label"),
         ("3,7 1:0", "multi-label"),
         ("3 7 1:0 2:1", "multi-label"),
         ("3 1:0,5 2:1,5", "no commas"),
@@ -199,6 +210,8 @@ def test_published_tables_with_the_wrong_target(refused, data):
 
 def test_a_categorical_of_integers_is_categories(tmp_path):
     frame = pd.DataFrame({"ward": pd.Categorical([3, 7, 3, 9]), "y": pd.Categorical([0, 1, 0, 1])})
+    codes = pd.DataFrame({"x": [1, 2], "y": pd.Categorical(["250.1", "250.10"])})
+    assert load_problem(codes).classes.tolist() == ["250.1", "250.10"]
     frame.to_parquet(tmp_path / "d")
     for problem in map(load_problem, (frame, tmp_path / "d")):
         assert (problem.feature_names, problem.classes.tolist()) == (("ward=3", "ward=7", "ward=9"), [0, 1])
@@ -211,7 +224,7 @@ def test_durations_are_days_from_every_source(file, tmp_path):
     book.save(tmp_path / "d.xlsx")
     frame = pd.DataFrame({"span": spans, "y": list("ab")})
     sources = [tmp_path / "d.xlsx", frame, frame.astype({"span": "timedelta64[s]"}), file(frame.to_csv(index=False))]
-    for source in (*sources, file("span,y\n1:30,a\n30:00,b\n", "e.csv")):
+    for source in (*sources, file("span,y\n1:30:00,a\n30:00:00,b\n", "e.csv")):
         assert load_problem(source).X.ravel().tolist() == [1.5 / 24, 1.25]
 
 

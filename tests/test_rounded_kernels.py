@@ -7,6 +7,7 @@ from scipy.linalg import eigvalsh, null_space
 from scipy.spatial.distance import cdist
 from sklearn import svm
 from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 import cvxsvm
@@ -34,6 +35,12 @@ def test_a_rounded_kernel_is_shifted_by_the_least_that_mends_it(rounding, job):
     assert "K + δI" in str(result) and result.objective == approx(textbook_optimum(EXACT, y, 1), rel=1e-4)
     assert result.model.decision_function(K) == approx(K @ (result.multipliers * y) + result.intercept, abs=1e-9)
     assert result.separable is not True
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_ridge_regression_on_a_rounded_kernel(rounding):
+    ours = cvxsvm.ridge(Problem(ROUNDINGS[rounding](EXACT), y, "precomputed"))
+    assert ours.verdict == "verified" and ours.intercept == approx(Ridge(alpha=0.5).fit(X, y).intercept_, abs=1e-4)
 
 
 def test_four_points_with_six_decimals():

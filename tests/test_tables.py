@@ -112,7 +112,6 @@ def test_a_workbook_with_two_tables_asks_which(tmp_path):
         ("x;y\n1.234;a\n2.500;b\n", "--decimal", {"decimal": "comma"}),
         ("day,y\n01/02/2024,a\n03/04/2024,b\n", "--dates day-first", {"dates": "month-first"}),
         ('x,y\n1.5,a\n"2,5",b\n1.234,b\n', "--decimal", {"decimal": "point"}),
-        ("t,y\n59:30,a\n1:02:10,b\n", "holds times", {"categorical": "t"}),
         ("1,5 a\n2,5 b\n3,5 a\n4,5 b\n", "--separator ',' or --separator blank", {"separator": "blank"}),
         ("x,y\n1,2;3\n4,5;6\n7,2;3\n", "two ways", {"separator": ","}),
         ("a,b,y\n1,5,2,5,no\n2,5,3,5,yes\n1,5,7,5,no\n", "quotation marks", {"header": False}),

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.labels import Labels, brief_list
-from cvxsvm.data.spellings import Known, is_code, is_long, name_key, text_key
+from cvxsvm.data.spellings import Known, is_code, name_key, text_key
 from cvxsvm.errors import InputError
 
 MISSING = -1
@@ -23,6 +23,7 @@ class Typed(NamedTuple):
     texts: list[str]  # Each stands once.
     codes: Array  # Each row's position among them.
     kept: frozenset[int] = frozenset()  # Marks for a missing value that the user says are none.
+    words: bool = False  # Whether they are dates or times, whose numbers would mean nothing as names.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,22 +65,29 @@ class Column:
         values[typed.codes] = self.values
         return typed, values.tolist()
 
+    @property
+    def _holds_codes(self) -> bool:
+        """Whether the spelling of these numbers matters. One code, such as 02134, shows that the others are codes."""
+        typed, values = self._spelt
+        numbers = [value for value in values if not np.isnan(value)]
+        declared_apart = self.nominal and len(set(numbers)) < len(numbers)
+        return typed.words or declared_apart or any(map(is_code, typed.texts))
+
     def as_categories(self) -> Column:
-        """Equal numbers are one category, which keeps its spelling if it is a code."""
+        """Equal numbers are one category, unless they are codes."""
         if self.categories is not None:
             return replace(self, doubt=None)
         typed, values = self._spelt
-        counts = np.bincount(typed.codes, minlength=len(values))
+        as_typed = self._holds_codes
         keys: dict[int, tuple[float, str]] = {}
         names: dict[tuple[float, str], str] = {}
-        for at in np.argsort(-counts, kind="stable").tolist():  # The commonest spelling names its category.
-            text, value = typed.texts[at], values[at]
+        for at, (text, value) in enumerate(zip(typed.texts, values)):
             if at in typed.kept:
                 keys[at] = key = np.inf, text_key(text)
                 names.setdefault(key, text)
             elif not np.isnan(value):
-                keys[at] = key = value, text if is_long(text) else ""
-                names.setdefault(key, text if is_code(text) else text_key(value))
+                keys[at] = key = value, text if as_typed else ""
+                names[key] = text if as_typed else text_key(value)
         position = {key: code for code, key in enumerate(sorted(names))}
         codes = np.array([position[keys[at]] if at in keys else MISSING for at in range(len(values))])
         word = next((text for at, text in enumerate(typed.texts) if at not in keys and text.isalpha()), None)
@@ -87,11 +95,11 @@ class Column:
         return Column(self.name, codes[typed.codes], categories, notation=self.notation, gap_word=word)
 
     def as_labels(self) -> Column:
-        """Numbers stay numbers, unless one of them is a code."""
+        """Numbers stay numbers, unless they are codes."""
         if self.categories is not None or self.typed is None:
             return self
         typed, values = self._spelt
-        if typed.kept or any(map(is_code, typed.texts)):
+        if typed.kept or self._holds_codes:
             return self.as_categories()
         word = next((text for text, value in zip(typed.texts, values) if np.isnan(value) and text.isalpha()), None)
         return replace(self, gap_word=word)

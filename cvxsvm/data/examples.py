@@ -15,6 +15,13 @@ from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
 
 Name = str | int
+# Each notation in words, and its opposite.
+_NOTATIONS = {
+    "point": ("a decimal point", "comma"),
+    "comma": ("a decimal comma", "point"),
+    "day-first": ("the day first", "month-first"),
+    "month-first": ("the month first", "day-first"),
+}
 _FEW_LABELS = 10  # Among so few, text beside numbers is another class and not a slip.
 
 
@@ -171,12 +178,21 @@ def for_prediction(dataset: Dataset, preparation: Preparation, missing: str | No
     if policy in ("median", "mean") and inputs is None:
         raise InputError("The model was not trained on a table, so it has no values to fill gaps with.")
     gaps = incomplete_rows(columns, len(dataset), policy, "choose --missing drop, or mean to fill in from training")
-    notes = list(dataset.notes)
+    notes = [*dataset.notes, *_other_notations(columns, preparation)]
     if gaps.any():
         outcome = "get no prediction" if policy == "drop" else "were filled in from the training data"
         notes.append(f"{gaps.sum():,} rows with missing values {outcome}.")
         weights = np.where(gaps & (policy == "drop"), 0.0, weights)
     return Examples(dataset, tuple(columns), by_name.get(target), weights, preparation, tuple(notes))
+
+
+def _other_notations(columns: Sequence[Column], preparation: Preparation) -> list[str]:
+    shown = {column.notation: column.name for column in reversed(columns) if column.notation}
+    return [
+        f"{name!r} shows that this file has {_NOTATIONS[notation][0]}, unlike the training file, and it is read so."
+        for notation, name in shown.items()
+        if notation not in preparation.notation and _NOTATIONS[notation][1] in preparation.notation
+    ]
 
 
 def _named_columns(dataset: Dataset, preparation: Preparation, wanted: list[str], target: str) -> dict[str, Column]:

@@ -17,7 +17,7 @@ from cvxsvm.files.reading import Reading
 _ENTRY = r"[ \t]+(?:\d+|qid):[^\s:,;]+"
 _ROW = re.compile(rf"[^\s#:;,]*(?:[ \t]*,[ \t]*[+-]?\d+)*(?:{_ENTRY})+[ \t]*(?:#.*)?")
 # With commas between its entries or in their values, or with blanks between labels, it is still no table.
-_MISSPELT_ROW = re.compile(r"[+-]?[\d.]+(?:[ \t,;]+[+-]?\d+)*(?:[ \t,;]+\d+:[-+\d.e]+(?:,\d+\b(?!:))?){2,}[ \t,;]*")
+_MISSPELT_ROW = re.compile(r"[+-]?[\w.]+(?:[ \t,;]+[+-]?\w+)*(?:[ \t,;]+\d+:[-+\d.e]+(?:,\d+\b(?!:))?){2,}[ \t,;]*")
 _ANY_NUMBER = re.compile(rb"(?<=[ \t]0:)\?")  # LIBSVM's README writes a test row's serial number so.
 _SYMMETRIC = 1e-3  # A kernel matrix is, to at least this, however it was rounded.
 
@@ -54,14 +54,14 @@ def read_svmlight(text: bytes, name: str, reading: Reading) -> Dataset:
 def _is_numbered_kernel(X: Matrix, name: str, reading: Reading) -> bool:
     """LIBSVM's precomputed format starts each row with 0:i, where i is the column that holds its own K(x, x)."""
     rows, width = X.shape
-    if not 1 < rows <= width or np.count_nonzero(X.indices == 0) < rows:
+    if np.count_nonzero(X.indices == 0) < rows:
         return False
     serials = X[:, [0]].toarray().ravel()
-    if (serials % 1).any() or serials.min() < 1 or serials.max() > width or len(np.unique(serials)) < rows:
+    if (serials % 1).any() or serials.min() < 1 or serials.max() > width or np.ptp(serials) == 0:
         return False
     some = np.flatnonzero(serials < width)[:100]
     block = X[some][:, serials[some].astype(int)].toarray()
-    if np.abs(block - block.T).max() > _SYMMETRIC * np.abs(block).max() or not block.any():
+    if not block.size or np.abs(block - block.T).max() > _SYMMETRIC * np.abs(block).max() or not block.any():
         return False
     if not reading.precomputed:
         raise InputError(f"{name} is a kernel matrix in LIBSVM's precomputed format; use --kernel precomputed.")
@@ -107,7 +107,7 @@ def _load(text: bytes) -> tuple[Matrix, Array]:
 
 def _fault(line: str) -> str:
     label, *entries = line.partition("#")[0].split() or [""]
-    if several := re.match(r"\s*([+-]?\d+(?:[ \t,]+[+-]?\d+)+)(?=\s|$)", line):
+    if several := re.match(r"\s*([+-]?\w+(?:[ \t]*,[ \t]*[+-]?\w+|[ \t]+\d+)+)(?=\s|$)", line):
         return f"it has several labels ({several[1][:40]}), and an SVM takes one for each row, not multi-label data"
     if "," in line.partition("#")[0] or ";" in label:
         return "that has blanks between its entries and no commas; if this is a table, name its --separator"

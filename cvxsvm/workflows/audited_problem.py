@@ -40,15 +40,15 @@ def problem_for(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Probl
 def _read(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
     notes: list[str] = []
     known = {key: value for key, value in claim.settings.items() if value is not None}
-    if (file := find_problem_file(X)) is not None:
-        # A fitted model brings its own problem, but plain arrays are an answer to the file's.
-        stated = file.settings.get("C", 1.0 if claim.classes is None else None)
-        if stated is not None and "C" not in settings and known.setdefault("C", stated) != stated:
-            raise InputError(
-                f"The answer is for C = {known['C']}, but {file.path.stem} has C = {stated:g}; say which with -C."
-            )
-        if claim.classes is None:
-            known.pop("kernel", None)
+    file = find_problem_file(X)
+    stated = {} if file is None else file.settings
+    if claim.classes is None:  # A fitted model brings its own problem, but plain arrays answer the one that is posed.
+        stated = {"C": 1.0} | stated
+        known.pop("kernel", None)
+    if "C" in stated and "C" not in settings and known.setdefault("C", stated["C"]) != stated["C"]:
+        raise InputError(
+            f"The answer is for C = {known['C']}, but the problem has C = {stated['C']:g}; say which with -C."
+        )
     if claim.model is not None and claim.coefficients is not None and "C" not in known | settings:
         known["C"] = float(abs(claim.coefficients).max()) or 1.0
         notes.append(f"The file holds no C, so its largest multiplier, {known['C']:g}, is taken; -C overrides that.")

@@ -13,7 +13,7 @@ from scipy import sparse
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.data.kernels import Function, Linear, Precomputed
-from cvxsvm.data.matrices import dense, sample, squared_norms, take_rows, widened
+from cvxsvm.data.matrices import dense, sample, take_rows, widened
 from cvxsvm.errors import InputError
 from cvxsvm.model import Model, support_fields
 from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
@@ -105,8 +105,9 @@ def _matching_rows(problem: Problem, vectors: Matrix, classes: Array) -> Array:
     for code in np.unique(classes):
         own, theirs = np.flatnonzero((problem.codes == code) & (problem.costs > 0)), classes == code
         rows[theirs] = own[KDTree(keys[own]).query(vectors[theirs] @ directions)[1]]
-    difference = sparse.csr_array(X[rows]) - sparse.csr_array(vectors)
-    if (far := squared_norms(difference) > _SAME_ROW**2 * squared_norms(vectors)).any():
+    vectors = sparse.csr_array(vectors)
+    beyond = abs(sparse.csr_array(X[rows]) - vectors) > _SAME_ROW * abs(vectors)
+    if (far := beyond.sum(axis=1) > 0).any():
         raise InputError(
             f"{far.sum():,} of the model's {len(far):,} support vectors are not rows of these data; {_NOT_ITS_DATA}"
         )

@@ -192,7 +192,7 @@ def _from_svc(estimator: Any, settings: dict[str, Any]) -> Claim:
     if len(counts) != len(classes):
         raise InputError("This SVC was fitted with a class that has no weight; fit it without that class's rows.")
     # No public attribute has the value that "scale" stood for. A kernel without a γ leaves it at 0.
-    gamma = float(estimator._gamma) or 1.0
+    gamma = float(estimator._gamma) if parameters["kernel"] in ("rbf", "poly", "sigmoid") else 1.0
     kernel = as_kernel(parameters["kernel"]).filled(None, None, gamma, parameters["degree"], parameters["coef0"])
     table, intercepts = np.array(dense(estimator.dual_coef_), dtype=float), np.array(estimator.intercept_, dtype=float)
     coefficients = sparse.csr_array(table)

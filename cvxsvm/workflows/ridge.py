@@ -48,7 +48,8 @@ def ridge(problem: Problem, solver: str = DEFAULT, *, tol: float = CVXPY_TOL) ->
     kernel = isinstance(task.gram, KernelGram)
     check_square_fits(len(task) if kernel else min(problem.X.shape), options.memory, "Ridge regression")
     solution, check = _through_cvxpy(task, solver, options)
-    solution = solution or reference.closed_form(task)
+    if solution is None or task.gram.mended:  # A mended matrix is nearly singular, which inflates a solver's α.
+        solution = reference.closed_form(task)
     value, decisions = reference.objective(task, solution)
     intercept = solution.intercept - task.gram.offset(solution.weights)
     reservations = tuple(reference.on_kernel_as_given(task, solution, tol))

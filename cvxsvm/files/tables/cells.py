@@ -34,7 +34,7 @@ _DAYS += [
 ]
 _ORDERS = {"%d/%m": DAY_FIRST, "%d-%m": DAY_FIRST, "%m/%d": MONTH_FIRST, "%m-%d": MONTH_FIRST}
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?")
+_DURATION = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(\d{1,9}):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 # Spreadsheets count from here, so a date and its serial number read the same.
 _EPOCH = datetime(1899, 12, 30)
 
@@ -94,12 +94,12 @@ def file_mark(numbers: Iterable[Number | None], reading: Reading, otherwise: str
     return decimal_mark(numbers) or (learned[0] if learned else otherwise)
 
 
-def duration(text: str) -> tuple[float, bool] | None:
-    """A time of day or a duration in days, as a spreadsheet counts it, and whether it shows its seconds."""
+def duration(text: str) -> float | None:
+    """A time of day or a duration in days, as a spreadsheet counts it. Without its seconds it could be a ratio."""
     if not (match := _DURATION.fullmatch(text)):
         return None
     days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
-    return days + (3600 * hours + 60 * minutes + seconds) / 86_400, match[4] is not None
+    return days + (3600 * hours + 60 * minutes + seconds) / 86_400
 
 
 def is_date(text: str) -> bool:

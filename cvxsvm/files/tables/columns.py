@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,8 @@ def column_from_text(name: str, texts: Any, mark: str | None, reading: Reading) 
     quick = mark is not None and not any(map(cells.number, reading.na))
     if quick and mark is not None and (values := _plain_numbers(texts, mark)) is not None:
         return numeric_column(name, values, mark=mark, typed=lambda: typed_cells(texts, reading))
-    distinct, codes, _ = typed_cells(texts, reading)
-    return _Distinct(name, distinct, codes, mark, reading).column()
+    typed = typed_cells(texts, reading)
+    return _Distinct(name, typed.texts, typed.codes, mark, reading).column()
 
 
 def column_from_values(name: str, values: Sequence[Any], mark: str | None, reading: Reading) -> Column:
@@ -122,11 +121,10 @@ class _Distinct:
         if readings and (order := self._date_order(readings)) in readings:
             note = f"The dates in {self.name!r} count as a spreadsheet's day numbers."
             shown = len(readings) == 1 or self.reading.dates
-            return replace(self._of(readings[order]), note=note, notation=order if shown else None)
-        durations = list(takewhile(bool, map(cells.duration, texts)))
-        if texts and len(durations) == len(texts) and len({each[1] for each in durations if each}) == 1:
-            note = f"The times in {self.name!r} count as hours and minutes, in days."
-            return replace(self._of([each[0] for each in durations if each]), note=note)
+            return replace(self._of(readings[order], words=True), note=note, notation=order if shown else None)
+        if texts and all(cells.duration(text) is not None for text in texts):
+            note = f"The times in {self.name!r} count as days."
+            return replace(self._of(list(map(cells.duration, texts)), words=True), note=note)
         return replace(self._as_categories(), doubt=self._doubt(words, len(readings)))
 
     def _date_order(self, readings: dict[str | None, list[float]]) -> str | None:
@@ -138,11 +136,11 @@ class _Distinct:
         learned = self.reading.learned(DAY_FIRST, MONTH_FIRST)
         return learned[0] if len(learned) == 1 else None
 
-    def _of(self, filled: Sequence[float | None], mark: str | None = None) -> Column:
+    def _of(self, filled: Sequence[float | None], mark: str | None = None, *, words: bool = False) -> Column:
         """From the values of the texts that are not gaps."""
         values = np.full(len(self.texts), np.nan)
         values[self.filled] = filled
-        typed = Typed(self.texts, self.codes, self.kept)
+        typed = Typed(self.texts, self.codes, self.kept, words)
         return numeric_column(self.name, values[self.codes], mark=mark, typed=lambda: typed)
 
     def _where(self, at: int) -> str:
@@ -170,8 +168,6 @@ class _Distinct:
             return (
                 f"{column} holds dates, but {self._where(odd)} is not written like the others; correct it, or {choice}."
             )
-        if 2 * sum(bool(cells.duration(self.texts[at])) for at in some) > len(some):
-            return f"{column} holds times, but not all as h:mm or all as h:mm:ss; correct them, or {choice}."
         if len(words) > 20 and all(_WITH_UNIT.fullmatch(self.texts[at]) for at in some):
             return f"{column} holds numbers with text, such as {self._where(words[0])}; remove the text, or {choice}."
         return None

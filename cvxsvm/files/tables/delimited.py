@@ -14,7 +14,7 @@ from cvxsvm.data.dataset import Dataset
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.tables import cells
-from cvxsvm.files.tables.layout import Layout, Row, dataset_from_text, find_layout
+from cvxsvm.files.tables.layout import Layout, Row, dataset_from_text, find_layout, voting
 from cvxsvm.files.tables.separators import BLANK, SAMPLE_BYTES, find_separator, head, single_blanks
 
 
@@ -25,7 +25,8 @@ def read_delimited(text: bytes, name: str, reading: Reading, notes: tuple[str, .
     layout = find_layout(rows, name, reading, commas_likely=separator == ";")
     layout = replace(layout, notes=notes + layout.notes)
     dataset = _read(text, name, reading, separator, rows, ends, layout)
-    shown = {column.notation for column in dataset.columns} & {cells.POINT, cells.COMMA}
+    columns = voting([dataset.columns], [column.name for column in dataset.columns], reading)[0]
+    shown = {column.notation for column in columns} & {cells.POINT, cells.COMMA}
     assumed = cells.POINT if layout.mark == cells.LIKELY_POINT else layout.mark
     if len(shown) == 1 and assumed not in shown and len(reading.learned(cells.POINT, cells.COMMA)) < 2:
         # Only rows far down showed the file's decimal mark, which settles its other columns too.

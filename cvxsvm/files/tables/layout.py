@@ -72,11 +72,18 @@ def find_layout(rows: list[Row], name: str, reading: Reading, *, commas_likely: 
         count = "the line" if len(titles) == 1 else f"{len(titles)} lines"
         notes.append(f"Passed over {count} above the table, starting {titles[0][:60]!r}.")
     data = body if header else [top, *body]
-    numbers = (cells.number(cell) for row in data for cell in sampled(row))
+    numbers = (cells.number(cell) for row in voting(data, top if header else (), reading) for cell in sampled(row))
     mark = cells.file_mark(numbers, reading, None if commas_likely else cells.LIKELY_POINT)
     if mark == cells.COMMA and not reading.decimal:
         notes.append("Numbers have a decimal comma.")
     return Layout(first + header, width, tuple(map(cells.tidy, top)) if header else None, mark, tuple(notes))
+
+
+def voting(rows: Sequence[Any], names: Row, reading: Reading) -> Sequence[Any]:
+    """The cells that may show the file's decimal mark. A column that the model does not read has no say."""
+    wanted = set(map(name_key, reading.names))
+    places = [at for at, name in enumerate(names) if name_key(name) in wanted]
+    return [[row[at] for at in places] for row in rows] if places else rows
 
 
 def _check_no_header_is_lost(title: Row, width: int, name: str) -> None:

@@ -26,7 +26,7 @@ from cvxsvm.files.tables.columns import (
     numeric_column,
     typed_cells,
 )
-from cvxsvm.files.tables.layout import SAMPLE_ROWS, assembled, find_layout
+from cvxsvm.files.tables.layout import SAMPLE_ROWS, assembled, find_layout, voting
 
 MAX_SHEET_CELLS = 50_000_000
 MAX_PARQUET_CELLS = 1_000_000_000
@@ -56,7 +56,8 @@ def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
         raise InputError(f"{name} has a header but no rows of data.")
     given = layout.names or ("",) * layout.width
     # Only text cells say anything about the decimal mark of other text cells.
-    typed = (cells.number(cell) for row in rows[layout.start : SAMPLE_ROWS] for cell in row if isinstance(cell, str))
+    sample = voting(rows[layout.start : SAMPLE_ROWS], layout.names or (), reading)
+    typed = (cells.number(cell) for row in sample for cell in row if isinstance(cell, str))
     mark = cells.file_mark(typed, reading, cells.LIKELY_POINT)
     columns = [
         column_from_values(given[at] or f"column {at + 1}", values, mark, reading)
