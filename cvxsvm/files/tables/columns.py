@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -66,8 +67,11 @@ def _plain_numbers(texts: Any, mark: str) -> Array | None:
         if pc.any(pc.match_substring(texts, ".")).as_py():
             return None
         texts = pc.replace_substring(texts, ",", ".")
+    with suppress(pa.ArrowInvalid):  # A cast that fails still visits every cell, so a few are tried first.
+        texts[:100].cast(pa.float64())
+        return floats(texts.cast(pa.float64()))
     try:
-        for part in (texts[:100], texts):  # A cast that fails still visits every cell, so try a few first.
+        for part in (texts[:100], texts):
             trimmed = pc.ascii_trim_whitespace(part)
             gaps = pc.match_substring_regex(trimmed, r"^(NA|\?|)$")
             numbers = pc.if_else(gaps, pa.nulls(len(part), pa.string()), trimmed).cast(pa.float64())
