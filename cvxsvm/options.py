@@ -29,6 +29,13 @@ def positive(name: str, value: object, *, infinite: bool = False) -> float:
     raise InputError(f"{name} must be a positive number{' or inf' if infinite else ''}, not {value!r}.")
 
 
+@dataclass
+class Counter:
+    """Shared by the copies of an Options that serve one solve."""
+
+    count: int = 0
+
+
 @dataclass(frozen=True)
 class Options:
     """The settings of one job, shared by every solve in it."""
@@ -41,7 +48,7 @@ class Options:
     # Ctrl-C reaches the main thread alone, so the others learn of it here.
     cancelled: threading.Event = field(default_factory=threading.Event)
     most_rounds: float = math.inf  # Of the native engine, in one solve.
-    rounds: list[None] = field(default_factory=list)
+    rounds: Counter = field(default_factory=Counter)
 
     @classmethod
     def start(
@@ -65,7 +72,7 @@ class Options:
 
     @property
     def expired(self) -> bool:
-        return self.remaining == 0 or len(self.rounds) > self.most_rounds
+        return self.remaining == 0 or self.rounds.count > self.most_rounds
 
     def within(self, seconds: float) -> Options:
         """The same settings for a side job that must end sooner."""
@@ -75,8 +82,11 @@ class Options:
         """Another machine has its own clock, and no way to show progress or hear Ctrl-C."""
         return _received, (self.tol, self.remaining, self.memory, self.reduce, self.most_rounds)
 
+    def for_new_solve(self) -> Options:
+        return replace(self, rounds=Counter())
+
     def begin_round(self, message: str) -> None:
-        self.rounds.append(None)
+        self.rounds.count += 1
         self.tell(message)
 
     def tell(self, message: str) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix, freeze
+from cvxsvm.constraints import LinearConstraints, sign_constraints
 from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import Gram, gram_of
@@ -21,7 +22,6 @@ from cvxsvm.data.labels import Labels, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
 from cvxsvm.errors import InputError
-from cvxsvm.limits import Limits, sign_limits
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
 from cvxsvm.task import Task
@@ -95,7 +95,7 @@ class Problem:
         self._given: dict[str, Any] = {"kernel": as_kernel(kernel), "gamma": gamma, "degree": degree, "coef0": coef0}
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty = constraints, penalty
-        self.sign_limits = self._checked_additions(nonnegative, nonpositive)
+        self.sign_constraints = self._checked_additions(nonnegative, nonpositive)
         # Additions may tie b down, and only the linear kernel's centring allows for that.
         self.gram = self._gram(centred=self.plain or isinstance(self.kernel, Linear))
 
@@ -116,20 +116,22 @@ class Problem:
             raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
         return C
 
-    def _checked_additions(self, nonnegative: Any, nonpositive: Any) -> Limits | None:
+    def _checked_additions(self, nonnegative: Any, nonpositive: Any) -> LinearConstraints | None:
         for name, function in (("constraints", self.constraints), ("penalty", self.penalty)):
             if function is not None and not callable(function):
                 raise InputError(f"{name} must be a function of the variables, such as lambda v: ... v.w ...")
         signed = ((nonnegative, 1.0), (nonpositive, -1.0))
-        limits = Limits.joined([sign_limits(*each, self.feature_names, self.X.shape[1]) for each in signed])
-        if limits is not None and not isinstance(self.kernel, Linear):
+        constraints = LinearConstraints.joined(
+            [sign_constraints(*each, self.feature_names, self.X.shape[1]) for each in signed]
+        )
+        if constraints is not None and not isinstance(self.kernel, Linear):
             raise InputError("Signs can be put on w under the linear kernel only.")
-        return limits
+        return constraints
 
     @property
     def plain(self) -> bool:
         """Whether the user added no constraint or penalty."""
-        return self.constraints is None and self.penalty is None and self.sign_limits is None
+        return self.constraints is None and self.penalty is None and self.sign_constraints is None
 
     def _gram(self, centred: bool) -> Gram:
         return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred)
@@ -224,7 +226,7 @@ class Problem:
             self.costs[rows],
             self.C,
             rows,
-            self.sign_limits,
+            self.sign_constraints,
         )
 
     def __repr__(self) -> str:

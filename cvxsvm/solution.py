@@ -18,7 +18,7 @@ class Solution:
     value: float | None = None  # On the scale ½‖w‖² + ΣCᵢξᵢ.
     slacks: Array | None = None  # ξ
     slack_multipliers: Array | None = None  # μ, for ξ ≥ 0.
-    limit_multipliers: Array | None = None  # ν, for the user's linear constraints.
+    constraint_multipliers: Array | None = None  # ν, for the user's linear constraints.
     auxiliary: tuple[Array, ...] = ()  # The values of any variables that the user's additions brought with them.
 
     def but(self, **changes: Any) -> Solution:

@@ -10,14 +10,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from cvxsvm.arrays import Array
+from cvxsvm.constraints import LinearConstraints
 from cvxsvm.data.gram import Gram
-from cvxsvm.limits import Limits
 
 
 class Additions(Protocol):
     """The user's constraints and penalty as they wrote them."""
 
-    linear: bool  # Whether the task's ``limits`` say all that they do.
+    linear: bool  # Whether the task's ``constraints`` say all that they do.
     uses_slacks: bool
 
     def attach(self, features: Any, w: Any, b: Any, slacks: Any) -> tuple[list[Any], Any]:
@@ -41,7 +41,7 @@ class Task:
     costs: Array  # Positive: a row of weight 0 is in no task.
     C: float
     rows: Array  # Where each row stands in the user's data.
-    limits: Limits | None = None
+    constraints: LinearConstraints | None = None
     additions: Additions | None = None
 
     def __len__(self) -> int:
@@ -54,7 +54,7 @@ class Task:
     @property
     def plain(self) -> bool:
         """Whether the user added nothing."""
-        return self.limits is None and self.additions is None
+        return self.constraints is None and self.additions is None
 
     @cached_property
     def bounds(self) -> Array:
@@ -65,7 +65,7 @@ class Task:
         return replace(self, C=C)
 
     def without_additions(self) -> Task:
-        return replace(self, limits=None, additions=None)
+        return replace(self, constraints=None, additions=None)
 
     def subset(self, rows: Array) -> Task:
         return replace(

@@ -20,9 +20,11 @@ _blas_limits: list[Any] = []
 
 @cache
 def _available() -> int:
+    from loky import cpu_count
+
     # joblib sets this variable in its worker processes, which must not each take every core.
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = cpu_count()  # It knows of affinity masks and of containers' quotas.
     return max(1, min(count, int(limit))) if limit.isdecimal() else count
 
 
@@ -76,7 +78,7 @@ def _give_up_control() -> None:
         pass
 
 
-def spread(
+def in_parallel(
     work: Callable[[Item], Answer], items: Sequence[Item], cancelled: threading.Event | None = None
 ) -> list[Answer]:
     """Map ``work`` over ``items`` on all cores. Nested calls run in place; a failure or Ctrl-C sets ``cancelled``."""

@@ -90,7 +90,9 @@ def test_the_verifier_rejects_points_that_are_infeasible_or_not_optimal():
     task = Problem(*LINE, nonpositive="all").task()
 
     def failures(w, b, lam, nu):
-        return certify(task, Solution(np.array([w]), b, np.array(lam), limit_multipliers=np.array([nu])), 1e-6).failures
+        return certify(
+            task, Solution(np.array([w]), b, np.array(lam), constraint_multipliers=np.array([nu])), 1e-6
+        ).failures
 
     assert failures(0.0, 0.0, [1.0] * 4, 6.0) == []  # Σλyx = 6, all of it held back by the constraint.
     assert "the user's constraints" in failures(1.0, -2.0, [0, 0.5, 0.5, 0], 0.0)
@@ -246,13 +248,13 @@ def test_constraints_hold_as_they_were_written(constraints, breach, verdict):
 
 
 def test_matrices_that_misstate_a_constraint_are_caught(monkeypatch):
-    honest = additions._limits
+    honest = additions._as_matrices
 
     def loosened(*arguments):
         limits = honest(*arguments)
         return replace(limits, levels=limits.levels + 0.2)
 
-    monkeypatch.setattr(additions, "_limits", loosened)
+    monkeypatch.setattr(additions, "_as_matrices", loosened)
     result = cvxsvm.solve(Problem(*LINE, constraints=lambda v: [v.w + v.b <= -1.5]))
     assert result.verdict == "failed" and result.runs[0].certificate.failures == ["the constraints as written"]
 

@@ -71,7 +71,7 @@ def test_a_search_survives_the_loss_of_a_worker(cli, tmp_path):
 
 
 def test_an_address_that_is_not_a_scheduler_is_refused(refused, monkeypatch):
-    monkeypatch.setattr("cvxsvm.workflows.jobs.CONNECTION_SECONDS", 0.3)
+    monkeypatch.setattr("cvxsvm.jobs.CONNECTION_SECONDS", 0.3)
     with socket.socket() as taken:
         taken.bind(("127.0.0.1", 0))
         refused("Cannot reach", "tune", "iris", "--scheduler", f"127.0.0.1:{taken.getsockname()[1]}")

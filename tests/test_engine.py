@@ -13,7 +13,7 @@ from scipy import sparse
 
 import cvxsvm
 from cvxsvm import Problem
-from cvxsvm.threads import spread
+from cvxsvm.threads import in_parallel
 from tests.examples import blobs, gaussians, recomputed_gap
 
 KERNELS = ["linear", "rbf", "laplacian(0.5)", "poly(2, 0.3, 1)", "rbf(1) + linear"]
@@ -142,7 +142,7 @@ def test_a_failure_in_one_thread_is_raised_and_stops_the_others():
         cancelled.wait(0.001)
 
     with pytest.raises(ZeroDivisionError):
-        spread(work, range(10_000), cancelled)
+        in_parallel(work, range(10_000), cancelled)
     assert len(done) < 5000
 
 
@@ -164,7 +164,7 @@ def test_unscaled_australian_under_a_cubic_kernel(data, gamma, C):
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_tasks_that_the_time_limit_leaves_no_time_for_are_not_begun(monkeypatch, kernel):
-    monkeypatch.setattr("cvxsvm.workflows.jobs._GRACE_SECONDS", 0)
+    monkeypatch.setattr("cvxsvm.jobs._GRACE_SECONDS", 0)
     X, y = blobs(120, 2, 40)
     result, path = (job(Problem(X, y, kernel), time_limit=1e-9) for job in (cvxsvm.solve, cvxsvm.path))
     assert sum(task.reached for task in result.tasks) == len(path.begun) == 1

@@ -21,10 +21,10 @@ from sklearn.datasets import load_iris
 import cvxsvm
 from cvxsvm import Problem
 from cvxsvm.options import Options
-from cvxsvm.solvers.reduction import Reduction
+from cvxsvm.rewrites.reduction import Reduction
+from cvxsvm.solvers.cvxpy.retries import solve_with
+from cvxsvm.solvers.cvxpy.stage import Stage
 from cvxsvm.solvers.registry import DIALECTS
-from cvxsvm.solvers.stage import Stage
-from cvxsvm.solvers.via_cvxpy import solve_with
 from cvxsvm.verifier import Condition
 from tests.examples import CVXPY_SOLVERS, LINE, gaussians, textbook_optimum
 
@@ -208,8 +208,8 @@ def test_a_solvers_own_error_ends_only_its_run(monkeypatch, cli, kind):
 
 @pytest.mark.parametrize("time_limit", [None, 300])
 def test_a_large_problem_is_solved_in_another_process(monkeypatch, time_limit):
-    monkeypatch.setattr("cvxsvm.solvers.worker._LARGE", 0)
-    monkeypatch.setattr("cvxsvm.solvers.calling._solve", None)  # A call in this process would fail.
+    monkeypatch.setattr("cvxsvm.solvers.cvxpy.worker._LARGE", 0)
+    monkeypatch.setattr("cvxsvm.solvers.cvxpy.calling._solve", None)  # A call in this process would fail.
     assert cvxsvm.solve(Problem(*LINE, "rbf"), "osqp", time_limit=time_limit).verdict == "verified"
 
 
@@ -218,7 +218,7 @@ def test_ctrl_c_ends_a_worker_that_is_deaf_to_it(monkeypatch):
         os.kill(os.getppid(), signal.SIGINT)
         threading.Event().wait()
 
-    monkeypatch.setattr("cvxsvm.solvers.worker._LARGE", 0)
+    monkeypatch.setattr("cvxsvm.solvers.cvxpy.worker._LARGE", 0)
     monkeypatch.setitem(cvxsvm.formulations.BY_NAME, "soft", deaf)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
@@ -234,7 +234,7 @@ def test_ctrl_c_that_a_solver_caught_still_ends_the_job(solver):
     code = f"""
 import os, signal, subprocess, cvxsvm, numpy as np
 from cvxsvm.options import Options
-from cvxsvm.solvers.calling import call
+from cvxsvm.solvers.cvxpy.calling import call
 from cvxsvm.solvers.registry import DIALECTS
 from dataclasses import replace
 signal.signal(signal.SIGINT, lambda *_: None)

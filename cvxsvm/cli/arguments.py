@@ -7,6 +7,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import Any
 
+from cvxsvm.known_formulations import OPTIONS
+
 _READING = ("header", "separator", "decimal", "dates", "encoding", "sheet", "na", "not_na")
 _PROBLEM = (
     *("kernel", "C", "gamma", "degree", "coef0", "multiclass", "class_weight", "memory", "nonnegative", "nonpositive"),
@@ -76,7 +78,7 @@ def solving(parser: ArgumentParser, solver: str | None, *, repeated: bool = Fals
             action="append" if repeated else "store",
             help=f"an installed CVXPY solver, or native ({solver})",
         )
-        add("--formulation", type=str.lower, choices=("hard", "soft", "dual", "hinge"), help="solve this one alone")
+        add("--formulation", type=str.lower, choices=OPTIONS, help="solve this one alone")
         add("--no-reduce", action="store_true", help="hand the solver every row, however many")
     add("--tol", type=number, help="the relative duality gap to prove (default 1e-8 natively, otherwise 1e-6)")
     add("--time-limit", type=number, metavar="SECONDS", help="stop then, with the best bounds found")

@@ -20,7 +20,7 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from cvxsvm.workflows.auditing import audit
+    from cvxsvm.auditing.audit import audit
 
     job = Job(arguments)
-    return job.run(lambda: audit(arguments.model, arguments.data, **shared.problem_settings(arguments), **job.limits()))
+    return job.run(lambda: audit(arguments.model, arguments.data, **shared.problem_settings(arguments), **job.effort()))

@@ -22,5 +22,5 @@ def run(arguments: Namespace) -> int:
     job = Job(arguments)
     solvers = [name for names in arguments.solver or () for name in names.split(",")]
     return job.run(
-        lambda: compare(job.problem(), solvers, arguments.formulation, ridge=arguments.ridge, **job.limits())
+        lambda: compare(job.problem(), solvers, arguments.formulation, ridge=arguments.ridge, **job.effort())
     )

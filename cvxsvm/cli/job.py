@@ -8,11 +8,13 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from cvxsvm.cli import arguments as shared
 from cvxsvm.cli import streams
 from cvxsvm.errors import InputError
+from cvxsvm.known_formulations import asked_as
 from cvxsvm.report.progress import ProgressLine
 
 _OUTPUTS, _INPUTS = ("save", "plot", "report"), ("data", "test", "model")
@@ -47,7 +49,7 @@ class Job:
         settings = defaults | shared.problem_settings(self.arguments)
         if formulation := self.option("formulation"):
             file = find_problem_file(self.arguments.data)
-            own = file.settings.get("C") if file and formulation != "hard" else None
+            own = file.settings.get("C") if file and not all(each.hard for each in asked_as(formulation)) else None
             settings["C"] = margin_for(formulation, settings.get("C", own))
         problem = load_problem(self.arguments.data, **settings)
         self._guard(list(problem.origin.paths if problem.origin else ()))
@@ -62,23 +64,23 @@ class Job:
                 )
         return problem
 
-    def limits(self) -> dict[str, Any]:
+    def effort(self) -> dict[str, Any]:
         """The workflow's share of the options. Reading the data counts toward the time limit."""
-        limits = {"tol": self.option("tol"), "time_limit": self.option("time_limit"), "progress": self._progress}
-        if limits["time_limit"] is not None and limits["time_limit"] > 0:
-            limits["time_limit"] = max(limits["time_limit"] - (time.monotonic() - self.started), 1e-9)
-        return limits | ({"reduce": False} if self.option("no_reduce") else {})
+        effort = {"tol": self.option("tol"), "time_limit": self.option("time_limit"), "progress": self._progress}
+        if effort["time_limit"] is not None and effort["time_limit"] > 0:
+            effort["time_limit"] = max(effort["time_limit"] - (time.monotonic() - self.started), 1e-9)
+        return effort | ({"reduce": False} if self.option("no_reduce") else {})
 
     def run(self, work: Callable[[], Any]) -> int:
         with ExitStack() as stack:
             stack.callback(self._progress.clear)
             if address := self.option("scheduler"):
-                from cvxsvm.workflows.jobs import on_cluster
+                from cvxsvm.jobs import on_cluster
 
                 stack.enter_context(on_cluster(address))
             stack.enter_context(streams.silenced())
             result = work()
-        self._keep(result)
+        result = self._kept(result)
         try:
             present(result, self.arguments)
         except (InputError, BrokenPipeError):
@@ -87,16 +89,19 @@ class Job:
         self._draw(result)
         return 0 if getattr(result, "verdict", "verified") == "verified" else 1
 
-    def _keep(self, result: Any) -> None:
+    def _kept(self, result: Any) -> Any:
+        """The result, with what became of its model."""
         if not (self.option("save") or self._test) or not result.has_model:
-            return
+            return result
         from cvxsvm.workflows.predicting import predict_examples, save_model
 
+        extras = dict(result.extras)
         if self.option("save"):
             save_model(result, self.arguments.save)
-            result.extras["saved"] = self.arguments.save
+            extras["saved"] = self.arguments.save
         if self._test:
-            result.extras["test"] = predict_examples(result.model, self._test)
+            extras["test"] = predict_examples(result.model, self._test)
+        return replace(result, extras=extras)
 
     def _draw(self, result: Any) -> None:
         if self.option("plot"):

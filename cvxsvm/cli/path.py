@@ -27,4 +27,4 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.workflows.paths import path
 
     job = Job(arguments)
-    return job.run(lambda: path(job.problem(), arguments.Cs, **job.limits()))
+    return job.run(lambda: path(job.problem(), arguments.Cs, **job.effort()))

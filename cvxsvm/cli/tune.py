@@ -23,8 +23,8 @@ def declare(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from cvxsvm.workflows.tuning import tune
+    from cvxsvm.search.tuning import tune
 
     job = Job(arguments)
     search = shared.given(arguments, ("Cs", "gammas", "cv", "scoring", "seed"))
-    return job.run(lambda: tune(job.problem(), **search, **job.limits()))
+    return job.run(lambda: tune(job.problem(), **search, **job.effort()))

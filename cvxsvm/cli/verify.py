@@ -19,4 +19,4 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.workflows.solving import verify
 
     job = Job(arguments)
-    return job.run(lambda: verify(job.problem(), arguments.solver, arguments.formulation, **job.limits()))
+    return job.run(lambda: verify(job.problem(), arguments.solver, arguments.formulation, **job.effort()))

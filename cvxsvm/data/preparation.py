@@ -14,7 +14,7 @@ from cvxsvm.data.dataset import MISSING, Column, Dataset
 from cvxsvm.data.matrices import dense, shifted, widened
 from cvxsvm.data.spellings import Known
 from cvxsvm.errors import InputError
-from cvxsvm.threads import slices, spread
+from cvxsvm.threads import in_parallel, slices
 
 SCALES = ("none", "standard", "minmax")
 GAPS = ("refuse", "drop", "median", "mean")
@@ -160,7 +160,7 @@ def _side_by_side(columns: list[Array]) -> Array:
     def fill(strip: slice) -> None:
         table[strip] = np.array([column[strip] for column in columns], dtype=float).T
 
-    spread(fill, slices(len(table), max(2**17 // len(columns), 1024)))
+    in_parallel(fill, slices(len(table), max(2**17 // len(columns), 1024)))
     return table
 
 

@@ -73,12 +73,12 @@ class SVC(Classifier):
             raise InputError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
         memory = positive("cache_size", self.cache_size)
         problem = self._problem(X, y, sample_weight, C=self.C, gamma=self.gamma, memory=memory)
-        limits = {
+        effort = {
             "tol": self.tol,
             "time_limit": self.time_limit,
             "max_iter": math.inf if self.max_iter < 0 else self.max_iter,
         }
-        self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **limits))
+        self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **effort))
         vars(self).pop("_calibrated", None)  # It belongs to an earlier fit.
         if self._calibrates:
             self._calibrate(problem)

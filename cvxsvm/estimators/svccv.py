@@ -13,7 +13,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.estimators.base import Classifier
 from cvxsvm.estimators.svc import SVC
 from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL, positive
-from cvxsvm.workflows.tuning import tune
+from cvxsvm.search.tuning import tune
 
 
 class SVCCV(Classifier):

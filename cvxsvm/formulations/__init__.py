@@ -6,7 +6,9 @@ from cvxsvm.formulations.hinge_ridge import hinge_ridge
 from cvxsvm.formulations.least_squares import least_squares
 from cvxsvm.formulations.program import Design, Program
 from cvxsvm.formulations.soft_margin import soft_margin
+from cvxsvm.known_formulations import FORMULATIONS
 
-BY_NAME = {"soft": soft_margin, "hinge": hinge_ridge, "dual": dual, "hard": hard_margin, "hard-dual": dual}
+# The function that builds each known formulation.
+BY_NAME = {name: globals()[each.function] for name, each in FORMULATIONS.items()}
 
 __all__ = ["BY_NAME", "Design", "Program", "dual", "hard_margin", "hinge_ridge", "least_squares", "soft_margin"]

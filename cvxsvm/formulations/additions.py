@@ -11,10 +11,10 @@ from cvxpy.constraints import Constraint
 from scipy import sparse
 
 from cvxsvm.arrays import Array
+from cvxsvm.constraints import LinearConstraints
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
 from cvxsvm.formulations.linear_rules import Rule, linear_rules
-from cvxsvm.limits import Limits
 from cvxsvm.problem import Problem
 from cvxsvm.task import Task
 
@@ -100,15 +100,17 @@ def _breach(constraint: Any) -> float:
 
 
 def task_of(problem: Problem, number: int | None = None) -> Task:
-    """A task with the user's additions, which are also its ``limits`` if they are all linear constraints."""
+    """A task with the user's additions, which are also its ``constraints`` if they are all linear constraints."""
     task = problem.task(number)
     if problem.constraints is None and problem.penalty is None:
         return task
     written = Written(problem, task)
     if written.rules is None:
         return replace(problem.uncentred().task(number), additions=written)
-    limits = Limits.joined([task.limits, *(_limits(rule, problem, task) for rule in written.rules)])
-    return replace(task, limits=limits, additions=None if limits is None else written)
+    constraints = LinearConstraints.joined(
+        [task.constraints, *(_as_matrices(rule, problem, task) for rule in written.rules)]
+    )
+    return replace(task, constraints=constraints, additions=None if constraints is None else written)
 
 
 def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any]:
@@ -135,7 +137,7 @@ def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any
     return constraints, penalty
 
 
-def _limits(rule: Rule, problem: Problem, task: Task) -> Limits:
+def _as_matrices(rule: Rule, problem: Problem, task: Task) -> LinearConstraints:
     """In the task's terms, and without the rows whose level is +inf, which is how a user leaves a weight unbounded."""
     on_w, on_b, on_decisions = rule.matrices
     slopes = on_b.toarray().ravel() + on_decisions.sum(axis=1)
@@ -143,12 +145,16 @@ def _limits(rule: Rule, problem: Problem, task: Task) -> Limits:
     equal = np.full(len(slopes), rule.equal)
     if isinstance(task.gram, LinearGram):
         normals = on_w + sparse.csr_array(on_decisions @ problem.X)
-        limits = Limits(normals, slopes, -rule.constant, equal).centred(task.gram.centre)
+        constraints = LinearConstraints(normals, slopes, -rule.constant, equal).centred(task.gram.centre)
     else:
-        limits = Limits(on_decisions[:, task.rows], slopes, -rule.constant, equal)
-    kept = (limits.levels != np.inf) | limits.equal
-    limits = Limits(limits.normals[kept], limits.slopes[kept], limits.levels[kept], limits.equal[kept])
-    if not all(np.isfinite(array).all() for array in (limits.normals.data, limits.slopes, limits.levels)):
+        constraints = LinearConstraints(on_decisions[:, task.rows], slopes, -rule.constant, equal)
+    kept = (constraints.levels != np.inf) | constraints.equal
+    constraints = LinearConstraints(
+        constraints.normals[kept], constraints.slopes[kept], constraints.levels[kept], constraints.equal[kept]
+    )
+    if not all(
+        np.isfinite(array).all() for array in (constraints.normals.data, constraints.slopes, constraints.levels)
+    ):
         raise InputError("A constraint holds NaN, or an infinite number that no w and b can meet.")
-    limits.normals.eliminate_zeros()
-    return limits
+    constraints.normals.eliminate_zeros()
+    return constraints

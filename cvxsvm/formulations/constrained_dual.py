@@ -17,22 +17,22 @@ from cvxsvm.solution import Solution
 
 
 def constrained_dual(data: Design) -> Program:
-    if data.additions is not None or data.limits is None:
+    if data.additions is not None or data.constraints is None:
         raise InputError(
             "The dual takes linear constraints only; use the soft or hinge formulation for other additions."
         )
-    limits = data.limits
-    lam, nu = cp.Variable(data.n, name="lam"), cp.Variable(len(limits), name="nu")
+    constraints = data.constraints
+    lam, nu = cp.Variable(data.n, name="lam"), cp.Variable(len(constraints), name="nu")
     v = cp.Variable(data.features.shape[1], name="v")
 
-    objective = cp.Maximize(cp.sum(lam) - limits.levels @ nu - cp.sum_squares(v) / 2)
-    expansion = data.in_units(data.Z.T @ lam - limits.normals.T @ nu) == data.in_units(v)
-    balance = data.y @ lam - limits.slopes @ nu == 0
+    objective = cp.Maximize(cp.sum(lam) - constraints.levels @ nu - cp.sum_squares(v) / 2)
+    expansion = data.in_units(data.Z.T @ lam - constraints.normals.T @ nu) == data.in_units(v)
+    balance = data.y @ lam - constraints.slopes @ nu == 0
     box = [lam >= 0] if math.isinf(data.C) else [lam >= 0, lam <= data.bounds]
-    signs = [] if limits.equal.all() else [nu[np.flatnonzero(~limits.equal)] >= 0]
+    signs = [] if constraints.equal.all() else [nu[np.flatnonzero(~constraints.equal)] >= 0]
 
     def read(value: float) -> Solution:
         w = data.in_units(expansion.dual_value)
-        return Solution(w, balance.dual_value, lam.value, value, limit_multipliers=nu.value)
+        return Solution(w, balance.dual_value, lam.value, value, constraint_multipliers=nu.value)
 
     return Program(objective, [expansion, balance, *box, *signs], data, read)

@@ -22,7 +22,7 @@ from cvxsvm.task import Task
 def dual(problem: Problem | Task | Design) -> Program:
     """The variables are named ``lam`` and ``v``."""
     data = Design.of(problem)
-    if data.limits is not None or data.additions is not None:
+    if data.constraints is not None or data.additions is not None:
         return constrained_dual(data)
     lam = cp.Variable(data.n, name="lam")
     v = cp.Variable(data.features.shape[1], name="v")

@@ -12,11 +12,11 @@ import cvxpy as cp
 import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
+from cvxsvm.constraints import LinearConstraints
 from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.data.matrices import scaled_rows
 from cvxsvm.errors import InputError
 from cvxsvm.formulations.additions import task_of
-from cvxsvm.limits import Limits
 from cvxsvm.options import MEGABYTE
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
@@ -33,8 +33,8 @@ class Design:
     C: float
     restore: Callable[[Solution], Solution]  # From these coordinates back to the task's.
     units: Array | None = None  # The solver's variable is w/units.
-    limits: Limits | None = None  # With normals in these coordinates.
-    additions: Additions | None = None  # Unless the limits say it all.
+    constraints: LinearConstraints | None = None  # With normals in these coordinates.
+    additions: Additions | None = None  # Unless the constraints say it all.
 
     @classmethod
     def of(cls, source: Problem | Task | Design) -> Design:
@@ -44,15 +44,17 @@ class Design:
             memory, source = int(source.memory * MEGABYTE), task_of(source.uncentred())
             if isinstance(source.gram, KernelGram):
                 check_square_fits(len(source), memory, "Writing the whole problem in CVXPY")
-        features, limits = source.gram.features(), source.limits
-        if limits is not None and isinstance(source.gram, KernelGram):
-            limits = replace(limits, normals=limits.normals @ features.matrix)
+        features, linear = source.gram.features(), source.constraints
+        if linear is not None and isinstance(source.gram, KernelGram):
+            linear = replace(linear, normals=linear.normals @ features.matrix)
 
         def restore(solution: Solution) -> Solution:
             return solution.but(weights=features.weights(solution.weights), intercept=float(solution.intercept))
 
         additions = None if source.additions is None or source.additions.linear else source.additions
-        return cls(features.matrix, source.signs, source.costs, source.C, restore, limits=limits, additions=additions)
+        return cls(
+            features.matrix, source.signs, source.costs, source.C, restore, constraints=linear, additions=additions
+        )
 
     @property
     def n(self) -> int:
@@ -127,11 +129,11 @@ class Program(cp.Problem):
         """With the user's additions. ``scale`` times the objective is on the scale ½‖w‖² + ΣCᵢξᵢ."""
         rules: list[Any] = []
         added: list[Any] = []
-        if (limits := design.limits) is not None:
-            for equal in np.unique(limits.equal):
-                rows = np.flatnonzero(limits.equal == equal)
-                side = limits.normals[rows] @ w + limits.slopes[rows] * b
-                rules.append((rows, side == limits.levels[rows] if equal else side <= limits.levels[rows]))
+        if (linear := design.constraints) is not None:
+            for equal in np.unique(linear.equal):
+                rows = np.flatnonzero(linear.equal == equal)
+                side = linear.normals[rows] @ w + linear.slopes[rows] * b
+                rules.append((rows, side == linear.levels[rows] if equal else side <= linear.levels[rows]))
         if design.additions is not None:
             added, penalty = design.additions.attach(design.features, w, b, np.zeros(design.n) if xi is None else xi)
             objective = objective if penalty is None else cp.Minimize(objective.expr + penalty / scale)
@@ -141,7 +143,7 @@ class Program(cp.Problem):
             for rows, rule in rules:
                 nu[rows] = scale * rule.dual_value
             auxiliary = () if design.additions is None else design.additions.auxiliary_values()
-            return read(value).but(limit_multipliers=nu if rules else None, auxiliary=auxiliary)
+            return read(value).but(constraint_multipliers=nu if rules else None, auxiliary=auxiliary)
 
         program = cls(objective, [*constraints, *(rule for _, rule in rules), *added], design, read_all)
         program._added = len(added)

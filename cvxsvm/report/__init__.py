@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from importlib import import_module
 from typing import Any
 
 
@@ -40,3 +41,10 @@ def as_page(result: Any, command_line: str | None = None) -> str:
     from cvxsvm.report.html import whole_page
 
     return whole_page(result, command_line)
+
+
+def __getattr__(name: str) -> Any:
+    """``plots`` loads matplotlib, so it is imported only when it is asked for."""
+    if name != "plots":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.plots")

@@ -16,6 +16,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from scipy import sparse
 
 from cvxsvm import __version__
+from cvxsvm.known_formulations import FORMULATIONS, main_dual, main_primal
 from cvxsvm.report.page import Mark, Section, visible
 from cvxsvm.report.rows import page_of
 
@@ -39,17 +40,17 @@ def fragment(result: Any) -> str:
 
 
 def whole_page(result: Any, command_line: str | None = None) -> str:
-    from cvxsvm.report.mathematics import FORMULAS, typeset
+    from cvxsvm.report.mathematics import typeset
 
     page, formulas, pictures, repeat = page_of(result), [], [], None
     if (problem := getattr(result, "problem", None)) is not None:
         fit = getattr(result, "fit", result)
         runs = [run for task in fit.tasks for run in getattr(task, "runs", ())]
-        hard = math.isinf(problem.C) and runs
-        names = {run.formulation for run in runs} | ({"hard", "hard-dual"} if hard else {"soft", "dual"})
+        hard = math.isinf(problem.C) and bool(runs)
+        names = {run.formulation for run in runs} | {main_primal(hard=hard).name, main_dual(hard=hard).name}
         formulas = [
-            (title, _embedded(typeset(name), "svg+xml"), text)
-            for name, (title, _, text) in FORMULAS.items()
+            (each.title, _embedded(typeset(name), "svg+xml"), each.text)
+            for name, each in FORMULATIONS.items()
             if name in names
         ]
         pictures, repeat = _pictures(result), _repeat(fit, {run.solver for run in runs}, command_line)

@@ -1,6 +1,6 @@
-"""An active-set method that turns a nearly optimal point into one with exact zeros and bounds.
+"""Turning a nearly optimal point into one with exact zeros and bounds.
 
-It is a complete solver and would repair even a wrong formulation, so formulations are judged before it runs.
+The method is a complete solver and would repair even a wrong formulation, so formulations are judged before it runs.
 """
 
 from __future__ import annotations
@@ -8,16 +8,14 @@ from __future__ import annotations
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.gram import ROUNDING, Gram, LinearGram
+from cvxsvm.data.gram import LinearGram
 from cvxsvm.options import Options
 from cvxsvm.solution import Solution
-from cvxsvm.solvers.box import Box
-from cvxsvm.solvers.faces import Face, face_of
+from cvxsvm.solvers.native.active_set.steps import active_set, affordable_steps
+from cvxsvm.solvers.native.box import Box
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate
 from cvxsvm.verifier.bounds import feasible_multipliers
-
-_DUST = 1e-11
 
 
 def snapped(task: Task, start: Certificate) -> Array:
@@ -45,114 +43,3 @@ def polish(task: Task, start: Certificate, options: Options) -> Solution:
     multipliers[near] = np.abs(part.beta)
     multipliers = feasible_multipliers(task, multipliers)
     return Solution(multipliers * task.signs, part.intercept() if len(near) else 0.0, multipliers)
-
-
-def affordable_steps(box: Box, work: float = 3e10) -> int:
-    """How often the free block may be factorised."""
-    return int(min(100 + 10 * len(box), 3 + work / (len(box.free) + 200) ** 3))
-
-
-def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Options) -> tuple[Array, bool]:
-    """Improve ``box`` in place, keeping it feasible. Returns the weights, and whether the optimum was reached."""
-    linear = isinstance(gram, LinearGram)
-    weights, working, face = weights.copy(), box.free, None
-    refinements, entered, refused = 0, 1, np.zeros(len(box), dtype=bool)
-    together = not linear  # Whether to let many violators in at once.
-    while not options.expired and 8 * len(working) ** 2 <= options.memory:
-        noise = _noise(gram, box, weights, working)
-        if len(working):
-            if face is None:  # The row with the most room takes up the others' changes.
-                if (steps := steps - 1) < 0:
-                    break
-                room = np.minimum(box.beta - box.low, box.high - box.beta)[working]
-                face = face_of(gram, working := working[np.argsort(-room, kind="stable")])
-            blocked, length = _advance(face, box, weights, _drift(gram, box, weights) if linear else None, noise)
-            if blocked is None:
-                break
-            if blocked.any():
-                refinements = 0
-                if not (together and face.hold(blocked)):
-                    # A row that entered alone and left at once must not cycle.
-                    refused[working[blocked]] |= length == 0 and entered == 1
-                    together &= length > 0 or entered == 1
-                    working, face = working[~blocked & ~face.held], None
-                continue
-            if np.ptp(box.residuals[working[~face.held]]) > noise and refinements < 2:
-                refinements += 1
-                continue
-            working = working[~face.held]
-            if (dust := _sweep_dust(gram, box, weights, working)).any():
-                working, face = working[~dust], None
-                continue
-        urges = box.urges(float(np.mean(box.residuals[working])) if len(working) else box.intercept())
-        urges[working] = urges[refused] = -np.inf
-        if urges.max() <= noise:
-            return (weights if linear else box.beta.copy()), not refused.any()
-        entered = min(int(np.sum(urges > noise)), len(working) // 8) if together and len(working) >= 60 else 1
-        working, face, refinements = (
-            np.append(working, np.argsort(-urges)[:entered] if entered > 1 else urges.argmax()),
-            None,
-            0,
-        )
-    return (weights if linear else box.beta.copy()), False
-
-
-def _noise(gram: Gram, box: Box, weights: Array, working: Array) -> float:
-    """The rounding in the residuals near the margin."""
-    if isinstance(gram, LinearGram):
-        size = (abs(gram.X[working]) @ np.abs(weights)).max(initial=0)
-    else:
-        lengths = np.sqrt(np.abs(gram.diagonal))
-        size = lengths[working].max(initial=0) * np.linalg.norm(lengths * box.beta)
-    return 8 * ROUNDING * (1 + float(size))
-
-
-def _drift(gram: Gram, box: Box, weights: Array) -> Array:
-    """Σβᵢφᵢ − w, without the parts that are only the rounding of that sum."""
-    assert isinstance(gram, LinearGram)
-    drift = gram.combine(box.beta) - weights
-    if ROUNDING * (np.abs(box.beta) @ gram.diagonal) > 1e-10:
-        drift[np.abs(drift) <= ROUNDING * (abs(gram.X).T @ np.abs(box.beta))] = 0
-    return drift
-
-
-def _advance(face: Face, box: Box, weights: Array, drift: Array | None, noise: float) -> tuple[Array | None, float]:
-    """Move toward the face's optimum. Returns which rows met a bound (None if the dual is unbounded) and the length."""
-    rows = face.free
-    residuals, beta = box.residuals[rows], box.beta[rows]
-    ray = face.ray(residuals, noise)
-    change, shift = ray or face.step(residuals, drift)
-    effect = face.gram.scores(shift)
-    length = 1.0
-    if ray:
-        curvature = float(change @ effect[rows])
-        length = float(change @ residuals) / curvature if curvature > 0 else np.inf
-    ends = np.where(change > 0, box.high[rows], box.low[rows])
-    with np.errstate(over="ignore"):
-        limits = np.divide(ends - beta, change, out=np.full(len(rows), np.inf), where=change != 0)
-    length = max(min(length, float(limits.min())), 0.0)
-    if not (np.isfinite(length) and np.isfinite(effect).all()):
-        return None, length
-    blocked = limits <= length
-    box.beta[rows] = np.where(blocked, ends, np.clip(beta + length * change, box.low[rows], box.high[rows]))
-    box.residuals -= length * effect
-    weights += length * shift
-    return blocked, length
-
-
-def _sweep_dust(gram: Gram, box: Box, weights: Array, working: Array) -> Array:
-    """Put on its bound each β that is too near it to matter. Returns which those were."""
-    beta, low, high = box.beta[working], box.low[working], box.high[working]
-    nearest = np.where(beta - low < high - beta, low, high)
-    distance, largest = np.abs(beta - nearest), np.abs(beta).max()
-    dust = (distance <= _DUST * largest) & (distance * gram.diagonal[working] <= 100 * _DUST)
-    if dust.any():
-        change = np.zeros(len(box))
-        change[working[dust]] = (nearest - beta)[dust]
-        if not dust.all():
-            change[working[~dust][np.argmax(distance[~dust])]] = -change.sum()
-        box.beta += change
-        box.beta[working[dust]] = nearest[dust]
-        if not isinstance(gram, LinearGram):
-            box.residuals -= gram.scores(change)
-    return dust

@@ -9,7 +9,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.data.matrices import used_columns
 from cvxsvm.options import Options
-from cvxsvm.solvers.faces import face_of
+from cvxsvm.solvers.native.active_set.faces import face_of
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate
 from cvxsvm.verifier.hulls import faithful_columns
@@ -51,7 +51,7 @@ def from_hulls(task: Task, options: Options) -> Separability:
         part = task.subset(rows)
         features = part.gram.features()
         shares, direction = _nearest_hull_points(features.matrix, part.signs)
-        weights = gram.spread(features.weights(direction), sparse.eye_array(len(task), format="csr")[rows])
+        weights = gram.unaveraged(features.weights(direction), sparse.eye_array(len(task), format="csr")[rows])
         if (separator := check_separator(task, weights)).separable:
             return separator
         scores = gram.scores(weights)
@@ -135,13 +135,13 @@ def _feasible_direction(directions: Array, inward: Array) -> Array | None:
     from scipy.optimize import nnls
 
     directions = np.linalg.qr(directions)[0]
-    limits = (directions * inward[:, None])[inward != 0]
-    if not len(limits):
+    bounded = (directions * inward[:, None])[inward != 0]
+    if not len(bounded):
         return directions[:, 0].copy()
-    left, values, right = np.linalg.svd(limits, full_matrices=len(limits) < limits.shape[1])
-    if len(values) < limits.shape[1] or values[-1] < 1e-9:
+    left, values, right = np.linalg.svd(bounded, full_matrices=len(bounded) < bounded.shape[1])
+    if len(values) < bounded.shape[1] or values[-1] < 1e-9:
         change = directions @ right[-1]
-    else:  # Look for u ≥ 0, Σu = 1 in the range of the limits.
+    else:  # Look for u ≥ 0, Σu = 1 in the range of the bounded.
         outside = np.vstack([np.eye(len(left)) - left @ left.T, np.ones(len(left))])
         moves, residual = nnls(outside, np.append(np.zeros(len(left)), 1.0), maxiter=50 * len(left))
         if residual > 1e-9:

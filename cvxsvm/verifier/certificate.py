@@ -28,7 +28,7 @@ class Certificate(ReadOnly):
     margin_error: float = field(repr=False)  # The allowance for rounding in any one margin.
     norm: float  # ‖w‖
     clearance: float  # No row is nearer the boundary than this, rounding allowed for. Negative if one is misclassified.
-    limit_multipliers: Array | None = field(default=None, repr=False)
+    constraint_multipliers: Array | None = field(default=None, repr=False)
 
     @property
     def holds(self) -> bool:
@@ -54,4 +54,6 @@ class Certificate(ReadOnly):
 
     @property
     def solution(self) -> Solution:
-        return Solution(self.weights, self.intercept, self.multipliers, limit_multipliers=self.limit_multipliers)
+        return Solution(
+            self.weights, self.intercept, self.multipliers, constraint_multipliers=self.constraint_multipliers
+        )

@@ -10,7 +10,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier import additions, kkt, limits
+from cvxsvm.verifier import additions, constraints, kkt
 from cvxsvm.verifier.bounds import relative_gap
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.check import Check, Condition
@@ -45,7 +45,7 @@ def certify_mended(
 
     ``intercept`` is as for ``Point.with_intercept``. ``reduced`` certifies the same answer on a reduced task.
     """
-    point = Point.of(task, solution.but(weights=limits.within_bounds(task, solution.weights, tol)), tol, scores)
+    point = Point.of(task, solution.but(weights=constraints.within_bounds(task, solution.weights, tol)), tol, scores)
     point = point.with_intercept(intercept)
     mended = point.stretched() if task.additions is None or task.additions.linear else point
     carried = [check for check in reduced.checks if check.condition in _OF_THE_SOLVERS_ROWS] if reduced else []
@@ -70,8 +70,8 @@ def _judged(
     """``own_margins`` are the solver's own, where ``point`` is a mended one."""
     task, tol = point.task, point.tol
     feasibility = kkt.primal_feasibility(task, solution, point.margins if own_margins is None else own_margins, tol)
-    if task.limits is not None:
-        feasibility.append(limits.feasibility(task, point.weights, *point.excesses, tol))
+    if task.constraints is not None:
+        feasibility.append(constraints.feasibility(task, point.weights, *point.excesses, tol))
     if task.additions is not None:
         objective, as_written = additions.evaluate(point, solution)
         feasibility.append(as_written)
@@ -86,7 +86,7 @@ def _judged(
         *kkt.gap_terms(task, point.multipliers, point.margins, point.measures.distance, scale, tol),
     ]
     if point.terms.multipliers is not None:
-        checks.append(limits.slackness(point.terms.multipliers, point.excesses[0], scale, tol))
+        checks.append(constraints.slackness(point.terms.multipliers, point.excesses[0], scale, tol))
     if solution.value is not None:
         error = np.max([solution.value - upper, point.lower - solution.value, 0.0]) / scale
         checks.append(Check(Condition.CLAIMED_VALUE, "D ≤ the solver's value ≤ P", float(error), tol))
@@ -124,5 +124,5 @@ def certificate_of(
         margin_error=float(point.errors.max()),
         norm=math.sqrt(max(point.measures.primal, 0.0)),
         clearance=float(point.least_margins.min() / np.sqrt(point.largest_squared_norm)),
-        limit_multipliers=point.terms.multipliers,
+        constraint_multipliers=point.terms.multipliers,
     )

@@ -29,7 +29,7 @@ def dual_feasibility(task: Task, solution: Solution, balance: float, tol: float)
     imbalance = abs(float(multipliers @ task.signs) - balance) / size
     checks = [
         Check.by_row(Condition.DUAL_FEASIBILITY, box, outside, task.rows, tol, summed=True),
-        Check(Condition.STATIONARITY_B, "Σλᵢyᵢ = 0" if task.limits is None else "Σλᵢyᵢ = a·ν", imbalance, tol),
+        Check(Condition.STATIONARITY_B, "Σλᵢyᵢ = 0" if task.constraints is None else "Σλᵢyᵢ = a·ν", imbalance, tol),
     ]
     if (others := solution.slack_multipliers) is not None:
         error = np.maximum(np.abs(multipliers + others - task.bounds), -others) / task.bounds.sum()
@@ -40,7 +40,7 @@ def dual_feasibility(task: Task, solution: Solution, balance: float, tol: float)
 
 def gap_terms(task: Task, multipliers: Array, margins: Array, distance: float, upper: float, tol: float) -> list[Check]:
     """The three parts of P − D = ½‖w − Σλᵢyᵢφᵢ‖² + Σλᵢ(mᵢ − 1 + ξᵢ) + Σ(Cᵢ − λᵢ)ξᵢ, each relative to P."""
-    expansion = "w = Σλᵢyᵢφ(xᵢ)" if task.limits is None else "w = Σλᵢyᵢφ(xᵢ) − Aᵀν"
+    expansion = "w = Σλᵢyᵢφ(xᵢ)" if task.constraints is None else "w = Σλᵢyᵢφ(xᵢ) − Aᵀν"
     outside = np.abs(multipliers) * np.maximum(margins - 1, 0) / upper
     statement = "λᵢ(mᵢ − 1) = 0" if task.hard else "λᵢ(mᵢ − 1 + ξᵢ) = 0"
     checks = [

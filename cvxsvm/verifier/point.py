@@ -12,7 +12,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, Measures
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier import limits
+from cvxsvm.verifier import constraints
 from cvxsvm.verifier.bounds import best_stretch, feasible_multipliers, lower_bound, relative_gap, upper_bound
 from cvxsvm.verifier.intercept import intercept_interval
 
@@ -23,7 +23,7 @@ class Point:
     weights: Array
     intercept: float
     multipliers: Array  # Made feasible, so that they give a bound.
-    terms: limits.Terms
+    terms: constraints.Terms
     measures: Measures
     tol: float
 
@@ -31,7 +31,7 @@ class Point:
     def of(cls, task: Task, solution: Solution, tol: float, scores: Array | None = None) -> Point:
         """``scores`` are those of the solution's weights, if the verifier has computed them already."""
         claimed = np.zeros(len(task)) if solution.multipliers is None else solution.multipliers
-        terms = limits.dual_terms(task, solution)
+        terms = constraints.dual_terms(task, solution)
         multipliers = feasible_multipliers(task, claimed, terms.balance)
         weights = np.array(solution.weights, dtype=float)
         slack = tol * multipliers.sum() / 10
@@ -57,7 +57,7 @@ class Point:
     @cached_property
     def excesses(self) -> tuple[Array, Array]:
         """By how much each of the user's linear constraints is broken, and the scale on which to judge that."""
-        return limits.excesses(self.task, self.weights, self.measures.scores, self.intercept)
+        return constraints.excesses(self.task, self.weights, self.measures.scores, self.intercept)
 
     @cached_property
     def lower(self) -> float:
@@ -92,9 +92,9 @@ class Point:
     def intercepts(self) -> tuple[float, float]:
         """The ends of the interval of b that are best for this w."""
         interval = intercept_interval(self.task, self.measures.scores)
-        if self.task.limits is None:
+        if self.task.constraints is None:
             return interval
-        allowed = limits.allowed_intercepts(self.task, self.excesses[0], self.intercept)
+        allowed = constraints.allowed_intercepts(self.task, self.excesses[0], self.intercept)
         low, high = np.clip(interval, *allowed).tolist()
         return low, high
 
@@ -116,10 +116,10 @@ class Point:
         if factor == 1:
             return self
         weights, intercept = factor * self.weights, factor * self.intercept
-        if self.task.limits is None:
+        if self.task.constraints is None:
             return replace(self, weights=weights, intercept=intercept, measures=self.measures.stretched(factor))
-        weights = limits.within_bounds(self.task, weights, math.inf)
-        solution = Solution(weights, intercept, self.multipliers, limit_multipliers=self.terms.multipliers)
+        weights = constraints.within_bounds(self.task, weights, math.inf)
+        solution = Solution(weights, intercept, self.multipliers, constraint_multipliers=self.terms.multipliers)
         longer = Point.of(self.task, solution, self.tol)
-        still_feasible = limits.feasibility(self.task, longer.weights, *longer.excesses, self.tol).holds
+        still_feasible = constraints.feasibility(self.task, longer.weights, *longer.excesses, self.tol).holds
         return longer if still_feasible and longer.gap < self.gap else self

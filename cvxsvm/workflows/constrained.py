@@ -10,21 +10,22 @@ import numpy as np
 from cvxsvm import formulations
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
+from cvxsvm.known_formulations import FORMULATIONS, main_primal
 from cvxsvm.options import Options
-from cvxsvm.solvers.calling import call
-from cvxsvm.solvers.native import Native
+from cvxsvm.solvers.cvxpy.calling import call
+from cvxsvm.solvers.cvxpy.retries import run_of, solve_with
+from cvxsvm.solvers.cvxpy.stage import Stage
+from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.polish import snapped
 from cvxsvm.solvers.run import NATIVE, Run
-from cvxsvm.solvers.stage import Stage
-from cvxsvm.solvers.via_cvxpy import run_of, solve_with
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, Condition, certify_mended, verdict
 from cvxsvm.verifier.agreement import values_agree
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import from_answer
-from cvxsvm.workflows.groups import Plan, solve_group
+from cvxsvm.workflows.evidence import Plan, gather_evidence
 from cvxsvm.workflows.margins import solve_task
-from cvxsvm.workflows.results import Group, TaskResult
+from cvxsvm.workflows.results import Evidence, TaskResult
 
 _UNPROVED = "The verifier has no lower bound for additions other than linear constraints, so optimality is not proved."
 _BROKEN = {Condition.PRIMAL_FEASIBILITY, Condition.LINEAR_CONSTRAINTS, Condition.WRITTEN_CONSTRAINTS}
@@ -39,15 +40,15 @@ def solve_constrained(task: Task, total_rows: int, plan: Plan, options: Options)
         if free.separable is False:
             return free
     linear = task.additions is None or task.additions.linear
-    group = _certified(task, plan, options) if linear else _unproved(task, plan, options)
-    if not _feasible(group.certificate):
+    evidence = _certified(task, plan, options) if linear else _unproved(task, plan, options)
+    if not _feasible(evidence.certificate):
         _explain_infeasible(task, plan.solvers[0], options)
-    if group.certificate is None:
-        said_infeasible = task.hard and any(run.status.startswith("infeasible") for run in group.runs)
+    if evidence.certificate is None:
+        said_infeasible = task.hard and any(run.status.startswith("infeasible") for run in evidence.runs)
         causes = ("The solver found no separator that meets the constraints.",) if said_infeasible else ()
-        return TaskResult.of(task, total_rows, group, causes=causes)
-    separability = from_answer(task, group.certificate)
-    return TaskResult.of(task, total_rows, group, separability=separability, causes=() if linear else (_UNPROVED,))
+        return TaskResult.of(task, total_rows, evidence, causes=causes)
+    separability = from_answer(task, evidence.certificate)
+    return TaskResult.of(task, total_rows, evidence, separability=separability, causes=() if linear else (_UNPROVED,))
 
 
 def _feasible(certificate: Certificate | None) -> bool:
@@ -55,27 +56,27 @@ def _feasible(certificate: Certificate | None) -> bool:
     return certificate is not None and not certificate.missed & (_BROKEN - {Condition.PRIMAL_FEASIBILITY})
 
 
-def _certified(task: Task, plan: Plan, options: Options) -> Group:
+def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
     """The answer without the constraints guides a first solve, which is then the guess for the others."""
     free = Native(task.without_additions()).solve(task.C, replace(options, tol=_ROUGH_GAP)).certificate
     assert free is not None
-    first = solve_with(Stage.choose(task, free, options), "hard" if task.hard else "soft", plan.solvers[0], options)
+    first = solve_with(Stage.choose(task, free, options), main_primal(hard=task.hard).name, plan.solvers[0], options)
     if first.certificate is None or not _feasible(first.certificate):
-        return Group(verdict=verdict.of_margin([first.verdict], None), runs=(first,))
+        return Evidence(verdict=verdict.of_margin([first.verdict], None), runs=(first,))
     exact_zeros = first.certificate.solution.but(multipliers=snapped(task, first.certificate))
     guess = replace(first, certificate=certify_mended(task, exact_zeros, options.tol))
-    return solve_group(task, plan, guess, options, done=first)
+    return gather_evidence(task, plan, guess, options, done=first)
 
 
-def _unproved(task: Task, plan: Plan, options: Options) -> Group:
-    names = [name for name in plan.of(task) if "dual" not in name] or plan.of(task)
+def _unproved(task: Task, plan: Plan, options: Options) -> Evidence:
+    names = [name for name in plan.of(task) if not FORMULATIONS[name].is_dual] or plan.of(task)
     runs = [_run(task, name, solver, options) for solver in plan.solvers for name in names]
     answered = [run.certificate for run in runs if run.certificate is not None and _feasible(run.certificate)]
     checks = [values_agree([each.upper for each in answered], options.tol)] if len(answered) > 1 else []
     best = min(answered, key=lambda each: (bool(each.missed & _BROKEN), each.upper), default=None)
     best = None if best is None else as_delivered(task, best)
     outcome = verdict.of_margin((run.verdict for run in runs), best, checks)
-    return Group(verdict=outcome, runs=tuple(runs), checks=tuple(checks), certificate=best)
+    return Evidence(verdict=outcome, runs=tuple(runs), checks=tuple(checks), certificate=best)
 
 
 def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
@@ -92,9 +93,9 @@ def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
 def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
     """The soft margin can meet any w and b, so if it is infeasible, the additions are."""
     design = formulations.Design.of(task.at(1.0))
-    if design.additions is None and task.limits is not None and isinstance(task.gram, LinearGram):
+    if design.additions is None and task.constraints is not None and isinstance(task.gram, LinearGram):
         # Without the data, whose scale can hide the contradiction.
-        empty, limits = np.zeros((2, design.features.shape[1])), task.limits.centred(-task.gram.centre)
-        design = replace(design, features=empty, y=np.array([1.0, -1.0]), costs=np.ones(2), limits=limits)
+        empty, constraints = np.zeros((2, design.features.shape[1])), task.constraints.centred(-task.gram.centre)
+        design = replace(design, features=empty, y=np.array([1.0, -1.0]), costs=np.ones(2), constraints=constraints)
     if call(formulations.soft_margin(design), solver, options).status.startswith("infeasible"):
         raise InputError(f"The added constraints are infeasible: {solver} finds no w and b that meet them all.")

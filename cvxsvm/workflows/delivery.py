@@ -26,9 +26,11 @@ def deliver(problem: Problem, tasks: Sequence[TaskResult]) -> tuple[tuple[TaskRe
         return tuple(tasks), None
     model, checked = assembled(problem, tasks), list(tasks)
     for number, check in prediction_checks(problem, model, certified):
-        group = checked[number].main
-        group = replace(group, verdict=verdict.with_check(group.verdict, check), checks=(*group.checks, check))
-        checked[number] = replace(checked[number], main=group)
+        evidence = checked[number].main
+        evidence = replace(
+            evidence, verdict=verdict.with_check(evidence.verdict, check), checks=(*evidence.checks, check)
+        )
+        checked[number] = replace(checked[number], main=evidence)
     return tuple(checked), replace(model, training=training_record(problem, checked))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 
 def _report() -> Any:
@@ -18,6 +18,8 @@ def progress_line() -> Any:
 
 class Displayed:
     """Prints as tables, displays in Jupyter, and converts to JSON and HTML."""
+
+    kind: ClassVar[str] = "list"  # Which tables and pictures suit it: "fit", "path", "tuning" or "list".
 
     @property
     def summary(self) -> str:

@@ -8,42 +8,43 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxsvm.known_formulations import FORMULATIONS, main_primal
 from cvxsvm.options import Options
 from cvxsvm.solvers import witnesses
-from cvxsvm.solvers.native.kernel import TINY
+from cvxsvm.solvers.native.kernel_engine import TINY
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import verdict
 from cvxsvm.verifier.agreement import margins_agree
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import Separability, check_overlap, from_answer, from_hard_margin
-from cvxsvm.workflows.groups import HARD, Plan, guess_for, solve_group
-from cvxsvm.workflows.results import Group, TaskResult
+from cvxsvm.workflows.evidence import Plan, gather_evidence, guess_for
+from cvxsvm.workflows.results import Evidence, TaskResult
 
 
 def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> TaskResult:
     if task.hard:
-        separability, group = _hard_group(task, plan, Separability(), options)
-        return TaskResult.of(task, total_rows, group, separability=separability)
+        separability, evidence = _hard_margin(task, plan, Separability(), options)
+        return TaskResult.of(task, total_rows, evidence, separability=separability)
     started = time.perf_counter()
-    soft = solve_group(task, plan, guess_for(task, plan, options), options)
+    soft = gather_evidence(task, plan, guess_for(task, plan, options), options)
     assert soft.certificate is not None
     separability, hard = from_answer(task, soft.certificate), None
-    if plan.thorough and set(plan.formulations) & set(HARD):
+    if plan.thorough and any(FORMULATIONS[name].hard for name in plan.formulations):
         # Most large data are separable only by a margin too thin to compute with, so the effort is bounded.
         spent = time.perf_counter() - started
         search, solving = (5.0, 10.0) if len(task) <= TINY else (0.05 + spent / 3, 1.0 + 2 * spent)
-        separability, hard = _hard_group(task.at(math.inf), plan, separability, options.within(solving), search)
+        separability, hard = _hard_margin(task.at(math.inf), plan, separability, options.within(solving), search)
     return TaskResult.of(task, total_rows, soft, separability=separability, hard=hard)
 
 
-def _hard_group(
+def _hard_margin(
     task: Task, plan: Plan, known: Separability, options: Options, search: float = math.inf
-) -> tuple[Separability, Group]:
+) -> tuple[Separability, Evidence]:
     """``search`` bounds the seconds for deciding separability, where the hard margin is only shown beside another."""
     separability, guess = _separate(task, plan, known, options if known.separable else options.within(search))
     if separability.separable is False:
-        return separability, Group(
+        return separability, Evidence(
             verdict=verdict.of_missing_margin(asked_for=search == math.inf),
             runs=_without_optimum(task, plan, separability, options),
         )
@@ -51,14 +52,14 @@ def _hard_group(
     if not separability.separable or (search < math.inf and not guess.certificate.holds):
         usable = as_delivered(task, guess.certificate) if separability.separable and math.isfinite(guess.gap) else None
         runs = () if plan.through_cvxpy else (guess,)
-        return separability, Group(verdict=verdict.of_margin([], None), runs=runs, guess=guess, certificate=usable)
-    group = solve_group(task, replace(plan, thorough=plan.thorough and search == math.inf), guess, options)
-    assert group.certificate is not None
-    if group.certificate.holds:
-        separability = from_hard_margin(task, separability, group.certificate)
+        return separability, Evidence(verdict=verdict.of_margin([], None), runs=runs, guess=guess, certificate=usable)
+    evidence = gather_evidence(task, replace(plan, thorough=plan.thorough and search == math.inf), guess, options)
+    assert evidence.certificate is not None
+    if evidence.certificate.holds:
+        separability = from_hard_margin(task, separability, evidence.certificate)
         if plan.thorough:
-            group = _with_soft_margin(task, plan, group, options)
-    return separability, group
+            evidence = _with_soft_margin(task, plan, evidence, options)
+    return separability, evidence
 
 
 def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> tuple[Separability, Run | None]:
@@ -85,8 +86,8 @@ def _without_optimum(task: Task, plan: Plan, separability: Separability, options
     """Each solver should say infeasible or unbounded. The witness's rows are enough to show that."""
     if not plan.through_cvxpy:
         return ()
-    from cvxsvm.solvers.stage import WHOLE_ROWS
-    from cvxsvm.solvers.via_cvxpy import status_of
+    from cvxsvm.solvers.cvxpy.retries import status_of
+    from cvxsvm.solvers.cvxpy.stage import WHOLE_ROWS
 
     assert separability.rows is not None
     if len(task) > WHOLE_ROWS // 3:
@@ -94,16 +95,17 @@ def _without_optimum(task: Task, plan: Plan, separability: Separability, options
     return tuple(status_of(task, name, solver, options) for solver in plan.through_cvxpy for name in plan.of(task))
 
 
-def _with_soft_margin(task: Task, plan: Plan, hard: Group, options: Options) -> Group:
+def _with_soft_margin(task: Task, plan: Plan, hard: Evidence, options: Options) -> Evidence:
     """With C above every hard-margin λ, the soft margin must give the same optimum."""
     assert hard.certificate is not None
     C = 2 * float(np.max(hard.certificate.multipliers / task.costs))
-    soft, one = task.at(C), Plan(plan.solvers[:1], ["soft"])
+    soft, name = task.at(C), main_primal(hard=False).name
+    one = Plan(plan.solvers[:1], [name])
     if one.through_cvxpy:
-        from cvxsvm.solvers.stage import Stage
-        from cvxsvm.solvers.via_cvxpy import solve_with
+        from cvxsvm.solvers.cvxpy.retries import solve_with
+        from cvxsvm.solvers.cvxpy.stage import Stage
 
-        run = solve_with(Stage.choose(soft, hard.certificate, options), "soft", one.solvers[0], options)
+        run = solve_with(Stage.choose(soft, hard.certificate, options), name, one.solvers[0], options)
     else:
         run = guess_for(soft, one, options)
     value = math.nan if run.certificate is None else run.certificate.upper

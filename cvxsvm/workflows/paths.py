@@ -14,18 +14,18 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
+from cvxsvm.jobs import run_jobs
 from cvxsvm.options import NATIVE_TOL, Options, Progress, positive
 from cvxsvm.problem import Problem
 from cvxsvm.solvers import witnesses
-from cvxsvm.solvers.native import Native
+from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, verdict, worst_verdict
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import from_answer
 from cvxsvm.workflows.displayed import Displayed
-from cvxsvm.workflows.groups import Plan
-from cvxsvm.workflows.jobs import run_jobs
+from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.margins import solve_task
 
 MAX_GRID = 10_000
@@ -58,6 +58,7 @@ class TaskPath:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(Displayed):
+    kind = "path"
     problem: Problem
     tasks: tuple[TaskPath, ...]
     tol: float

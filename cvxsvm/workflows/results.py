@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -35,7 +36,7 @@ class Difference:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Group:
+class Evidence:
     """The runs and checks for one margin, soft or hard."""
 
     verdict: str  # As the verifier gave it.
@@ -51,7 +52,7 @@ class Group:
 class TaskResult:
     """One two-class task. It holds no training rows."""
 
-    main: Group  # The group that gives the verdict.
+    main: Evidence  # The evidence that gives the verdict.
     rows: Array = field(repr=False)
     signs: Array = field(repr=False)
     bounds: Array = field(repr=False)
@@ -59,13 +60,13 @@ class TaskResult:
     linear: bool = field(repr=False)
     offset: float = field(repr=False)
     separability: Separability = field(default_factory=Separability)
-    hard: Group | None = None  # Reported beside a finite C.
+    hard: Evidence | None = None  # Reported beside a finite C.
     differences: tuple[Difference, ...] = ()
     causes: tuple[str, ...] = ()  # Why the answer is what it is, where that can be told.
     given: tuple[str, ...] = ()  # In an audit, which of the weights, intercept and multipliers are the user's own.
 
     @classmethod
-    def of(cls, task: Task, total_rows: int, main: Group, **more: Any) -> TaskResult:
+    def of(cls, task: Task, total_rows: int, main: Evidence, **more: Any) -> TaskResult:
         if "separability" in more:
             more["separability"] = uncentred(task, more["separability"])
         offset = 0.0 if main.certificate is None else task.gram.offset(main.certificate.weights)
@@ -133,7 +134,7 @@ class TaskResult:
 
 # Stands for every task that the time limit left no time to begin. In the model, such a task has f = 0.
 UNREACHED = TaskResult(
-    Group(verdict=verdict.of_margin([], None)),
+    Evidence(verdict=verdict.of_margin([], None)),
     rows=np.zeros(0, dtype=int),
     signs=np.zeros(0),
     bounds=np.zeros(0),
@@ -155,13 +156,14 @@ class Result(Displayed):
     With two classes, the attributes of its one task, such as ``objective``, ``weights`` and ``runs``, are its own.
     """
 
+    kind = "fit"
     command: str
     problem: Problem
     tasks: tuple[TaskResult, ...]
     tol: float
     seconds: float
     delivered: Model | None = None  # What the certificates are about; see ``model``.
-    extras: dict[str, Any] = field(default_factory=dict)  # "test", "ridge" and "saved", where asked for.
+    extras: Mapping[str, Any] = field(default_factory=dict)  # "test", "ridge" and "saved", where asked for.
 
     @cached_property
     def verdict(self) -> str:

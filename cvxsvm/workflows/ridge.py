@@ -15,7 +15,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.options import CVXPY_TOL, Options
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
-from cvxsvm.solvers.native import Native
+from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.registry import DEFAULT, solver_name
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
@@ -58,7 +58,7 @@ def ridge(problem: Problem, solver: str = DEFAULT, *, tol: float = CVXPY_TOL) ->
 
 def _through_cvxpy(task: Task, solver: str, options: Options) -> tuple[Solution | None, Check]:
     from cvxsvm.formulations import least_squares
-    from cvxsvm.solvers.calling import call
+    from cvxsvm.solvers.cvxpy.calling import call
 
     solution = call(least_squares(task), solver, options, options.tol / 1000).solution
     return solution, reference.matches_closed_form(task, solution, options.tol)

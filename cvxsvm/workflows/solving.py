@@ -10,19 +10,18 @@ from typing import Any
 
 from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
+from cvxsvm.jobs import run_jobs
+from cvxsvm.known_formulations import FORMULATIONS, OPTIONS, asked_as, main_primal
 from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
-from cvxsvm.solvers.native.sharing import Sharing
+from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.registry import DEFAULT, solver_name
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.workflows.delivery import deliver
 from cvxsvm.workflows.differences import differences
-from cvxsvm.workflows.groups import HARD, SOFT, Plan
-from cvxsvm.workflows.jobs import run_jobs
+from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.results import UNREACHED, Result, TaskResult
-
-FORMULATIONS = ("hard", "soft", "dual", "hinge")
 
 
 def solve(
@@ -40,7 +39,7 @@ def solve(
     native = formulation is None and getattr(problem, "plain", True)
     name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
     problem, chosen = _formulations(problem, formulation, [name])
-    plan = Plan([name], chosen or ["soft", "hard"])
+    plan = Plan([name], chosen or [main_primal(hard=problem.C == math.inf).name])
     return _run("solve", problem, plan, tol, time_limit, reduce, progress, max_iter)
 
 
@@ -57,7 +56,7 @@ def verify(
     """Solve every formulation (or the one named) with one solver, run every check, and give one verdict."""
     name = solver_name(DEFAULT if solver is None else solver)
     problem, chosen = _formulations(problem, formulation, [name])
-    plan = Plan([name], chosen or SOFT + HARD, thorough=True)
+    plan = Plan([name], chosen or list(FORMULATIONS), thorough=True)
     return _run("verify", problem, plan, tol, time_limit, reduce, progress)
 
 
@@ -77,7 +76,7 @@ def compare(
         dict.fromkeys(map(solver_name, [solvers] if isinstance(solvers, str) else solvers or [DEFAULT, "osqp"]))
     )
     problem, chosen = _formulations(problem, formulation, names)
-    plan = Plan(names, chosen or SOFT + HARD, thorough=True)
+    plan = Plan(names, chosen or list(FORMULATIONS), thorough=True)
     if ridge and not (problem.plain and math.isfinite(problem.C)):
         raise InputError("The comparison with ridge regression needs a finite C, and no added constraints.")
     result = _run("compare", problem, plan, tol, time_limit, reduce, progress)
@@ -86,17 +85,19 @@ def compare(
 
         solver = (plan.through_cvxpy or [DEFAULT])[0]
         left = None if time_limit is None else max(time_limit - result.seconds, 1e-9)
-        result.extras["ridge"] = hinge_against_ridge(problem, solver, Options.start(CVXPY_TOL, left, problem.memory))
+        comparison = hinge_against_ridge(problem, solver, Options.start(CVXPY_TOL, left, problem.memory))
+        return replace(result, extras={"ridge": comparison})
     return result
 
 
-def margin_for(formulation: str | None, C: float | None) -> float | None:
+def margin_for(formulation: str, C: float | None) -> float | None:
     """The C that goes with a formulation: ``hard`` implies inf, and one that contradicts a given C is refused."""
-    if formulation == "hard" and C not in (None, math.inf):
-        raise InputError(f"The hard formulation means C = inf, but C is {C:g}.")
-    if formulation in ("soft", "hinge") and C == math.inf:
+    margins = {each.hard for each in asked_as(formulation)}
+    if margins == {True} and C not in (None, math.inf):
+        raise InputError(f"The {formulation} formulation means C = inf, but C is {C:g}.")
+    if margins == {False} and C == math.inf:
         raise InputError(f"The {formulation} formulation needs a finite C; C = inf is the hard margin.")
-    return math.inf if formulation == "hard" else C
+    return math.inf if margins == {True} else C
 
 
 def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tuple[Problem, list[str]]:
@@ -108,13 +109,13 @@ def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tup
         raise InputError("The native engine takes no added constraints or penalty; choose a CVXPY solver.")
     if formulation is None:
         return problem, []
-    if (name := str(formulation).lower()) not in FORMULATIONS:
-        raise InputError(f"The formulation must be one of {', '.join(FORMULATIONS)}, not {formulation!r}.")
-    if solvers == [NATIVE] and name in ("soft", "hinge"):
+    if (name := str(formulation).lower()) not in OPTIONS:
+        raise InputError(f"The formulation must be one of {', '.join(OPTIONS)}, not {formulation!r}.")
+    if solvers == [NATIVE] and not any(each.is_dual or each.hard for each in asked_as(name)):
         raise InputError(f"The native engine solves the dual; for the {name} formulation choose a CVXPY solver.")
     C = margin_for(name, None if problem.C == 1 else problem.C)  # 1 is the default, so it contradicts nothing.
     problem = problem if C in (None, problem.C) else problem.at(math.inf)
-    return problem, ["hard-dual" if name == "dual" and problem.C == math.inf else name]
+    return problem, [each.name for each in asked_as(name) if each.hard == (problem.C == math.inf)]
 
 
 def _run(

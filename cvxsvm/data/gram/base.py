@@ -112,7 +112,7 @@ class Gram(ABC):
         """The operator whose row g is Σᵢ shares[g, i] φ(xᵢ)."""
 
     @abstractmethod
-    def spread(self, weights: Array, shares: Matrix) -> Array:
+    def unaveraged(self, weights: Array, shares: Matrix) -> Array:
         """Weights of ``averaged(shares)`` as weights of this operator."""
 
     @abstractmethod

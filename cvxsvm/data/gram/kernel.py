@@ -137,7 +137,7 @@ class KernelGram(Gram):
             matrix[mixed] = matrix[:, mixed].T
         return MatrixGram(np.arange(groups), False, matrix.diagonal(), shares @ self.noise[self.index], matrix)
 
-    def spread(self, weights: Array, shares: Matrix) -> Array:
+    def unaveraged(self, weights: Array, shares: Matrix) -> Array:
         return shares.T @ weights
 
     def features(self) -> Features:

@@ -23,7 +23,7 @@ from cvxsvm.data.matrices import (
     take_rows,
     used_columns,
 )
-from cvxsvm.threads import slices, spread
+from cvxsvm.threads import in_parallel, slices
 
 # Above this share of non-zeros, dense products are quicker.
 _DENSE = 0.2
@@ -59,10 +59,10 @@ class LinearGram(Gram):
         return self.X if sparse.issparse(self.X) else self.X[piece]
 
     def combine(self, coefficients: Array) -> Array:
-        return np.sum(spread(lambda piece: self._rows(piece).T @ coefficients[piece], self._pieces()), axis=0)
+        return np.sum(in_parallel(lambda piece: self._rows(piece).T @ coefficients[piece], self._pieces()), axis=0)
 
     def scores(self, weights: Array) -> Array:
-        return np.concatenate(spread(lambda piece: self._rows(piece) @ weights, self._pieces()))
+        return np.concatenate(in_parallel(lambda piece: self._rows(piece) @ weights, self._pieces()))
 
     def measure(
         self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None, scores: Array | None = None
@@ -97,7 +97,7 @@ class LinearGram(Gram):
         X = stored(shares @ self.X, _DENSE)
         return LinearGram(X, np.zeros_like(self.centre), X)
 
-    def spread(self, weights: Array, shares: Matrix) -> Array:
+    def unaveraged(self, weights: Array, shares: Matrix) -> Array:
         return weights
 
     def features(self) -> Features:

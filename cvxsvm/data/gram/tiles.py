@@ -19,7 +19,7 @@ from cvxsvm.data.kernels.algebra import STEEP
 from cvxsvm.data.matrices import find_centre, shifted, used_columns
 from cvxsvm.data.points import Points, laid_out
 from cvxsvm.errors import InputError
-from cvxsvm.threads import cores, slices, spread
+from cvxsvm.threads import cores, in_parallel, slices
 
 _TILE_ROWS, _TILE_COLUMNS = 512, 512
 
@@ -47,7 +47,7 @@ def tiled_product(kernel: Kernel, left: Points, parts: Sequence[tuple[Points, Ar
             for points, coefficients, where in blocks:
                 total[:, where] += kernel.tile(rows, points) @ coefficients
 
-    spread(fill, _row_pieces(len(left), sum(len(block[0]) for block in blocks), left.common.shape[1]))
+    in_parallel(fill, _row_pieces(len(left), sum(len(block[0]) for block in blocks), left.common.shape[1]))
     return result
 
 
@@ -143,7 +143,7 @@ class PointGram(KernelGram):
                     else:
                         out[piece, where] = self.kernel.tile(points, others)
 
-        spread(fill, _row_pieces(len(long), len(short), self.width))
+        in_parallel(fill, _row_pieces(len(long), len(short), self.width))
 
     def _symmetric_block(self, points: Points, out: Array) -> None:
         """Where an entry costs more to compute than to copy."""
@@ -156,7 +156,7 @@ class PointGram(KernelGram):
             if rows != columns:
                 out[columns, rows] = tile.T
 
-        spread(fill, list(combinations_with_replacement(blocks, 2)))
+        in_parallel(fill, list(combinations_with_replacement(blocks, 2)))
 
     def _product(self, rows: Array, columns: Array, coefficients: Array, dtype: Any) -> Array:
         part = self._taken(columns, dtype), coefficients, slice(None)

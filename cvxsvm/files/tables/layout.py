@@ -17,7 +17,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.tables import cells
 from cvxsvm.files.tables.columns import column_from_text, floats, numeric_column, typed_cells
-from cvxsvm.threads import spread
+from cvxsvm.threads import in_parallel
 
 SAMPLE_ROWS = 120
 MAX_COLUMNS = 200_000
@@ -186,7 +186,7 @@ def dataset_from_text(
             return column_from_text(title, texts[at], layout.mark, reading)
         return numeric_column(title, floats(texts[at]), mark=layout.mark, typed=lambda: typed_cells(again(at), reading))
 
-    columns = spread(read, range(len(texts))) if len(texts[0]) > 10_000 else list(map(read, range(len(texts))))
+    columns = in_parallel(read, range(len(texts))) if len(texts[0]) > 10_000 else list(map(read, range(len(texts))))
     unnamed = [not each for each in given]
     return assembled(name, columns, unnamed, layout.names is not None, layout.notes)
 

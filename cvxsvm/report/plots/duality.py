@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from cvxsvm.errors import InputError
+from cvxsvm.known_formulations import FORMULATIONS
 from cvxsvm.report.plots import style
 from cvxsvm.report.plots.style import COLOURS, FAINT, INK
 
@@ -48,7 +49,7 @@ def multipliers(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
 def dual_pair(task: Any) -> tuple[Any, Any] | None:
     """A primal run and the same solver's dual run."""
     runs = {(run.formulation, run.solver): run for run in task.main.runs if run.certificate is not None}
-    duals = {"soft": "dual", "hard": "hard-dual"}
+    duals = {name: each.dual for name, each in FORMULATIONS.items() if each.has_multipliers}
     pairs = [(run, runs.get((duals.get(name), solver))) for (name, solver), run in runs.items()]
     return next((pair for pair in pairs if pair[1] is not None), None)
 

@@ -19,10 +19,9 @@ _FORMATS = ("png", "svg", "pdf")
 
 def pictures(result: Any) -> list[Callable[[Any], Any]]:
     """Functions that each draw one picture on given axes."""
-    kind = type(result).__name__
-    if kind == "Path":
+    if result.kind == "path":
         return [partial(sweeps.path, result, show=show) for show in ("objective", "margin", "support", "changes")]
-    if kind == "Tuning":
+    if result.kind == "tuning":
         return [partial(sweeps.tuning, result), *pictures(result.fit)]
     _, task, _ = style.chosen_task(result, None)
     bounded = result.has_model and any(np.isfinite(run.gap) for run in task.main.runs)

@@ -8,11 +8,11 @@ from typing import Any
 from cvxsvm.report.page import Page
 
 # Imported on demand, so that showing one kind of result does not load what another needs.
-_MODULES = {"Result": "fits", "Path": "sweeps", "Tuning": "sweeps"}
+_MODULES = {"fit": "fits", "path": "sweeps", "tuning": "sweeps", "list": "lists"}
 
 
 def rows_for(result: Any) -> Any:
-    return import_module(f"{__name__}.{_MODULES.get(type(result).__name__, 'lists')}")
+    return import_module(f"{__name__}.{_MODULES[result.kind]}")
 
 
 def page_of(result: Any) -> Page:

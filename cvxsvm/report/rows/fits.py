@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, small, some, vector
-from cvxsvm.report.rows import groups, lists
+from cvxsvm.report.rows import evidence as evidence_rows
+from cvxsvm.report.rows import lists
 from cvxsvm.report.rows import problem as problem_rows
 from cvxsvm.solvers.registry import DEFAULT
 from cvxsvm.solvers.run import BEYOND_FLOAT64, OPTIMAL, OUT_OF_ROUNDS, OUT_OF_TIME, Run
@@ -117,10 +118,10 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
     witness = _separability_notes(task)
     if (task.main.runs or hard) and result.command != "audit":
         title, solvable = "Hard margin" if hard else "Soft margin", not (hard and task.separable is False)
-        sections.append(groups.runs_section(title, task.main, rows, witness * hard, solvable=solvable))
+        sections.append(evidence_rows.runs_section(title, task.main, rows, witness * hard, solvable=solvable))
     if task.certificate is not None:
         if result.command != "solve" or task.verdict != VERIFIED:
-            sections.append(groups.checks_section("Checks", task.main))
+            sections.append(evidence_rows.checks_section("Checks", task.main))
         sections.append(_solution(result, task))
     if task.hard is not None:
         notes = [*witness]
@@ -132,7 +133,7 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
         if task.separable and not task.hard.runs:
             notes.append("The margin is too thin to compute quickly; -C inf gives it full effort.")
         title = "Hard margin (beside the verdict)"
-        sections.append(groups.runs_section(title, task.hard, rows, notes, solvable=task.separable is not False))
+        sections.append(evidence_rows.runs_section(title, task.hard, rows, notes, solvable=task.separable is not False))
     for title, across in (("Primal against dual", False), ("Solver against solver", True)):
         if chosen := [each for each in task.differences if (each.run.solver != each.other.solver) == across]:
             sections.append(_differences(title, chosen, task))
@@ -242,21 +243,21 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
     names = ("gap", "weights", "intercept", "intercept_interval", "multipliers", "support", "separable", "causes")
     support = task.main.support
     return {
-        **groups.group_record(task.main),
+        **evidence_rows.evidence_record(task.main),
         "classes": problem_rows.task_classes(result.problem, number),
         **{name: getattr(task, name) for name in names},
         **({"given": task.given} if task.given else {}),
         "free_support": support and support.free,
         "bound_support": support and support.bound,
         "multipliers_unique": support and support.unique,
-        "runs": list(map(groups.run_record, task.runs)),
+        "runs": list(map(evidence_rows.run_record, task.runs)),
         "separability": {
             "statement": witness.statement,
             **{name: getattr(witness, name) for name in ("margin", "margin_limit", "rows", "shares")},
             "weights": witness.weights if task.linear else None,
             "intercept": witness.intercept if task.linear else None,
         },
-        "hard_margin": task.hard and groups.group_record(task.hard),
+        "hard_margin": task.hard and evidence_rows.evidence_record(task.hard),
         "differences": [
             {
                 **{

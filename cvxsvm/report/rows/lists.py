@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -47,7 +48,7 @@ def _prediction(title: str, prediction: Prediction) -> Section:
     return Section(title, rows=rows, notes=prediction.notes)
 
 
-def extra_sections(extras: dict[str, Any]) -> list[Section]:
+def extra_sections(extras: Mapping[str, Any]) -> list[Section]:
     sections = []
     if (ridge := extras.get("ridge")) is not None:
         headers = ("Data", "Method", "Hinge loss", "Square loss", "Accuracy", "Rows that matter", "Predictions changed")
@@ -71,7 +72,7 @@ def extra_sections(extras: dict[str, Any]) -> list[Section]:
     return sections
 
 
-def extra_records(extras: dict[str, Any]) -> dict[str, Any]:
+def extra_records(extras: Mapping[str, Any]) -> dict[str, Any]:
     found = {"saved": extras["saved"]} if "saved" in extras else {}
     if (test := extras.get("test")) is not None:
         found |= {

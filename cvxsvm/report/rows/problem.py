@@ -52,7 +52,9 @@ def section(problem: Problem, *, with_C: bool = True) -> Section:
                 else f"{problem.C:g}" + ", times each row's weight" * int(weighted),
             )
         )
-    added = [f"signs on {count(len(problem.sign_limits), 'weight')}"] if problem.sign_limits is not None else []
+    added = (
+        [f"signs on {count(len(problem.sign_constraints), 'weight')}"] if problem.sign_constraints is not None else []
+    )
     added += [f"your {name}" for name in ("constraints", "penalty") if getattr(problem, name) is not None]
     table.append(("Added", ", ".join(added)))
     return Section("Problem", rows=[row for row in table if row[1]], notes=_notes(problem))

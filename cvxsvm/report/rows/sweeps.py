@@ -10,9 +10,9 @@ import numpy as np
 from cvxsvm.report.page import Mark, Page, Section, count, figure, small
 from cvxsvm.report.rows import fits, lists
 from cvxsvm.report.rows import problem as problem_rows
+from cvxsvm.search.tuning import Tuning
 from cvxsvm.verifier import VERIFIED, worst_verdict
 from cvxsvm.workflows.paths import Path, Point, TaskPath
-from cvxsvm.workflows.tuning import Tuning
 
 _TASKS_SHOWN = 3
 

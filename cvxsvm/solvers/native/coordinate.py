@@ -7,7 +7,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.options import Options
-from cvxsvm.solvers.box import Box
+from cvxsvm.solvers.native.box import Box
 from cvxsvm.solvers.native.loops import conjugate_gradients, coordinate_sweeps
 
 # Non-zeros visited between looks at the clock.
@@ -55,12 +55,12 @@ def _on_free_rows(
         np.maximum(gram.diagonal[free], 1e-300),
         box.residuals[free] - intercept,
     )
-    change, lift = conjugate_gradients(*arrays, len(w), -float(box.beta.sum()), reduction, steps)
+    change, rise = conjugate_gradients(*arrays, len(w), -float(box.beta.sum()), reduction, steps)
     for length in (1.0, 0.5, 0.2):
         moved = np.clip(beta + length * change, box.low[free], box.high[free])
         shift = rows.T @ (moved - beta)
-        if (box.residuals[free] - intercept - lift) @ (moved - beta) > shift @ shift / 2:
+        if (box.residuals[free] - intercept - rise) @ (moved - beta) > shift @ shift / 2:
             box.beta[free] = moved
             w += shift
-            return intercept + length * lift
+            return intercept + length * rise
     return intercept

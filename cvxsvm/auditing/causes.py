@@ -1,0 +1,151 @@
+"""Why a model is not optimal. Each guess is tested: the model must be nearly optimal for the problem that it names."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse, special
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import LinearGram
+from cvxsvm.options import Options
+from cvxsvm.solution import Solution
+from cvxsvm.solvers.native.engine import Native
+from cvxsvm.task import Task
+from cvxsvm.verifier import Certificate, Condition, certify_mended
+
+_BEYOND_A_SOLVERS_ERROR = 1e-4  # A breach of a condition on λ that no loose tolerance explains.
+
+
+@np.errstate(all="ignore")
+def likely_causes(
+    task: Task, model: Certificate, optimum: Certificate, multipliers: Array | None, options: Options
+) -> list[str]:
+    """``model`` is the audit's certificate, and ``multipliers`` the model's own λ, if it has any."""
+    if Condition.PRIMAL_FEASIBILITY in model.missed:
+        least = model.margins.min()
+        return [f"It breaks the hard margin: its smallest margin is {least:.7g}, where each must be at least 1."]
+    own = None
+    if multipliers is not None:
+        own = certify_mended(task, Solution(model.weights, model.intercept, multipliers), options.tol)
+    broken = {check.condition for check in own.checks if check.value > _BEYOND_A_SOLVERS_ERROR} if own else set()
+    if Condition.STATIONARITY_B in broken:
+        return [
+            "Its multipliers do not satisfy Σλy = 0, as when that constraint is left out or the intercept is penalised."
+        ]
+    if Condition.DUAL_FEASIBILITY in broken:
+        return [
+            "Some of its multipliers lie outside [0, C]: it was trained with another C, other weights or another loss."
+        ]
+    if Condition.GAP not in model.missed:
+        return [f"Its w and b are optimal, but its λ is not theirs: it fails on {', '.join(model.failures)}."]
+    excess = model.upper - optimum.lower
+
+    def explained_by(solution: Solution, intercept: str = "given", factor: float = 0.02) -> bool:
+        upper = certify_mended(task, solution, options.tol, intercept=intercept).upper
+        return upper - optimum.lower < factor * excess
+
+    if explained_by(model.solution.but(weights=-model.weights, intercept=-model.intercept)):
+        return ["Its signs are reversed: the positive class is the later one in sorted order."]
+    if explained_by(model.solution, "middle") and model.gap > 1e-3:
+        offset = task.gram.offset(model.weights)
+        given, (low, high) = model.intercept - offset, np.array(model.intercept_interval) - offset
+        hint = "; its sign is reversed" if low - 1e-2 * abs(given) <= -given <= high + 1e-2 * abs(given) else ""
+        return [
+            f"w is right but b is wrong: b is {given:.6g}, and the best for this w is {(low + high) / 2:.6g}{hint}."
+        ]
+    if not task.hard:
+        # A smaller C and a penalised intercept look alike, so a loose match for the second comes last.
+        for test in (
+            _another_loss,
+            partial(_penalised_intercept, match=300),
+            _class_weights,
+            _another_C,
+            _penalised_intercept,
+        ):
+            if not options.expired and (cause := test(task, model, own, options)):
+                return [cause]
+    if model.gap < 0.05 or own is not None:
+        return ["It looks like an early stop: the right problem, left at a loose tolerance or an iteration limit."]
+    return [
+        "No usual cause fits. Its solver may have stopped far from the optimum, or seen other data, scaling or weights."
+    ]
+
+
+def _another_loss(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
+    """A smooth loss fixes λ from the margins, and then ½‖w − Σλyφ‖² is that problem's duality gap."""
+    margins, slacks = model.margins, np.maximum(1 - model.margins, 0)
+    losses = {
+        "the squared hinge loss": (slacks**2, 2 * slacks),
+        "the logistic loss": (np.logaddexp(0, -margins), special.expit(-margins)),
+        "the square loss, as ridge regression does": ((1 - margins) ** 2, 2 * (1 - margins)),
+    }
+    for name, (loss, slope) in losses.items() if own is None else ():
+        coefficients = task.bounds * slope * task.signs
+        gradient, length = task.gram.combine(coefficients), float(np.abs(coefficients) @ np.sqrt(task.gram.diagonal))
+        if isinstance(task.gram, LinearGram):
+            gradient = gradient + coefficients.sum() * task.gram.centre
+        distance = float(np.linalg.norm(model.weights - gradient))
+        if distance**2 / 2 < 1e-3 * model.gap * (model.norm**2 / 2 + task.bounds @ loss) or distance < 2e-4 * length:
+            return f"It minimises {name}, not the hinge loss."
+    return None
+
+
+def _penalised_intercept(
+    task: Task, model: Certificate, own: Certificate | None, options: Options, match: float = 4
+) -> str | None:
+    """With a column of ones and every row mirrored, the best b is 0 and the column's weight is a penalised b."""
+    if not isinstance(task.gram, LinearGram) or own is not None or 16 * task.gram.original.size > options.memory:
+        return None
+    X, ones = task.gram.original, np.ones((len(task), 1))
+    X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.hstack([X, ones])
+    gram = LinearGram.of(
+        sparse.vstack([X, -X], format="csr") if sparse.issparse(X) else np.vstack([X, -X]), centred=False
+    )
+    mirrored = Task(gram, np.append(task.signs, -task.signs), np.tile(task.costs, 2) / 2, task.C, np.tile(task.rows, 2))
+    weights = np.append(model.weights, model.intercept - task.gram.offset(model.weights))
+    if _excess(mirrored, weights, 0.0, options) < model.gap / match:
+        return "It penalises the intercept, as LIBLINEAR and LinearSVC do; centring the columns lessens the harm."
+    return None
+
+
+def _class_weights(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
+    """Then each class's λ stops at a bound of its own."""
+    if own is None or model.gap < 1e-3:
+        return None
+    low, high = (float(np.max((own.multipliers / task.costs)[task.signs == sign])) for sign in (-1, 1))
+    if not min(low, high) > 0 or abs(np.log(low / high)) < 0.05:
+        return None
+    weighted = replace(task, C=1.0, costs=task.costs * np.where(task.signs > 0, high, low))
+    if _excess(weighted, model.weights, model.intercept, options) < model.gap / 20:
+        return f"It fits class weights, with C ≈ {low:.3g} for the negative class and {high:.3g} for the positive."
+    return None
+
+
+def _another_C(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
+    """Its λ reaches the true C. Without λ: ‖w‖ grows with C, so bisect on that."""
+    if model.gap < 1e-3:
+        return None
+    if own is not None:
+        C = float(np.max(own.multipliers / task.costs))
+    else:
+        low, high = task.C / 1e4, task.C * 1e4
+        for _ in range(12):
+            C = (low * high) ** 0.5
+            found = Native(task).solve(C, replace(options, tol=1e-5)).certificate
+            low, high = (C, high) if found is not None and found.norm < model.norm else (low, C)
+    if (
+        C > 0
+        and abs(np.log(C / task.C)) > 0.05
+        and _excess(task.at(C), model.weights, model.intercept, options) < model.gap / 20
+    ):
+        return f"It fits C ≈ {C:.2g}, not {task.C:g}. A ridge weight must be 1/(2C), beside a sum of hinges."
+    return None
+
+
+def _excess(task: Task, weights: np.ndarray, intercept: float, options: Options) -> float:
+    best = Native(task).solve(task.C, replace(options, tol=1e-7)).certificate
+    assert best is not None
+    return certify_mended(task, Solution(weights, intercept, best.multipliers), options.tol).gap

@@ -1,0 +1,1 @@
+"""Choosing C and γ by cross-validation."""

@@ -1,0 +1,76 @@
+"""A task as the CVXPY solvers see it, whole or reduced."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+from cvxsvm.data.gram import LinearGram
+from cvxsvm.formulations import Design
+from cvxsvm.options import Options
+from cvxsvm.rewrites.conditioning import conditioned
+from cvxsvm.rewrites.reduction import Reduction
+from cvxsvm.solution import Solution
+from cvxsvm.task import Task
+from cvxsvm.verifier import Certificate, certify_mended
+
+WHOLE_ROWS = 300
+
+
+class Stage:
+    """Formulations and solvers share its factor and its scalings."""
+
+    def __init__(self, full: Task, guess: Certificate, reduction: Reduction | None) -> None:
+        self.full, self.guess, self.reduction = full, guess, reduction
+        self._designs: dict[str, Design] = {}
+
+    @classmethod
+    def choose(cls, task: Task, guess: Certificate, options: Options) -> Stage:
+        return cls(
+            task, guess, Reduction.around(task, guess) if _reducible(task, options) and len(task) > WHOLE_ROWS else None
+        )
+
+    def __len__(self) -> int:
+        return len(self.full if self.reduction is None else self.reduction)
+
+    @property
+    def task(self) -> Task:
+        return self.full if self.reduction is None else self.reduction.task
+
+    @cached_property
+    def multipliers(self) -> Any:
+        return self.guess.multipliers if self.reduction is None else self.reduction.summed(self.guess.multipliers)
+
+    def design(self, form: str) -> Design:
+        if form not in self._designs:
+            if form == "as written":
+                self._designs[form] = Design.of(self.task)
+            else:  # A kernel's factor is triangular, which is worth more to a solver than whitening.
+                rotate = form == "whitened" and (isinstance(self.task.gram, LinearGram) or len(self) <= WHOLE_ROWS // 3)
+                self._designs[form] = conditioned(self.design("as written"), self.multipliers, rotate=rotate)
+        return self._designs[form]
+
+    def on_all_rows(self, solution: Solution, own: Certificate, *, borrowed: bool) -> Certificate:
+        """``own`` certifies ``solution`` on this stage. ``borrowed`` says that its λ is the guess's."""
+        if self.reduction is None:
+            return own
+        lifted = self.reduction.lift(solution)
+        lifted = lifted.but(multipliers=self.guess.multipliers) if borrowed else lifted
+        # The full problem's interval of optimal b can be narrower, but a b that was wrong here stays wrong.
+        return certify_mended(self.full, lifted, own.tol, intercept="nearest" if own.holds else "given", reduced=own)
+
+    def widened(self, certificate: Certificate, intercept: float) -> Stage | None:
+        wider = None if self.reduction is None else self.reduction.widened(certificate, intercept)
+        return None if wider is None else Stage(self.full, self.guess, wider)
+
+    def reduced(self, options: Options) -> Stage | None:
+        """A last resort for a small problem that defeats a solver whole."""
+        if self.reduction is not None or not _reducible(self.full, options):
+            return None
+        smaller = Reduction.around(self.full, self.guess)
+        return Stage(self.full, self.guess, smaller) if len(smaller) < len(self) else None
+
+
+def _reducible(task: Task, options: Options) -> bool:
+    """Under a kernel, the user's constraints are written in terms of all the rows."""
+    return options.reduce and (task.constraints is None or isinstance(task.gram, LinearGram))

@@ -1,0 +1,73 @@
+"""Large problems are solved in a process of their own, which can be ended.
+
+No solver looks at its clock, or hears Ctrl-C, while it sets up or factorises.
+"""
+
+from __future__ import annotations
+
+import math
+import multiprocessing
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
+from typing import Any
+
+from cvxsvm.formulations import BY_NAME, Design, Program
+from cvxsvm.options import Options
+from cvxsvm.solvers.cvxpy.calling import Reply, call
+from cvxsvm.solvers.registry import Dialect, dialect_of
+from cvxsvm.solvers.run import OUT_OF_TIME, SOLVER_ERROR
+
+# From this many entries in its factor, a solver can be deaf for over a second. A row costs about as much as 30.
+_LARGE, _ENTRIES_PER_ROW = 1_000_000, 30
+_IDLE_SECONDS = 20  # A worker takes a second to start, so it waits for the next attempt.
+_HANDOVER_SECONDS = 0.5
+_local = threading.local()
+
+
+def solve_design(
+    formulation: str, design: Design, solver: str, options: Options, accuracy: float, *, careful: bool
+) -> Reply:
+    job = BY_NAME[formulation], design, solver, dialect_of(solver), accuracy, careful
+    entries = max(design.features.size, min(design.features.shape) ** 2) + _ENTRIES_PER_ROW * design.n
+    if entries < _LARGE or multiprocessing.current_process().daemon:  # A daemon may have no children.
+        return _build_and_call(*job, options)
+    timed, finished = options.remaining < math.inf, False
+    # It gets less time than there is, so that it can start, and hand back its best point.
+    hurried = options.within(0.9 * options.remaining - _HANDOVER_SECONDS)
+    pool = _pool()
+    try:
+        future = pool.submit(_build_and_call, *job, hurried)
+        reply, finished = future.result(options.remaining + _HANDOVER_SECONDS if timed else None), True
+        return reply
+    except TimeoutError:
+        return Reply(OUT_OF_TIME)
+    except BrokenExecutor:
+        return Reply(SOLVER_ERROR, message="Its process ended without a word, as it does when memory runs out.")
+    finally:
+        if not finished:
+            _local.pool = None
+            pool.shutdown(wait=True, kill_workers=True)
+
+
+def _pool() -> Any:
+    from loky import ProcessPoolExecutor
+
+    if getattr(_local, "pool", None) is None:
+        # Ctrl-C at a terminal reaches the worker too, but it is ours to act on.
+        deaf = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+        _local.pool = ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, **deaf)
+    return _local.pool
+
+
+def _build_and_call(
+    build: Callable[[Design], Program],
+    design: Design,
+    solver: str,
+    dialect: Dialect,
+    accuracy: float,
+    careful: bool,
+    options: Options,
+) -> Reply:
+    return call(build(design), solver, options, accuracy, careful=careful, dialect=dialect)

@@ -1,0 +1,1 @@
+"""The active-set method, which ends with exact zeros and bounds."""

@@ -1,0 +1,1 @@
+"""Semismooth Newton steps on explicit features."""

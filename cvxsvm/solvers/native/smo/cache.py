@@ -1,0 +1,123 @@
+"""Kernel columns for the decomposition: computed when needed, and kept when that is cheaper than computing again."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import KernelGram
+from cvxsvm.threads import cores, in_parallel, slices
+
+# From this many multiplications an entry, reading a column back beats computing it again.
+_WIDE = 200
+LARGEST_WHOLE = 2**15  # As many rows as SMO can number.
+
+
+class Rows(NamedTuple):
+    """A whole kernel matrix for SMO. Row i is ``store[slots[i]]``.
+
+    Where a slot is negative only the diagonal entry is in place. The row then comes from [[A, B], [Bᵀ, C]],
+    whose three parts are ``blocks``.
+    """
+
+    store: Array
+    slots: Array
+    blocks: tuple[Array, Array, Array]
+
+    @classmethod
+    def of(cls, store: Array, slots: Array | None = None) -> Rows:
+        return cls(store, np.arange(len(store)) if slots is None else slots, (store, store, store))
+
+
+class KernelColumns:
+    """Keeps nothing."""
+
+    capacity = filled = 0
+
+    def __init__(self, gram: KernelGram, dtype: Any) -> None:
+        self.gram, self.dtype = gram, dtype
+        # Whether the whole matrix takes less time than the rounds that would avoid it.
+        self.cheap = len(gram) ** 2 * (gram.width + 50) < 4e8
+
+    def whole(self, free: int) -> Rows | None:
+        """The whole matrix, if SMO had best run on all rows at once."""
+        return None
+
+    def block(self, rows: Array) -> Array:
+        return self.gram.block(rows, rows, self.dtype)
+
+    def product(self, columns: Array, coefficients: Array) -> Array:
+        """K[:, columns] @ coefficients."""
+        weights = np.zeros(len(self.gram))
+        weights[columns] = coefficients
+        return self.gram.scores(weights, dtype=self.dtype)
+
+
+class CachedKernelColumns(KernelColumns):
+    """Keeps the ``capacity`` columns used most recently. Memory is touched only as it fills."""
+
+    def __init__(self, gram: KernelGram, dtype: Any, capacity: int) -> None:
+        super().__init__(gram, dtype)
+        self.capacity = capacity = min(capacity, len(gram))
+        self.store = np.empty((capacity, len(gram)), dtype)
+        self.slot_of = np.full(len(gram), -1)
+        self.owner = np.full(capacity, -1)
+        self.used_at = np.zeros(capacity, dtype=int)
+        self.filled = self.clock = 0
+
+    def _slots(self, columns: Array) -> Array:
+        self.clock += 1
+        held = self.slot_of[columns]
+        self.used_at[held[held >= 0]] = self.clock
+        missing, everything = columns[held < 0], np.arange(len(self.gram))
+        fresh = min(len(missing), self.capacity - self.filled)
+        slots = np.arange(self.filled, self.filled + fresh)
+        if fresh:
+            self.gram.block(missing[:fresh], everything, out=self.store[self.filled : self.filled + fresh])
+            self.filled, self.used_at[slots] = self.filled + fresh, self.clock
+        if len(missing) > fresh:
+            stale = np.argsort(self.used_at)[: len(missing) - fresh]
+            self.slot_of[self.owner[stale]] = -1
+            for piece in slices(len(stale), 256):
+                self.store[stale[piece]] = self.gram.block(missing[fresh:][piece], everything, self.dtype)
+            slots = np.concatenate([slots, stale])
+        self.slot_of[missing], self.owner[slots], self.used_at[slots] = slots, missing, self.clock
+        return self.slot_of[columns]
+
+    def whole(self, free: int) -> Rows | None:
+        count = len(self.gram)
+        if self.capacity == count <= LARGEST_WHOLE and 3 * free > count:  # Most columns will be needed.
+            return Rows.of(self.store, self._slots(np.arange(count)))
+        return None
+
+    def block(self, rows: Array) -> Array:
+        from cvxsvm.solvers.native.loops import gather
+
+        if len(rows) > self.capacity:
+            return super().block(rows)
+        return gather(self.store, self._slots(rows), rows)
+
+    def product(self, columns: Array, coefficients: Array) -> Array:
+        from cvxsvm.solvers.native.loops import accumulate
+
+        count, held = len(self.gram), self.slot_of[columns] >= 0
+        slots, amounts = self.slot_of[columns[held]], coefficients[held].astype(self.dtype)
+        total = np.zeros(count, self.dtype)
+        pieces = slices(count, -(-count // cores()) if count * len(slots) > 2e6 else count)
+        in_parallel(lambda piece: accumulate(self.store, slots, amounts, piece.start, total[piece]), pieces)
+        return total if held.all() else total + super().product(columns[~held], coefficients[~held])
+
+
+def columns_for(gram: KernelGram, dtype: Any, memory: int, *, reused: bool = False) -> KernelColumns:
+    gram = gram.packed(dtype)
+    if (plain := KernelColumns(gram, dtype)).cheap and not reused:
+        return plain
+    capacity = memory // (len(gram) * np.dtype(dtype).itemsize)
+    worthwhile = (
+        gram.width >= _WIDE
+        or (reused and 2 * capacity >= len(gram) and (gram.width >= 40 or len(gram) < 8000))
+        or (gram.width >= 40 and len(gram) < 5000)
+    )
+    return CachedKernelColumns(gram, dtype, capacity) if worthwhile and capacity >= min(1024, len(gram)) else plain

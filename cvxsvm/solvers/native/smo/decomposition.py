@@ -1,0 +1,119 @@
+"""The dual of a large kernel problem, one block of rows at a time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.options import Options
+from cvxsvm.solvers.native.box import Box
+from cvxsvm.solvers.native.smo.block import by_smo, settle
+from cvxsvm.solvers.native.smo.cache import KernelColumns, columns_for
+
+_LARGEST_BLOCK = 4600
+_FRESH_ROWS = 512
+
+
+def largest_block(options: Options) -> int:
+    return min(_LARGEST_BLOCK, max(int(np.sqrt(options.memory / 16)), 256))
+
+
+def descend(columns: KernelColumns, box: Box, target: float, options: Options, *, shrunk: bool = False) -> bool:
+    """Lower the violation to ``target``. Returns False if the precision of ``columns`` or the time ran out first."""
+    count, chooser = len(box), _Chooser(box, min(largest_block(options), columns.capacity or len(box)))
+    best, waited = np.inf, 0
+    while True:
+        rising, falling = box.sides()
+        violation = float(rising.max() - falling.min())
+        if violation <= target:
+            return True
+        best, waited = (violation, 0) if violation < 0.7 * best else (best, waited + 1)
+        if options.expired or not np.isfinite(violation) or (violation < 0.1 and waited > 30 + count // 300):
+            return False
+        if waited > 1 and box.drowned(columns.gram.diagonal):
+            return False
+        options.begin_round(f"{np.count_nonzero(box.beta):,} support vectors, violation {violation:.0e}")
+        free = box.free
+        if matrix := columns.whole(len(free)):
+            if by_smo(matrix, box, target / 2, 30 * (count + 1000), options):
+                return True
+            if waited > 10:
+                return False
+            continue
+        intercept = box.intercept(free)
+        rising, falling = rising - intercept, intercept - falling
+        live = np.flatnonzero(np.maximum(rising, falling) > -min(violation, 0.5) / 2)
+        few = len(free) + 2 * chooser.fresh < len(live) < 0.4 * count
+        if few and not columns.cheap and columns.capacity < min(2 * len(free), count):
+            # Most rows have settled, so work on the others alone and bring the rest up to date afterwards.
+            rows, part = live, box[live]
+            spare = replace(options, memory=options.memory // (3 if columns.capacity else 1), progress=None)
+            inner = columns_for(columns.gram.subset(live), columns.dtype, spare.memory)
+            solved = descend(inner, part, max(target / 2, violation / 30), spare, shrunk=True)
+        else:
+            whole = count <= chooser.largest and (
+                columns.cheap or (shrunk and count <= 2 * (len(free) + chooser.fresh))
+            )
+            rows = np.arange(count) if whole else chooser.rows(rising, falling, free, live, intercept, violation > 1)
+            part = box[rows]
+            solved = _solve_block(
+                columns.block(rows), part, target / 2 if whole else max(target / 2, violation / 30), options
+            )
+        change = part.beta - box.beta[rows]
+        moved = np.flatnonzero(change)
+        box.beta[rows] = part.beta
+        if len(rows) == count:
+            box.residuals = part.residuals
+            if solved and box.violation() <= target:
+                return True
+            if waited and columns.dtype == np.float64:  # Every method has now had all the rows twice, to no end.
+                return False
+        else:
+            box.residuals -= columns.product(rows[moved], change[moved])
+        if not solved or not len(moved):
+            return False
+
+
+class _Chooser:
+    """Picks each block: the free rows, and violators in both directions.
+
+    The worst violators tend to lie together, and moving one mends the others, so they are drawn at random by size.
+    """
+
+    def __init__(self, box: Box, largest: int) -> None:
+        self.box, self.largest, self.random = box, largest, np.random.default_rng(0)
+        self.fresh = min(_FRESH_ROWS if box.beta.any() else _FRESH_ROWS // 4, max(largest // 3, 2))
+        self.trend = np.zeros(len(box))
+
+    def rows(self, rising: Array, falling: Array, free: Array, live: Array, intercept: float, early: bool) -> Array:
+        box, chosen = self.box, np.zeros(len(self.box), dtype=bool)
+        chosen[[rising.argmax(), falling.argmax()]] = True
+        room = max(self.largest - (1 + early) * self.fresh - 2, 0)
+        chosen[free if len(free) <= room else self.random.choice(free, room, replace=False)] = True
+        rising[free] = falling[free] = -np.inf
+        for urges in (rising[live], falling[live]):
+            chosen[live[self._draw(urges, self.fresh // 2)]] = True
+        if early:  # f still swings from round to round, and its running mean shows which rows will end at a bound.
+            self.trend += (box.residuals - intercept - self.trend) / 10
+            steady = np.flatnonzero(np.where(self.trend > 0, box.beta < box.high, box.beta > box.low))
+            chosen[steady[self._draw(np.abs(self.trend[steady]), self.fresh)]] = True
+        self.fresh = min(2 * self.fresh, max(_FRESH_ROWS, len(free) // 2), max(self.largest // 3, 2))
+        return np.flatnonzero(chosen)
+
+    def _draw(self, urges: Array, most: int) -> Array:
+        violators = np.flatnonzero(urges > 0)
+        if len(violators) > most:
+            return violators[np.argpartition(-urges[violators] * self.random.random(len(violators)), most)[:most]]
+        most = min(most, len(violators) * 5 // 4 + 8)  # And a few that may soon be.
+        picked = np.argpartition(-urges, most)[:most] if most < len(urges) else np.arange(len(urges))
+        return picked[urges[picked] > -np.inf]
+
+
+def _solve_block(K: Array, box: Box, target: float, options: Options) -> bool:
+    if K.dtype == np.float32:
+        before = box.violation()
+        return by_smo(K, box, target, 30 * (len(box) + 1000), options) or box.violation() < 30 * before
+    settle(K, box, target, options)
+    return True

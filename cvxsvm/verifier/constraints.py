@@ -1,0 +1,102 @@
+"""The user's linear constraints Aw + ab ≤ h in the certificate.
+
+With multipliers ν the dual vector is Σλᵢyᵢφᵢ − Aᵀν, the balance becomes Σλᵢyᵢ = a·ν, and D loses h·ν.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import ROUNDING, LinearGram
+from cvxsvm.data.matrices import dense
+from cvxsvm.solution import Solution
+from cvxsvm.task import Task
+from cvxsvm.verifier.check import Check, Condition
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    multipliers: Array | None = None  # ν, made feasible.
+    shift: Array | None = None
+    balance: float = 0.0
+    price: float = 0.0
+
+
+def dual_terms(task: Task, solution: Solution) -> Terms:
+    if (constraints := task.constraints) is None:
+        return Terms()
+    nu = np.zeros(len(constraints)) if solution.constraint_multipliers is None else solution.constraint_multipliers
+    nu = np.where(constraints.equal, nu, np.maximum(nu, 0))
+    price = constraints.levels @ nu + ROUNDING * (np.abs(constraints.levels) @ np.abs(nu))
+    return Terms(nu, -(constraints.normals.T @ nu), float(constraints.slopes @ nu), float(price))
+
+
+def within_bounds(task: Task, weights: Array, tol: float) -> Array:
+    """w with each bound on a single weight met exactly, where it is missed only by a solver's tolerance."""
+    if (constraints := task.constraints) is None or not isinstance(task.gram, LinearGram):
+        return weights
+    single = np.flatnonzero((np.diff(constraints.normals.indptr) == 1) & (constraints.slopes == 0))
+    at = constraints.normals.indptr[single]
+    columns, factors, equal = constraints.normals.indices[at], constraints.normals.data[at], constraints.equal[single]
+    edges, moved = constraints.levels[single] / factors + 0.0, weights.copy()
+    np.minimum.at(moved, columns[(factors > 0) | equal], edges[(factors > 0) | equal])
+    np.maximum.at(moved, columns[(factors < 0) | equal], edges[(factors < 0) | equal])
+    if tol == math.inf or np.array_equal(moved, weights):
+        return moved
+    return np.where(np.abs(moved - weights) <= tol * _units(task.gram, weights), moved, weights)
+
+
+def _units(gram: LinearGram, weights: Array) -> Array:
+    """The size of each weight, or if that is less, the change in it that moves some margin by 1."""
+    largest = dense(abs(gram.X).max(axis=0)).ravel()
+    return np.abs(weights) + 1 / np.where(largest > 0, largest, 1.0)
+
+
+def excesses(task: Task, weights: Array, scores: Array, intercept: float) -> tuple[Array, Array]:
+    """Aw + ab − h for each constraint, and the scale on which to judge it."""
+    constraints, gram = task.constraints, task.gram
+    assert constraints is not None
+    paired, units = (weights, _units(gram, weights)) if isinstance(gram, LinearGram) else (scores, np.abs(scores) + 1)
+    sizes = (
+        abs(constraints.normals) @ units
+        + np.abs(constraints.slopes) * (abs(intercept) + 1)
+        + np.abs(constraints.levels)
+    )
+    if isinstance(gram, LinearGram) and gram.centre.any():  # Centring must not loosen a constraint on b.
+        as_given = (
+            abs(constraints.centred(-gram.centre).normals) @ units
+            + np.abs(constraints.slopes)
+            + np.abs(constraints.levels)
+        )
+        sizes = np.minimum(sizes, as_given)
+    return constraints.normals @ paired + constraints.slopes * intercept - constraints.levels, np.where(
+        sizes > 0, sizes, 1.0
+    )
+
+
+def allowed_intercepts(task: Task, excess: Array, intercept: float) -> tuple[float, float]:
+    constraints = task.constraints
+    assert constraints is not None
+    room = np.where(constraints.equal, 0.0, np.maximum(-excess, 0)) / np.abs(constraints.slopes)
+    if (constraints.equal & (constraints.slopes != 0)).any():
+        return intercept, intercept
+    return intercept - room[constraints.slopes < 0].min(initial=np.inf), intercept + room[constraints.slopes > 0].min(
+        initial=np.inf
+    )
+
+
+def feasibility(task: Task, weights: Array, excess: Array, sizes: Array, tol: float) -> Check:
+    """Bounds on single weights must hold exactly, and the other constraints to a tenth of the tolerance."""
+    assert task.constraints is not None
+    broken = float(np.maximum(np.where(task.constraints.equal, np.abs(excess), excess) / sizes, 0).max())
+    if not np.array_equal(within_bounds(task, weights, math.inf), weights):
+        broken = max(broken, tol)
+    return Check(Condition.LINEAR_CONSTRAINTS, "Aw + ab ≤ h", broken, tol / 10)
+
+
+def slackness(nu: Array, excess: Array, upper: float, tol: float) -> Check:
+    return Check(Condition.SLACKNESS_NU, "νₖ(Aw + ab − h)ₖ = 0", float(np.abs(nu * excess).sum()) / upper, tol)
