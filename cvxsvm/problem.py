@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from cvxsvm.data.labels import Labels, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
 from cvxsvm.errors import InputError
+from cvxsvm.losses import Hinge, Loss
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
 from cvxsvm.task import Task
@@ -52,6 +53,8 @@ class Problem:
 
     The problem keeps its own copy of ``X``. ``copy_rows=False`` saves that memory, if ``X`` will not be changed.
     """
+
+    loss: Loss = Hinge()
 
     def __init__(
         self,
@@ -187,12 +190,6 @@ class Problem:
         """``rows`` as input to a model of the rows ``training``. Of a precomputed kernel, only their columns."""
         return self.X[rows][:, training] if isinstance(self.kernel, Precomputed) else self.X[rows]
 
-    def with_all_rows(self) -> Problem:
-        """The same tasks, holding the rows of weight 0 too."""
-        other = copy.copy(self)
-        other.costs = np.ones(len(self.codes))
-        return other
-
     def fold_costs(self, counts: Array) -> Array:
         """Each row's weight when it is used ``counts`` times."""
         weights, factors = row_weights(
@@ -207,27 +204,26 @@ class Problem:
             other.gram = self._gram(centred=False)
         return other
 
-    def task(self, number: int | None = None) -> Task:
-        """One of the two-class tasks, in the order of ``pairs``. With two classes there is only one."""
+    def task(self, number: int | None = None, *, costs: Array | None = None) -> Task:
+        """One of the two-class tasks, in the order of ``pairs``. With two classes there is only one.
+
+        ``costs`` stand in for the rows' own weights. Either way, a row of weight 0 is left out.
+        """
+        costs = self.costs if costs is None else costs
         if number is None and len(self.pairs) > 1:
             raise InputError(
                 f"This problem has {len(self.classes)} classes and so {len(self.pairs)} two-class tasks; "
                 "choose one, as in problem.task(0)."
             )
         negative, positive_class = self.pairs[number or 0]
-        taking_part = self.costs > 0
+        taking_part = costs > 0
         if negative != REST and len(self.pairs) > 1:
             taking_part &= (self.codes == negative) | (self.codes == positive_class)
         rows = np.flatnonzero(taking_part)
         gram = self.gram if len(rows) == len(self.codes) else self.gram.subset(rows)
-        return Task(
-            gram,
-            np.where(self.codes[rows] == positive_class, 1.0, -1.0),
-            self.costs[rows],
-            self.C,
-            rows,
-            self.sign_constraints,
-        )
+        y = np.where(self.codes[rows] == positive_class, 1.0, -1.0)
+        task = self.loss.task(gram, y, costs=costs[rows], C=self.C, rows=rows)
+        return task if self.sign_constraints is None else replace(task, constraints=self.sign_constraints)
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape

@@ -23,6 +23,7 @@ from cvxsvm.known_formulations import main_dual, main_primal
 from cvxsvm.model import Model, support_fields
 from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
+from cvxsvm.rewrites.grouping import Grouping
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.run import NATIVE, OPTIMAL, Run
 from cvxsvm.task import Task
@@ -170,8 +171,8 @@ def _signed(job: _Audit, task: Task, number: int) -> Array | None:
     if claim.coefficients is None or job.support is None:
         return None
     on_all_rows = np.bincount(job.support, dense(claim.coefficients[[number]])[0], len(job.problem.codes))
-    twins = np.unique(task.twins(), return_inverse=True)[1]  # Equal rows cannot be told apart, so they share.
-    return (np.bincount(twins, on_all_rows[task.rows]) / np.bincount(twins, task.costs))[twins] * task.costs
+    twins = Grouping.of_twins(task)  # Equal rows cannot be told apart, so they share.
+    return twins.shared(twins.summed(on_all_rows[task.rows]))
 
 
 def _audit_task(job: _Audit, number: int, options: Options) -> TaskResult:

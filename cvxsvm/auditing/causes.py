@@ -104,8 +104,9 @@ def _penalised_intercept(
     gram = LinearGram.of(
         sparse.vstack([X, -X], format="csr") if sparse.issparse(X) else np.vstack([X, -X]), centred=False
     )
-    mirrored = Task(gram, np.append(task.signs, -task.signs), np.tile(task.costs, 2) / 2, task.C, np.tile(task.rows, 2))
-    weights = np.append(model.weights, model.intercept - task.gram.offset(model.weights))
+    y, costs = np.append(task.signs, -task.signs), np.tile(task.costs, 2) / 2
+    mirrored = task.loss.task(gram, y, costs=costs, C=task.C, rows=np.tile(task.rows, 2))
+    weights = np.append(model.weights, task.users_intercept(model.weights, model.intercept))
     if _excess(mirrored, weights, 0.0, options) < model.gap / match:
         return "It penalises the intercept, as LIBLINEAR and LinearSVC do; centring the columns lessens the harm."
     return None

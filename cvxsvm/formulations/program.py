@@ -31,7 +31,7 @@ class Design:
     y: Array
     costs: Array
     C: float
-    restore: Callable[[Solution], Solution]  # From these coordinates back to the task's.
+    way_back: tuple[Callable[[Solution], Solution], ...]  # In turn, from these coordinates to the task's.
     units: Array | None = None  # The solver's variable is w/units.
     constraints: LinearConstraints | None = None  # With normals in these coordinates.
     additions: Additions | None = None  # Unless the constraints say it all.
@@ -53,7 +53,7 @@ class Design:
 
         additions = None if source.additions is None or source.additions.linear else source.additions
         return cls(
-            features.matrix, source.signs, source.costs, source.C, restore, constraints=linear, additions=additions
+            features.matrix, source.signs, source.costs, source.C, (restore,), constraints=linear, additions=additions
         )
 
     @property
@@ -68,6 +68,11 @@ class Design:
     @property
     def bounds(self) -> Array:
         return self.C * self.costs
+
+    def restore(self, solution: Solution) -> Solution:
+        for step in self.way_back:
+            solution = step(solution)
+        return solution
 
     def finite(self, formulation: str) -> Design:
         if self.C == math.inf:

@@ -1,8 +1,8 @@
 """A large task as a small one of the same kind, and the way back.
 
-Rows near the margin are kept, rows well outside it are dropped, and rows well inside it become one centroid for each
-class, whose bound is the sum of theirs. A poor choice costs time but never correctness, because the answer is
-certified on all rows.
+Rows near the kink of their loss are kept. Of the others, those with β = 0 are dropped, and those at a bound become one
+centroid for each sign and side, whose bound is the sum of theirs. A poor choice costs time but never correctness,
+because the answer is certified on all rows.
 """
 
 from __future__ import annotations
@@ -14,85 +14,85 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
+from cvxsvm.rewrites.grouping import DROPPED, Grouping
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate
 
-DROPPED = -1
+# In case the guess is a little wrong, this many more rows are kept than it has free, and an eighth as many again.
 _SPARE_ROWS = 20
+_LEAST_WIDENING = 100  # Otherwise the kept rows at most double each time.
 
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
     full: Task
-    kept: Array  # Masks over the rows.
-    inside: Array
+    kept: Array  # A mask over the rows.
+    at_high: Array  # Which end of its box each of the other rows is taken to be at.
 
     @classmethod
     def around(cls, task: Task, guess: Certificate) -> Reduction:
-        """Keep the guess's free rows, and the rows nearest the margin in case it is a little wrong."""
-        free = task.free(guess.multipliers)
-        distance = np.abs(guess.margins - 1)
+        free, distance = task.free(guess.multipliers), np.abs(task.residuals(guess.margins))
         distance[free] = -1
         count = min(len(free) + len(free) // 8 + _SPARE_ROWS, len(task))
         kept = np.zeros(len(task), dtype=bool)
         kept[np.argpartition(distance, count - 1)[:count]] = True
-        for side in (task.signs > 0, task.signs < 0):
-            kept[np.argmin(np.where(side, distance, np.inf))] = True
-        return cls(task, kept, ~kept & (guess.multipliers > 0))
+        low, high = task.box
+        for movable in (high > 0, low < 0):  # b is undetermined without a row that can push it each way.
+            kept[np.argmin(np.where(movable, distance, np.inf))] = True
+        return cls(task, kept, task.coefficients(guess.multipliers) >= high)
 
     def widened(self, certificate: Certificate, intercept: float) -> Reduction | None:
-        """Also keep the rows that a lifted answer puts on the wrong side of the margin, the worst first."""
-        margins = certificate.margins + self.full.signs * (intercept - certificate.intercept)  # At the solver's own b.
-        error = np.where(self.inside, margins - 1, 1 - margins) * ~self.kept
+        """Also keep the rows that a restored answer puts on the wrong side of their kink, the worst first."""
+        residuals = self.full.residuals(certificate.margins) + certificate.intercept - intercept  # At the solver's b.
+        error = np.where(self.at_high, -residuals, residuals) * ~self.kept
         offenders = np.flatnonzero(error > certificate.tol / 10)
         if not len(offenders):
             return None
         kept = self.kept.copy()
-        kept[offenders[np.argsort(-error[offenders])[: max(kept.sum(), 100)]]] = True
-        return Reduction(self.full, kept, self.inside & ~kept)
+        kept[offenders[np.argsort(-error[offenders])[: max(kept.sum(), _LEAST_WIDENING)]]] = True
+        return replace(self, kept=kept)
 
     @cached_property
-    def groups(self) -> Array:
-        """The reduced row that each row belongs to. Kept rows that repeat are merged too."""
-        keys = np.where(self.full.signs > 0, -1, -2)
-        keys[self.kept] = self.full.subset(np.flatnonzero(self.kept)).twins()
-        groups, used = np.full(len(keys), DROPPED), self.kept | self.inside
-        groups[used] = np.unique(keys[used], return_inverse=True)[1]
-        return groups
+    def grouping(self) -> Grouping:
+        """Kept rows that repeat are merged too."""
+        full, (low, high) = self.full, self.full.box
+        keys = -1 - (full.signs < 0) - 2 * ~self.at_high  # The centroids come first.
+        keys[self.kept] = full.subset(np.flatnonzero(self.kept)).twins()
+        return Grouping.by(full, keys, np.flatnonzero(self.kept | (np.where(self.at_high, high, low) != 0)))
 
     @cached_property
-    def shares(self) -> Matrix:
+    def averages(self) -> Matrix:
         """Each reduced row as an average of full rows."""
-        rows = np.flatnonzero(self.groups != DROPPED)
-        groups, costs = self.groups[rows], self.full.costs[rows]
-        shares = costs / np.bincount(groups, costs)[groups]
-        return sparse.csr_array((shares, (groups, rows)), shape=(len(self), len(self.full)))
+        groups = self.grouping.groups
+        rows = np.flatnonzero(groups != DROPPED)
+        return sparse.csr_array((self.grouping.shares[rows], (groups[rows], rows)), shape=(len(self), len(self.full)))
 
     def __len__(self) -> int:
-        return int(self.groups.max()) + 1
+        return len(self.grouping)
 
     @cached_property
     def task(self) -> Task:
-        full, leaders = self.full, self.shares.indices[self.shares.indptr[:-1]]
-        gram, costs = full.gram.averaged(self.shares), self.summed(full.costs)
-        return replace(full, gram=gram, signs=full.signs[leaders], costs=costs, rows=full.rows[leaders], additions=None)
+        full, grouping = self.full, self.grouping
+        # Measured from the leader's, so that a target which a whole group has stays exact.
+        leading = full.targets[grouping.leaders]
+        targets = leading + self.averages @ (full.targets - leading[grouping.groups])
+        return replace(
+            full,
+            gram=full.gram.averaged(self.averages),
+            targets=targets,
+            signs=full.signs[grouping.leaders],
+            costs=grouping.summed(full.costs),
+            rows=full.rows[grouping.leaders],
+            additions=None,
+        )
 
-    def summed(self, values: Array) -> Array:
-        used = self.groups != DROPPED
-        return np.bincount(self.groups[used], values[used])
-
-    def lift(self, solution: Solution) -> Solution:
-        """Share each reduced row's λ among its rows in proportion to their weights."""
-        multipliers = None
-        if solution.multipliers is not None:
-            full = (solution.multipliers == self.task.bounds)[self.groups] & (self.groups != DROPPED)
-            multipliers = np.where(full, self.full.bounds, self.shares.T @ solution.multipliers)
-        weights = self.full.gram.unaveraged(solution.weights, self.shares)
+    def restore(self, solution: Solution) -> Solution:
+        multipliers = solution.multipliers
         return Solution(
-            weights,
+            self.full.gram.unaveraged(solution.weights, self.averages),
             solution.intercept,
-            multipliers,
+            None if multipliers is None else self.grouping.multipliers(multipliers, self.task),
             solution.value,
             constraint_multipliers=solution.constraint_multipliers,
         )

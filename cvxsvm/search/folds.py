@@ -92,11 +92,11 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
                 f"The training rows of fold {fold + 1} have only one class; use fewer or stratified folds."
             )
     # Rows that are only tested stay in the task, so that the engine can see how near the boundary they are.
-    everything = problem.with_all_rows()
+    everything = np.ones(len(problem.codes))
     for number in range(piece.share, len(problem.pairs), piece.shares):
         if options.expired:
             return dict.fromkeys(found)
-        task, pair = everything.task(number), problem.pairs[number : number + 1]
+        task, pair = problem.task(number, costs=everything), problem.pairs[number : number + 1]
         engine = Native(task, reused=True)
         for fold in piece.folds:
             own, test = costs[fold][task.rows], search.splits[fold][1]

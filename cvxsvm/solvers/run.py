@@ -9,7 +9,7 @@ from cvxsvm.verifier import Certificate, verdict
 
 NATIVE = "native"
 OPTIMAL, SOLVER_ERROR = "optimal", "solver_error"  # As CVXPY spells them.
-OUT_OF_TIME, OUT_OF_ROUNDS, BEYOND_FLOAT64 = "time_limit", "max_iter", "beyond_float64"
+OUT_OF_TIME, OUT_OF_ROUNDS, BEYOND_FLOAT64, STALLED = "time_limit", "max_iter", "beyond_float64", "stalled"
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
 
 def multipliers_unique(task: Task, certificate: Certificate) -> bool | None:
     """Whether no other λ is optimal. Only rows on the margin can change, and only so that w stays the same."""
-    rows = np.flatnonzero(on_margin(certificate))
+    rows = np.flatnonzero(on_margin(task, certificate))
     if len(rows) < 2:
         return True
     part, multipliers = task.subset(rows), certificate.multipliers[rows]

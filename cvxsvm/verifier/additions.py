@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxsvm.solution import Solution
+from cvxsvm.verifier.bounds import shortfalls
 from cvxsvm.verifier.check import Check, Condition
 from cvxsvm.verifier.point import Point
 
@@ -16,12 +17,12 @@ def evaluate(point: Point, solution: Solution) -> tuple[float, Check]:
     """The whole objective at ``point``, and whether the constraints hold there."""
     task = point.task
     assert task.additions is not None
-    slacks = np.zeros(len(task)) if task.hard else np.maximum(1 - point.margins, 0)
+    slacks = np.zeros(len(task)) if task.hard else shortfalls(task, point.residuals)
     if solution.slacks is not None and task.additions.uses_slacks:  # A constraint can hold ξ above the hinge.
         slacks = np.maximum(slacks, solution.slacks)
     penalty, breach = task.additions.evaluate(
         weights=point.weights,
-        intercept=point.intercept - task.gram.offset(point.weights),
+        intercept=task.users_intercept(point.weights, point.intercept),
         decisions=point.margins * task.signs,
         slacks=slacks,
         auxiliary=solution.auxiliary,

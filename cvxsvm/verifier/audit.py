@@ -36,16 +36,16 @@ def certify_foreign(
         point = replace(point, measures=_as_predicted(task, point, *predictor))
     point = point.with_intercept("middle" if math.isnan(answer.intercept) else "given")
 
-    checks = kkt.primal_feasibility(task, answer, point.margins, tol)
-    upper, unwidened = point.upper, upper_bound(task, point.measures.primal, point.margins)
+    checks = kkt.primal_feasibility(task, answer, point.residuals, tol)
+    upper, unwidened = point.upper, upper_bound(task, point.measures.primal, point.residuals)
     if task.hard:  # A student's 0.3333333 leaves margins just short of 1, which the check above allows.
         feasible = all(check.holds for check in checks)
         upper, unwidened = (point.largest_squared_norm / 2, point.measures.primal / 2) if feasible else (math.inf,) * 2
     scale = scale_of(point, upper)
     if answer.multipliers is not None:
         checks += kkt.dual_feasibility(task, answer, 0.0, tol)
-        point = replace(point, multipliers=np.array(answer.multipliers))
-    checks += kkt.gap_terms(task, point.multipliers, point.margins, point.measures.distance, scale, tol)
+        point = replace(point, coefficients=task.coefficients(answer.multipliers))
+    checks += kkt.gap_terms(task, point.coefficients, point.residuals, point.measures.distance, scale, tol)
 
     rounding = relative_gap(optimum.lower, upper) - relative_gap(optimum.lower, unwidened)
     # Under a mended kernel, a model that was fitted to the kernel as given differs by the mending alone.

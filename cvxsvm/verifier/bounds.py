@@ -1,7 +1,4 @@
-"""Weak duality: any (w, b) bounds the optimum from above, and any feasible λ from below.
-
-Each bound is widened by the rounding in what it was computed from.
-"""
+"""Weak duality: any (w, b) bounds the optimum from above, and any feasible β from below."""
 
 from __future__ import annotations
 
@@ -17,22 +14,30 @@ from cvxsvm.task import Task
 _MOST_STRETCH = 1e-5
 
 
-def upper_bound(task: Task, squared_norm: float, margins: Array) -> float:
-    """P = ½‖w‖² + Σ Cᵢ max(0, 1 − mᵢ). For the hard margin that is infinite unless every mᵢ ≥ 1."""
-    if task.hard:
-        return squared_norm / 2 if margins.min() >= 1 else math.inf
-    return squared_norm / 2 + float(task.bounds @ np.maximum(1 - margins, 0))
+def upper_bound(task: Task, squared_norm: float, residuals: Array, errors: Array | float = 0.0) -> float:
+    """P = ½‖w‖² + Σ max(highᵢrᵢ, lowᵢrᵢ), with each residual as bad as its error allows."""
+    low, high = task.box
+    above, below = np.maximum(residuals + errors, 0), np.minimum(residuals - errors, 0)
+    if task.hard:  # Each end of a box is 0 or infinite.
+        return math.inf if above[high > 0].any() or below[low < 0].any() else squared_norm / 2
+    return squared_norm / 2 + float(high @ above + low @ below)
 
 
-def lower_bound(task: Task, multipliers: Array, squared_norm: float, balance: float = 0.0, price: float = 0.0) -> float:
-    """D = Σλᵢ − ½‖Σλᵢyᵢφᵢ‖² for λ in the box with Σλᵢyᵢ = 0. The objective is never negative, so 0 is always a bound.
+def lower_bound(task: Task, coefficients: Array, squared_norm: float, total: float = 0.0, price: float = 0.0) -> float:
+    """D = Σ targetᵢβᵢ − ½‖Σβᵢφᵢ‖², for β in its box with Σβ = 0. No loss is negative, so 0 is always a bound.
 
-    ``balance`` and ``price`` come from the user's constraints.
+    With the user's constraints, Σβ must be ``total``, and D loses their ``price``.
     """
-    total = float(multipliers.sum())
-    if not abs(np.sum(multipliers * task.signs) - balance) <= 4 * ROUNDING * total:
+    if not abs(coefficients.sum() - total) <= 4 * ROUNDING * np.abs(coefficients).sum():
         return 0.0
-    return max(total * (1 - ROUNDING) - price - squared_norm / 2, 0.0)
+    gains = task.targets * coefficients
+    return max(float(gains.sum() - ROUNDING * np.abs(gains).sum()) - price - squared_norm / 2, 0.0)
+
+
+def shortfalls(task: Task, residuals: Array) -> Array:
+    """The size of each residual that is on a side where the loss rises, which is the least that its slack can be."""
+    low, high = task.box
+    return np.where(np.where(residuals > 0, high, low) != 0, np.abs(residuals), 0.0 * residuals)
 
 
 def relative_gap(lower: float, upper: float) -> float:
@@ -42,6 +47,8 @@ def relative_gap(lower: float, upper: float) -> float:
 
 def best_stretch(task: Task, squared_norm: float, margins: Array) -> float:
     """The factor t ≥ 1 on (w, b) with the lowest P. Under a large C, margins of 1 − 1e-16 would dominate P."""
+    if not task.loss.has_margins:
+        return 1.0
     if task.hard:
         return (1 + 2 * ROUNDING) / float(margins.min()) if 0 < margins.min() < 1 else 1.0
     short = margins < 1
@@ -52,19 +59,3 @@ def best_stretch(task: Task, squared_norm: float, margins: Array) -> float:
     waiting = np.cumsum((task.bounds[close] * margins[close])[::-1])[::-1]
     reached = np.count_nonzero(squared_norm - task.bounds[far] @ margins[far] < waiting)
     return (1 + 2 * ROUNDING) / float(margins[close[reached - 1]]) if reached else 1.0
-
-
-def feasible_multipliers(task: Task, multipliers: Array, balance: float = 0.0) -> Array:
-    """λ moved into the box and onto Σλᵢyᵢ = balance. If the free rows can absorb the move, 0 and Cᵢ stay exact."""
-    moved = np.clip(multipliers, 0, task.bounds)
-    for _ in range(3):
-        excess = float(np.sum(moved * task.signs)) - balance
-        if abs(excess) <= ROUNDING / 4 * moved.sum():
-            break
-        room = np.minimum(moved, task.bounds - moved)
-        if room.sum() < 2 * abs(excess):
-            room = np.where(task.signs * excess > 0, moved, 0.0)
-        if not room.any():
-            break
-        moved = np.clip(moved - task.signs * room * (excess / room.sum()), 0, task.bounds)
-    return moved

@@ -49,8 +49,8 @@ def certify_mended(
     point = point.with_intercept(intercept)
     mended = point.stretched() if task.additions is None or task.additions.linear else point
     carried = [check for check in reduced.checks if check.condition in _OF_THE_SOLVERS_ROWS] if reduced else []
-    own_margins = point.margins if intercept == "given" else mended.margins
-    return _judged(mended, solution, upper=mended.upper, own_margins=own_margins, carried=carried)
+    own_residuals = point.residuals if intercept == "given" else mended.residuals
+    return _judged(mended, solution, upper=mended.upper, own_residuals=own_residuals, carried=carried)
 
 
 def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: float) -> list[Certificate]:
@@ -65,11 +65,13 @@ def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: 
 
 
 def _judged(
-    point: Point, solution: Solution, *, upper: float, own_margins: Array | None = None, carried: Sequence[Check] = ()
+    point: Point, solution: Solution, *, upper: float, own_residuals: Array | None = None, carried: Sequence[Check] = ()
 ) -> Certificate:
-    """``own_margins`` are the solver's own, where ``point`` is a mended one."""
+    """``own_residuals`` are the solver's own, where ``point`` is a mended one."""
     task, tol = point.task, point.tol
-    feasibility = kkt.primal_feasibility(task, solution, point.margins if own_margins is None else own_margins, tol)
+    feasibility = kkt.primal_feasibility(
+        task, solution, point.residuals if own_residuals is None else own_residuals, tol
+    )
     if task.constraints is not None:
         feasibility.append(constraints.feasibility(task, point.weights, *point.excesses, tol))
     if task.additions is not None:
@@ -82,8 +84,8 @@ def _judged(
     scale = scale_of(point, upper)
     checks = [
         *feasibility,
-        *kkt.dual_feasibility(task, solution, point.terms.balance, tol),
-        *kkt.gap_terms(task, point.multipliers, point.margins, point.measures.distance, scale, tol),
+        *kkt.dual_feasibility(task, solution, point.terms.total, tol),
+        *kkt.gap_terms(task, point.coefficients, point.residuals, point.measures.distance, scale, tol),
     ]
     if point.terms.multipliers is not None:
         checks.append(constraints.slackness(point.terms.multipliers, point.excesses[0], scale, tol))
@@ -95,13 +97,13 @@ def _judged(
 
     gap, rounding = relative_gap(point.lower, upper), 0.0
     if gap > tol:
-        rounding = gap - point.gap_without_rounding(stretch=own_margins is not None or task.hard)
+        rounding = gap - point.gap_without_rounding(stretch=own_residuals is not None or task.hard)
     return certificate_of(point, point.lower, upper, checks, rounding)
 
 
 def scale_of(point: Point, upper: float) -> float:
-    """What the parts of the gap are measured against: P, or if that is useless, Σλ, which is about as large."""
-    return upper if 0 < upper < math.inf else float(point.multipliers.sum()) or 1.0
+    """What the parts of the gap are measured against: P, or if that is useless, Σ|β|, which is about as large."""
+    return upper if 0 < upper < math.inf else float(np.abs(point.coefficients).sum()) or 1.0
 
 
 def certificate_of(

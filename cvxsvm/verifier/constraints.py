@@ -22,7 +22,7 @@ from cvxsvm.verifier.check import Check, Condition
 class Terms:
     multipliers: Array | None = None  # ν, made feasible.
     shift: Array | None = None
-    balance: float = 0.0
+    total: float = 0.0  # What Σβ must be.
     price: float = 0.0
 
 

@@ -56,7 +56,7 @@ def as_delivered(task: Task, certificate: Certificate) -> Certificate:
 def _objective(task: Task, squared_norm: float, margins: Array) -> float:
     if task.hard:
         return squared_norm / 2 / float(margins.min()) ** 2 if margins.min() > 0 else math.inf
-    return upper_bound(task, squared_norm, margins)
+    return upper_bound(task, squared_norm, task.residuals(margins))
 
 
 def prediction_checks(

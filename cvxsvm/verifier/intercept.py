@@ -12,22 +12,21 @@ _TIE = 1e-13
 
 
 def intercept_interval(task: Task, scores: Array) -> tuple[float, float]:
-    """The b that minimise the total hinge loss, given the scores w·φᵢ.
+    """The b that minimise the total loss, given the scores w·φᵢ.
 
-    Row i's loss starts or stops at b = yᵢ − w·φᵢ. Raising b costs the weight of the negative rows whose kinks lie
-    below it and saves that of the positive rows whose kinks lie above, so the ends are where the two weights cross.
+    Row i's loss has its kink at b = targetᵢ − w·φᵢ. Raising b costs −lowᵢ for each row whose kink lies below it and
+    saves highᵢ for each whose kink lies above, so the ends are where those two sums cross.
     """
-    kinks, positive = task.signs - scores, task.signs > 0
+    kinks, (low, high) = task.targets - scores, task.box
     if task.hard:
-        low, high = float(kinks[positive].max()), float(kinks[~positive].min())
-        return (low, high) if low <= high else ((low + high) / 2, (low + high) / 2)
-    if (task.costs == task.costs[0]).all():  # Then the crossing is at a known rank.
-        rank = int(positive.sum())
+        least, most = float(kinks[high > 0].max()), float(kinks[low < 0].min())
+        return (least, most) if least <= most else ((least + most) / 2, (least + most) / 2)
+    if task.loss.has_margins and (task.costs == task.costs[0]).all():  # Then the crossing is at a known rank.
+        rank = int(np.count_nonzero(high))
         kinks.partition(rank)
         return float(kinks[:rank].max()), float(kinks[rank])
     order = np.argsort(kinks)
-    costs, positive = task.costs[order], positive[order]
-    below = np.cumsum(costs * ~positive)
-    above = np.append(np.cumsum((costs * positive)[::-1])[-2::-1], 0.0)
+    below = np.cumsum(-low[order])
+    above = np.append(np.cumsum(high[order][::-1])[-2::-1], 0.0)
     first, last = np.argmax(below >= above * (1 - _TIE)), np.argmax(below > above * (1 + _TIE))
     return float(kinks[order[first]]), float(kinks[order[last]])

@@ -7,29 +7,31 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
+from cvxsvm.verifier.bounds import shortfalls
 from cvxsvm.verifier.check import Check, Condition
 
 
-def primal_feasibility(task: Task, solution: Solution, margins: Array, tol: float) -> list[Check]:
-    """The solver's own slacks cover its margins. Slacks that the verifier computes do so by construction."""
+def primal_feasibility(task: Task, solution: Solution, residuals: Array, tol: float) -> list[Check]:
+    """The solver's own slacks cover its residuals. Slacks that the verifier computes do so by construction."""
     if task.hard:
-        return [Check.by_row(Condition.PRIMAL_FEASIBILITY, "mᵢ ≥ 1", 1 - margins, task.rows, tol)]
-    if solution.slacks is None:
+        breach, statement = shortfalls(task, residuals), task.wording.feasibility
+    elif solution.slacks is not None:
+        breach, statement = shortfalls(task, residuals) - solution.slacks, task.wording.slacks
+    else:
         return []
-    shortfall = np.maximum(1 - margins - solution.slacks, -solution.slacks)
-    return [Check.by_row(Condition.PRIMAL_FEASIBILITY, "mᵢ ≥ 1 − ξᵢ, ξᵢ ≥ 0", shortfall, task.rows, tol)]
+    return [Check.by_row(Condition.PRIMAL_FEASIBILITY, statement, breach, task.rows, tol)]
 
 
-def dual_feasibility(task: Task, solution: Solution, balance: float, tol: float) -> list[Check]:
-    """λ as the solver returned it, relative to its own size."""
+def dual_feasibility(task: Task, solution: Solution, total: float, tol: float) -> list[Check]:
+    """β as the solver returned it, relative to its own size. Its sum must be ``total``."""
     multipliers = np.zeros(len(task)) if solution.multipliers is None else solution.multipliers
-    size = float(np.abs(multipliers).sum()) or 1.0
-    outside = np.maximum(-multipliers, multipliers - task.bounds).clip(0) / size
-    box = "λᵢ ≥ 0" if task.hard else "0 ≤ λᵢ ≤ Cᵢ"
-    imbalance = abs(float(multipliers @ task.signs) - balance) / size
+    coefficients, (low, high) = task.coefficients(multipliers), task.box
+    size = float(np.abs(coefficients).sum()) or 1.0
+    outside = np.maximum(low - coefficients, coefficients - high).clip(0) / size
+    balance = f"{task.wording.balance} = {'0' if task.constraints is None else 'a·ν'}"
     checks = [
-        Check.by_row(Condition.DUAL_FEASIBILITY, box, outside, task.rows, tol, summed=True),
-        Check(Condition.STATIONARITY_B, "Σλᵢyᵢ = 0" if task.constraints is None else "Σλᵢyᵢ = a·ν", imbalance, tol),
+        Check.by_row(Condition.DUAL_FEASIBILITY, task.wording.box, outside, task.rows, tol, summed=True),
+        Check(Condition.STATIONARITY_B, balance, abs(float(coefficients.sum()) - total) / size, tol),
     ]
     if (others := solution.slack_multipliers) is not None:
         error = np.maximum(np.abs(multipliers + others - task.bounds), -others) / task.bounds.sum()
@@ -38,16 +40,22 @@ def dual_feasibility(task: Task, solution: Solution, balance: float, tol: float)
     return checks
 
 
-def gap_terms(task: Task, multipliers: Array, margins: Array, distance: float, upper: float, tol: float) -> list[Check]:
-    """The three parts of P − D = ½‖w − Σλᵢyᵢφᵢ‖² + Σλᵢ(mᵢ − 1 + ξᵢ) + Σ(Cᵢ − λᵢ)ξᵢ, each relative to P."""
-    expansion = "w = Σλᵢyᵢφ(xᵢ)" if task.constraints is None else "w = Σλᵢyᵢφ(xᵢ) − Aᵀν"
-    outside = np.abs(multipliers) * np.maximum(margins - 1, 0) / upper
-    statement = "λᵢ(mᵢ − 1) = 0" if task.hard else "λᵢ(mᵢ − 1 + ξᵢ) = 0"
-    checks = [
-        Check(Condition.STATIONARITY_W, expansion, distance / 2 / upper, tol),
-        Check.by_row(Condition.SLACKNESS_LAMBDA, statement, outside, task.rows, tol, summed=True),
-    ]
-    if not task.hard:
-        inside = np.abs(task.bounds - multipliers) * np.maximum(1 - margins, 0) / upper
-        checks.append(Check.by_row(Condition.SLACKNESS_MU, "(Cᵢ − λᵢ)ξᵢ = 0", inside, task.rows, tol, summed=True))
+def gap_terms(
+    task: Task, coefficients: Array, residuals: Array, distance: float, upper: float, tol: float
+) -> list[Check]:
+    """The parts of P − D = ½‖w − Σβᵢφᵢ‖² + Σ(endᵢ − βᵢ)rᵢ, each relative to P.
+
+    endᵢ is the end of the box on the side of rᵢ, so a row's term is its complementary slackness. The rows whose end
+    is 0 are shown apart from those whose end is a bound.
+    """
+    wording, (low, high) = task.wording, task.box
+    ends = np.where(residuals > 0, high, low)
+    terms, at_zero = np.abs((ends - coefficients) * residuals) / upper, ends == 0
+    expansion = wording.expansion if task.constraints is None else f"{wording.expansion} − Aᵀν"
+    checks = [Check(Condition.STATIONARITY_W, expansion, distance / 2 / upper, tol)]
+    sides = [(Condition.SLACKNESS_LAMBDA, wording.slackness_at_zero, at_zero)]
+    if not task.hard:  # There the other end is infinite, and primal feasibility stands for it.
+        sides.append((Condition.SLACKNESS_MU, wording.slackness_at_bound, ~at_zero))
+    for condition, statement, rows in sides:
+        checks.append(Check.by_row(condition, statement, np.where(rows, terms, 0.0), task.rows, tol, summed=True))
     return checks

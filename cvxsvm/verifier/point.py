@@ -11,9 +11,9 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, Measures
 from cvxsvm.solution import Solution
-from cvxsvm.task import Task
+from cvxsvm.task import Task, balanced
 from cvxsvm.verifier import constraints
-from cvxsvm.verifier.bounds import best_stretch, feasible_multipliers, lower_bound, relative_gap, upper_bound
+from cvxsvm.verifier.bounds import best_stretch, lower_bound, relative_gap, shortfalls, upper_bound
 from cvxsvm.verifier.intercept import intercept_interval
 
 
@@ -22,7 +22,7 @@ class Point:
     task: Task
     weights: Array
     intercept: float
-    multipliers: Array  # Made feasible, so that they give a bound.
+    coefficients: Array  # β, made feasible, so that they give a bound.
     terms: constraints.Terms
     measures: Measures
     tol: float
@@ -32,15 +32,23 @@ class Point:
         """``scores`` are those of the solution's weights, if the verifier has computed them already."""
         claimed = np.zeros(len(task)) if solution.multipliers is None else solution.multipliers
         terms = constraints.dual_terms(task, solution)
-        multipliers = feasible_multipliers(task, claimed, terms.balance)
+        coefficients = balanced(task.coefficients(claimed), *task.box, terms.total)
         weights = np.array(solution.weights, dtype=float)
-        slack = tol * multipliers.sum() / 10
-        measures = task.gram.measure(weights, multipliers * task.signs, slack, terms.shift, scores)
-        return cls(task, weights, float(solution.intercept), multipliers, terms, measures, tol)
+        slack = tol * abs(float(task.targets @ coefficients)) / 10
+        measures = task.gram.measure(weights, coefficients, slack, terms.shift, scores)
+        return cls(task, weights, float(solution.intercept), coefficients, terms, measures, tol)
 
     @cached_property
     def margins(self) -> Array:
         return self.task.signs * (self.measures.scores + self.intercept)
+
+    @cached_property
+    def residuals(self) -> Array:
+        return self.task.residuals(self.margins)
+
+    @property
+    def multipliers(self) -> Array:
+        return self.task.multipliers(self.coefficients)
 
     @cached_property
     def errors(self) -> Array:
@@ -62,20 +70,22 @@ class Point:
     @cached_property
     def lower(self) -> float:
         squared_norm = self.measures.dual + self.measures.dual_error
-        return lower_bound(self.task, self.multipliers, squared_norm, self.terms.balance, self.terms.price)
+        return lower_bound(self.task, self.coefficients, squared_norm, self.terms.total, self.terms.price)
 
     @cached_property
     def upper(self) -> float:
-        return self._objective(self.largest_squared_norm, self.least_margins)
+        return self._objective(self.largest_squared_norm, self.residuals, self.errors)
 
-    def _objective(self, squared_norm: float, margins: Array) -> float:
+    def _objective(self, squared_norm: float, residuals: Array, errors: Array | float = 0.0) -> float:
         if self.terms.multipliers is None:
-            return upper_bound(self.task, squared_norm, margins)
+            return upper_bound(self.task, squared_norm, residuals, errors)
         # Stretching could break the user's constraints, so whatever is missed is paid for at its multiplier.
         price = float(np.maximum(self.terms.multipliers * self.excesses[0], 0).sum())
-        if self.task.hard and margins.min() >= 1 - self.tol:
-            return squared_norm / 2 + price + float(self.multipliers @ np.maximum(1 - margins, 0))
-        return upper_bound(self.task, squared_norm, margins) + price
+        if self.task.hard:
+            missed = shortfalls(self.task, residuals + self.task.signs * errors)
+            if missed.max() <= self.tol:
+                return squared_norm / 2 + price + float(np.abs(self.coefficients) @ missed)
+        return upper_bound(self.task, squared_norm, residuals, errors) + price
 
     @property
     def gap(self) -> float:
@@ -85,8 +95,8 @@ class Point:
         """What the gap would be if the arithmetic were known to be exact."""
         task, squared_norm = self.task, self.measures.primal
         factor = best_stretch(task, squared_norm, self.margins) if stretch and task.plain else 1.0
-        lower = lower_bound(task, self.multipliers, self.measures.dual, self.terms.balance, self.terms.price)
-        return relative_gap(lower, self._objective(factor**2 * squared_norm, factor * self.margins))
+        lower = lower_bound(task, self.coefficients, self.measures.dual, self.terms.total, self.terms.price)
+        return relative_gap(lower, self._objective(factor**2 * squared_norm, task.residuals(factor * self.margins)))
 
     @cached_property
     def intercepts(self) -> tuple[float, float]:

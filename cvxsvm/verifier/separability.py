@@ -53,7 +53,7 @@ def uncentred(task: Task, witness: Separability) -> Separability:
     """With its separator's b in terms of the user's own rows."""
     if witness.weights is None or witness.intercept is None:
         return witness
-    return replace(witness, intercept=witness.intercept - task.gram.offset(witness.weights))
+    return replace(witness, intercept=task.users_intercept(witness.weights, witness.intercept))
 
 
 def check_separator(task: Task, weights: Array) -> Separability:

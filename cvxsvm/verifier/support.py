@@ -14,6 +14,10 @@ from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.certifying import certify_mended
 from cvxsvm.verifier.check import Check, Condition
 
+_AT_THE_KINK = 1e-6  # Residuals are first-order in the error of w, so they are never held to a tighter tolerance.
+# A second optimum must differ by far more than a solver's error, while Σβ and w stay the same to near rounding.
+_DIFFERENT, _BALANCED, _SAME_W = 1e-4, 1e-9, 1e-12
+
 
 @dataclass(frozen=True, eq=False)
 class Support:
@@ -26,33 +30,35 @@ class Support:
 
 
 def margin_tolerance(certificate: Certificate) -> float:
-    return max(certificate.tol, 1e-6)
+    return max(certificate.tol, _AT_THE_KINK)
 
 
-def on_margin(certificate: Certificate) -> Array:
-    return np.abs(certificate.margins - 1) <= margin_tolerance(certificate)
+def on_margin(task: Task, certificate: Certificate) -> Array:
+    """Which rows lie at the kink of their loss."""
+    return np.abs(task.residuals(certificate.margins)) <= margin_tolerance(certificate)
 
 
 def classify(task: Task, certificate: Certificate, unique: bool | None = None) -> Support:
-    multipliers = certificate.multipliers
-    touching = on_margin(certificate) & (multipliers == 0)
-    return Support(
-        task.rows[task.free(multipliers)], task.rows[multipliers >= task.bounds], task.rows[touching], unique
-    )
+    multipliers, (low, high) = certificate.multipliers, task.box
+    coefficients = task.coefficients(multipliers)
+    bound = (coefficients != 0) & ((coefficients <= low) | (coefficients >= high))
+    touching = on_margin(task, certificate) & (coefficients == 0)
+    return Support(task.rows[task.free(multipliers)], task.rows[bound], task.rows[touching], unique)
 
 
 def implications(task: Task, certificate: Certificate) -> Check:
-    """λᵢ > 0 ⇒ mᵢ ≤ 1 and λᵢ < Cᵢ ⇒ mᵢ ≥ 1. The other implications are these two, combined or reversed."""
-    multipliers, excess = certificate.multipliers, certificate.margins - 1
-    error = np.maximum(np.where(multipliers > 0, excess, 0), np.where(multipliers < task.bounds, -excess, 0))
-    statement = "λᵢ > 0 ⇒ mᵢ ≤ 1, and λᵢ < Cᵢ ⇒ mᵢ ≥ 1"
-    return Check.by_row(Condition.SUPPORT_MARGINS, statement, error, task.rows, margin_tolerance(certificate))
+    """βᵢ > lowᵢ ⇒ rᵢ ≥ 0 and βᵢ < highᵢ ⇒ rᵢ ≤ 0. The other implications are these two, combined or reversed."""
+    coefficients, residuals = task.coefficients(certificate.multipliers), task.residuals(certificate.margins)
+    low, high = task.box
+    error = np.maximum(np.where(coefficients > low, -residuals, 0), np.where(coefficients < high, residuals, 0))
+    tolerance = margin_tolerance(certificate)
+    return Check.by_row(Condition.SUPPORT_MARGINS, task.wording.support, error, task.rows, tolerance)
 
 
 def others_have_no_effect(task: Task, certificate: Certificate) -> Check:
     """The distance from w to the sum over the support vectors alone, on the scale of the gap."""
     support = certificate.multipliers != 0
-    if np.array_equal(expansion := certificate.multipliers * task.signs, certificate.weights):
+    if np.array_equal(expansion := task.coefficients(certificate.multipliers), certificate.weights):
         distance = 0.0
     else:
         distance = task.gram.measure(certificate.weights, np.where(support, expansion, 0.0), math.inf).distance
@@ -74,17 +80,19 @@ def same_optimum_alone(task: Task, certificate: Certificate, resolved: Solution 
 
 def is_another_optimum(task: Task, certificate: Certificate, other: Array) -> bool:
     """Whether ``other`` is a clearly different λ that proves the same point optimal."""
-    different = np.abs(other - certificate.multipliers) > 1e-4 * np.maximum(other, certificate.multipliers)
+    different = np.abs(other - certificate.multipliers) > _DIFFERENT * np.maximum(
+        np.abs(other), np.abs(certificate.multipliers)
+    )
     if not different.any():
         return False
     rows = np.flatnonzero(other != certificate.multipliers)
-    change = ((other - certificate.multipliers) * task.signs)[rows]
+    change = task.coefficients(other - certificate.multipliers)[rows]
     moved = task.gram.subset(rows)
     drift = moved.measure(moved.combine(change), change, math.inf)
     size = float(np.abs(change).sum())
     return bool(
-        ((other >= 0) & (other <= task.bounds)).all()
-        and abs(change.sum()) <= 1e-9 * size
-        and abs(change @ task.signs[rows]) <= margin_tolerance(certificate) * size
-        and drift.dual <= drift.dual_error + 1e-12 * certificate.upper
+        np.array_equal(task.coefficients(other), np.clip(task.coefficients(other), *task.box))
+        and abs(change.sum()) <= _BALANCED * size
+        and abs(change @ task.targets[rows]) <= margin_tolerance(certificate) * size
+        and drift.dual <= drift.dual_error + _SAME_W * certificate.upper
     )

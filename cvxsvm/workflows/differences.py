@@ -34,7 +34,7 @@ def _between(task: Task, run: Run, other: Run) -> Difference:
         multipliers = float(np.abs(one.multipliers - two.multipliers).max() / (two.multipliers.max() or 1.0))
     # Where w = 0 is optimal, measure against the size that the objective allows.
     length = max(one.norm, two.norm, math.sqrt(2 * one.tol * two.lower)) or 1.0
-    intercept = abs(one.intercept - two.intercept - task.gram.offset(change))
+    intercept = abs(task.users_intercept(change, one.intercept - two.intercept))
     return Difference(
         run, other, distance / length, intercept, multipliers, int(((one.margins > 0) != (two.margins > 0)).sum())
     )

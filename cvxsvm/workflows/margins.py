@@ -11,7 +11,7 @@ import numpy as np
 from cvxsvm.known_formulations import FORMULATIONS, main_primal
 from cvxsvm.options import Options
 from cvxsvm.solvers import witnesses
-from cvxsvm.solvers.native.kernel_engine import TINY
+from cvxsvm.solvers.native.thresholds import TINY
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import verdict

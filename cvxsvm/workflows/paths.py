@@ -17,6 +17,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
 from cvxsvm.options import NATIVE_TOL, Options, Progress, positive
 from cvxsvm.problem import Problem
+from cvxsvm.rewrites.grouping import Grouping
 from cvxsvm.solvers import witnesses
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.run import NATIVE
@@ -169,8 +170,8 @@ def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -
 
 def _least_C(task: Task, hard: Certificate) -> float:
     """Equal rows may share their λ in any way, and sharing it by weight needs the least C."""
-    twins = np.unique(task.twins(), return_inverse=True)[1]
-    return float(np.max(np.bincount(twins, hard.multipliers) / np.bincount(twins, task.costs)))
+    twins = Grouping.of_twins(task)
+    return float(np.max(twins.summed(hard.multipliers) / twins.summed(task.costs)))
 
 
 def _point(task: Task, verdict: str, certificate: Certificate, before: Array) -> Point:
@@ -185,7 +186,7 @@ def _point(task: Task, verdict: str, certificate: Certificate, before: Array) ->
         int(np.count_nonzero(certificate.margins <= 0)),
         float(task.costs @ np.maximum(1 - certificate.margins, 0)),
         certificate.weights if isinstance(task.gram, LinearGram) else None,
-        certificate.intercept - task.gram.offset(certificate.weights),
+        task.users_intercept(certificate.weights, certificate.intercept),
         task.rows[now],
         task.rows[now & ~before],
         task.rows[before & ~now],

@@ -51,7 +51,7 @@ def ridge(problem: Problem, solver: str = DEFAULT, *, tol: float = CVXPY_TOL) ->
     if solution is None or task.gram.mended:  # A mended matrix is nearly singular, which inflates a solver's α.
         solution = reference.closed_form(task)
     value, decisions = reference.objective(task, solution)
-    intercept = solution.intercept - task.gram.offset(solution.weights)
+    intercept = task.users_intercept(solution.weights, solution.intercept)
     reservations = tuple(reference.on_kernel_as_given(task, solution, tol))
     return RidgeFit(value, None if kernel else solution.weights, intercept, decisions, check, reservations)
 

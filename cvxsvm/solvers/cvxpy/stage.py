@@ -8,7 +8,7 @@ from typing import Any
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.formulations import Design
 from cvxsvm.options import Options
-from cvxsvm.rewrites.conditioning import conditioned
+from cvxsvm.rewrites.conditioning import Conditioning
 from cvxsvm.rewrites.reduction import Reduction
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
@@ -39,7 +39,9 @@ class Stage:
 
     @cached_property
     def multipliers(self) -> Any:
-        return self.guess.multipliers if self.reduction is None else self.reduction.summed(self.guess.multipliers)
+        return (
+            self.guess.multipliers if self.reduction is None else self.reduction.grouping.summed(self.guess.multipliers)
+        )
 
     def design(self, form: str) -> Design:
         if form not in self._designs:
@@ -47,17 +49,17 @@ class Stage:
                 self._designs[form] = Design.of(self.task)
             else:  # A kernel's factor is triangular, which is worth more to a solver than whitening.
                 rotate = form == "whitened" and (isinstance(self.task.gram, LinearGram) or len(self) <= WHOLE_ROWS // 3)
-                self._designs[form] = conditioned(self.design("as written"), self.multipliers, rotate=rotate)
+                self._designs[form] = Conditioning(self.design("as written"), self.multipliers, rotate=rotate).design
         return self._designs[form]
 
     def on_all_rows(self, solution: Solution, own: Certificate, *, borrowed: bool) -> Certificate:
         """``own`` certifies ``solution`` on this stage. ``borrowed`` says that its λ is the guess's."""
         if self.reduction is None:
             return own
-        lifted = self.reduction.lift(solution)
-        lifted = lifted.but(multipliers=self.guess.multipliers) if borrowed else lifted
+        restored = self.reduction.restore(solution)
+        restored = restored.but(multipliers=self.guess.multipliers) if borrowed else restored
         # The full problem's interval of optimal b can be narrower, but a b that was wrong here stays wrong.
-        return certify_mended(self.full, lifted, own.tol, intercept="nearest" if own.holds else "given", reduced=own)
+        return certify_mended(self.full, restored, own.tol, intercept="nearest" if own.holds else "given", reduced=own)
 
     def widened(self, certificate: Certificate, intercept: float) -> Stage | None:
         wider = None if self.reduction is None else self.reduction.widened(certificate, intercept)

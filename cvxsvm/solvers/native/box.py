@@ -1,8 +1,7 @@
-"""The dual in signed variables βᵢ = λᵢyᵢ, which is how the polish and the native engine see it.
+"""A solver's working state in the dual of a Task.
 
-    maximise  Σyᵢβᵢ − ½‖Σβᵢφᵢ‖²    subject to  lowᵢ ≤ βᵢ ≤ highᵢ,  Σβᵢ = 0
-
-Its gradient is the residual rᵢ = yᵢ − w·φᵢ. At the optimum rᵢ ≤ b where βᵢ can rise, and rᵢ ≥ b where it can fall.
+The dual's gradient is the residual rᵢ = targetᵢ − w·φᵢ, which here leaves out b. At the optimum rᵢ ≤ b where βᵢ can
+rise, and rᵢ ≥ b where it can fall.
 """
 
 from __future__ import annotations
@@ -13,22 +12,24 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING
+from cvxsvm.solvers.native import thresholds
+from cvxsvm.task import Task, balanced
 
 
 @dataclass(eq=False)
 class Box:
-    """A solver's working state. ``beta`` and ``residuals`` change in place."""
+    """``beta`` and ``residuals`` change in place."""
 
     low: Array
     high: Array
     beta: Array
     residuals: Array
-    elsewhere: float = 0.0  # Σλ over the rows that are held fixed outside this box.
+    elsewhere: float = 0.0  # Σ|β| over the rows that are held fixed outside this box.
 
     @classmethod
-    def of(cls, signs: Array, bounds: Array, multipliers: Array | None = None, scores: Array | float = 0.0) -> Box:
-        beta = np.zeros(len(signs)) if multipliers is None else multipliers * signs
-        return cls(np.where(signs < 0, -bounds, 0.0), np.where(signs > 0, bounds, 0.0), beta, signs - scores)
+    def of(cls, task: Task, coefficients: Array | None = None, scores: Array | float = 0.0) -> Box:
+        beta = np.zeros(len(task)) if coefficients is None else coefficients.copy()
+        return cls(*task.box, beta, task.targets - scores)
 
     def __len__(self) -> int:
         return len(self.beta)
@@ -40,7 +41,7 @@ class Box:
 
     @property
     def total(self) -> float:
-        """Σλ, which at the optimum is between one and two times the objective."""
+        """Σ|β|, which at the optimum is between one and two times the objective."""
         return self.elsewhere + float(np.abs(self.beta).sum())
 
     @property
@@ -70,16 +71,8 @@ class Box:
         rising, falling = self.sides()
         return np.maximum(rising - intercept, intercept - falling)
 
-    def rebalance(self, balance: float) -> None:
-        """Restore Σβ = ``balance``, on the free rows if they have the room."""
-        excess = float(self.beta.sum()) - balance
-        room = np.minimum(self.beta - self.low, self.high - self.beta)
-        if room.sum() < abs(excess):
-            room = np.minimum(self.beta - self.low if excess > 0 else self.high - self.beta, np.abs(self.beta))
-        if room.sum() < abs(excess):
-            room = np.minimum(self.beta - self.low if excess > 0 else self.high - self.beta, abs(excess))
-        if room.any():
-            self.beta = np.clip(self.beta - excess / room.sum() * room, self.low, self.high)
+    def rebalance(self, total: float) -> None:
+        self.beta = balanced(self.beta, self.low, self.high, total)
 
     def drowned(self, diagonal: Array) -> bool:
         """Whether the rounding in Kβ is as large as the margins for most rows, so that no step can be trusted."""
@@ -91,11 +84,12 @@ class Box:
         """A violation small enough for that relative gap, if it is spread over the free rows."""
         total = self.total
         room = np.minimum(self.high - self.low, total)[self.free].sum()
-        return max(gap * min(4 * total / room, 50.0) if room else gap, 1e-14)
+        allowed = gap * min(4 * total / room, thresholds.MOST_VIOLATION_PER_GAP) if room else gap
+        return max(allowed, thresholds.LEAST_VIOLATION)
 
     def gap(self, intercept: float) -> float:
         """An estimate of the relative duality gap, to stop by. Only the verifier's gap is ever reported."""
         excess, total = self.residuals - intercept, self.total
         room = np.where(excess > 0, self.high, self.low) - self.beta
-        # Beyond Σλ, stretching w is cheaper than paying for slack.
+        # Beyond Σ|β|, stretching w is cheaper than paying for slack.
         return 2 * float(np.clip(room, -total, total) @ excess) / total if total else np.inf

@@ -9,24 +9,22 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
 from cvxsvm.options import Options
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.box import Box
-from cvxsvm.solvers.native.smo.block import by_factor, settle
+from cvxsvm.solvers.native.smo.block import by_factor, fits, refine, settle
 from cvxsvm.solvers.native.smo.cache import LARGEST_WHOLE, KernelColumns, columns_for
 from cvxsvm.solvers.native.smo.decomposition import descend, largest_block
 from cvxsvm.solvers.native.smo.sharing import Sharing
 
-# Up to this many rows in all, NumPy alone finishes before Numba would have loaded.
-TINY = 300
-_ROUGH = 3e-3
-_NOISE_LIMIT = 0.05
+_BLOCK_BYTES = 10  # For each entry of a block in float64, with room for the work on it.
 
 
 class KernelEngine:
     def __init__(
-        self, gram: KernelGram, signs: Array, *, reused: bool, tiny: bool, sharing: Sharing | None = None
+        self, gram: KernelGram, targets: Array, *, reused: bool, tiny: bool, sharing: Sharing | None = None
     ) -> None:
         self.sharing = sharing
-        self.gram, self.signs, self.reused, self.tiny = gram, signs, reused, tiny
+        self.gram, self.targets, self.reused, self.tiny = gram, targets, reused, tiny
         self.columns: KernelColumns | None = None
         self.noise = gram.noise[gram.index]
         self.exact_at = np.inf  # The largest bound when the residuals were last computed afresh.
@@ -37,36 +35,36 @@ class KernelEngine:
         if self.tiny:
             rows = np.flatnonzero(box.low < box.high)
             part, K = box[rows], self.gram.block(rows, rows)
-            part.residuals = self.signs[rows] - K @ part.beta
+            part.residuals = self.targets[rows] - K @ part.beta
             by_factor(K, part, tol / 100, options)
             box.beta[rows], box.residuals[rows] = part.beta, part.residuals
-        elif again and box.violation() < 0.03:
+        elif again and box.violation() < thresholds.NEARLY_DONE:
             self._finish(box, box.violation(), tol, options)
         else:
-            self.single &= not again or self._noise(box) < 1e-3
-            self._finish(box, self._approach(box, _ROUGH, options), tol, options)
+            self.single &= not again or self._noise(box) < thresholds.MOST_NOISE_AGAIN
+            self._finish(box, self._approach(box, thresholds.ROUGH, options), tol, options)
         return box.beta.copy()
 
     def sketch(self, box: Box, weights: Array | None, options: Options, *, signs_only: bool) -> Array:
         """A fold's fit. The rows without bounds are being tested, and it may be enough to settle their signs."""
         if self.tiny:
-            return self.improve(box, weights, 1e-9, options, again=False)
+            return self.improve(box, weights, 10 * thresholds.FOLD_GAP, options, again=False)
         if not signs_only:
             for _ in range(3):
-                self._finish(box, self._approach(box, _ROUGH / 3, options), 1e-10, options)
-                if box.violation() < 10 * self._noise(box) + 1e-6:
+                self._finish(box, self._approach(box, thresholds.ROUGH / 3, options), thresholds.FOLD_GAP, options)
+                if box.violation() < 10 * self._noise(box) + thresholds.FOLD_VIOLATION:
                     break
             return box.beta.copy()
-        tested, target = np.flatnonzero(box.low == box.high), _ROUGH
+        tested, target = np.flatnonzero(box.low == box.high), thresholds.ROUGH
         while True:
             reach = self._approach(box, target, options)
-            nearest = np.abs(self.signs[tested] - box.residuals[tested] + box.intercept()).min(initial=np.inf)
-            if nearest > 3 * reach or options.expired:
+            nearest = np.abs(self.targets[tested] - box.residuals[tested] + box.intercept()).min(initial=np.inf)
+            if nearest > thresholds.SIGNS_SETTLED * reach or options.expired:
                 break
-            if reach > target or target < 1e-5:
-                self._finish(box, reach, 1e-7, options)
+            if reach > target or target < thresholds.FINEST_FLOAT32:
+                self._finish(box, reach, thresholds.FOLD_GAP_FOR_SIGNS, options)
                 break
-            target = max(min(nearest / 4, target / 3), 1e-6)
+            target = max(min(nearest / 4, target / 3), thresholds.FOLD_VIOLATION)
         return box.beta.copy()
 
     def _approach(self, box: Box, target: float, options: Options) -> float:
@@ -74,53 +72,53 @@ class KernelEngine:
         if self.single and self._in_float32(box, target, options):
             return max(target, self._noise(box))
         if box.beta.any():
-            box.residuals = self.signs - self.gram.scores(box.beta)
+            box.residuals = self.targets - self.gram.scores(box.beta)
         self.columns = None
         descend(columns_for(self.gram, np.float64, options.memory // 2), box, target, options)
         return target
 
     def _in_float32(self, box: Box, target: float, options: Options) -> bool:
         """Returns False where the data defeat that precision."""
-        if self._noise(box) >= _NOISE_LIMIT:
+        if self._noise(box) >= thresholds.MOST_NOISE:
             return False
         columns, start, largest = self.columns or self._rough_columns(options), box.beta.copy(), box.high.max()
         self.columns, support = columns if self.reused else None, np.flatnonzero(start)
         if not len(support):
             self.exact_at = largest
-        elif largest > 50 * self.exact_at:  # Scaling a start also scales its rounding.
-            box.residuals, self.exact_at = self.signs - columns.product(support, start[support]), largest
+        elif largest > thresholds.STALE_GROWTH * self.exact_at:  # Scaling a start also scales its rounding.
+            box.residuals, self.exact_at = self.targets - columns.product(support, start[support]), largest
         # The noise grows with β, so from a cold start under a large C it is judged again on the way.
-        risky = not len(support) and (box.high - box.low).max() * self.noise.mean() ** 2 >= 300
-        for goal in (0.5, target) if risky else (target,):
+        risky = not len(support) and (box.high - box.low).max() * self.noise.mean() ** 2 >= thresholds.RISKY_BOUND
+        for goal in (thresholds.CHECKPOINT, target) if risky else (target,):
             reached = descend(columns, box, max(goal, self._noise(box)), options)
             if not np.isfinite(box.beta).all():
-                box.beta, box.residuals = start, self.signs.copy()
+                box.beta, box.residuals = start, self.targets.copy()
                 return False
-            if not (reached and self._noise(box) < _NOISE_LIMIT):
+            if not (reached and self._noise(box) < thresholds.MOST_NOISE):
                 return options.expired
         return True
 
     def _rough_columns(self, options: Options) -> KernelColumns:
         if self.sharing is not None:
-            return self.sharing.columns(self.gram, self.signs, options.memory // 2, largest_block(options))
+            return self.sharing.columns(self.gram, self.targets, options.memory // 2, largest_block(options))
         return columns_for(self.gram, np.float32, options.memory * 2 // 3, reused=self.reused)
 
     def _noise(self, box: Box) -> float:
         """About what float32 has cost the residuals."""
-        return 9e-8 * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
+        return thresholds.FLOAT32_ERROR * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
 
     def _finish(self, box: Box, reach: float, tol: float, options: Options) -> None:
-        near = np.flatnonzero(box.urges(box.intercept()) > -5 * reach - 1e-3)
+        near = np.flatnonzero(box.urges(box.intercept()) > -thresholds.NEAR_REACHES * reach - thresholds.NEAR_LEAST)
         if len(near) < 2 or options.expired:
             return
         part, gram = box[near], self.gram.subset(near)
         outside = box.beta.copy()
         outside[near] = 0
-        part.residuals = self.signs[near] - self.gram.scores(outside, near)
+        part.residuals = self.targets[near] - self.gram.scores(outside, near)
         target = part.violation_for(tol / 4)
         cached = 0 if self.columns is None else 4 * self.columns.filled * len(box)
         options = replace(options, memory=options.memory - cached)
-        if len(near) <= LARGEST_WHOLE and 10 * len(near) ** 2 <= max(options.memory, 2**22):
+        if len(near) <= LARGEST_WHOLE and fits(len(near), _BLOCK_BYTES, options):
             rows = np.arange(len(near))
             K = gram.block(rows, rows)
             part.residuals -= K @ part.beta
@@ -139,8 +137,12 @@ class KernelEngine:
 
     def _refine(self, gram: KernelGram, box: Box, target: float, options: Options) -> None:
         """Float32 corrections against float64 residuals, for a matrix that is too large to hold."""
-        columns, before = columns_for(gram, np.float32, options.memory * 2 // 3, reused=True), np.inf
-        while self.single and target < (violation := box.violation()) < before / 10 and not options.expired:
-            start, residuals, before = box.beta.copy(), box.residuals.copy(), violation
-            descend(columns, box, max(0.8 * target, violation / 3000), options)
-            box.residuals = residuals - gram.scores(box.beta - start)
+        if not self.single:
+            return
+        columns = columns_for(gram, np.float32, options.memory * 2 // 3, reused=True)
+
+        def correct(goal: float) -> bool:
+            descend(columns, box, goal, options)
+            return not options.expired
+
+        refine(box, target, correct, gram.scores, thresholds.LARGE_REFINEMENT)

@@ -8,43 +8,50 @@ from scipy import sparse
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram, MatrixGram
 from cvxsvm.options import Options
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.active_set.steps import active_set, affordable_steps
 from cvxsvm.solvers.native.box import Box
-from cvxsvm.solvers.native.kernel_engine import TINY, KernelEngine
+from cvxsvm.solvers.native.kernel_engine import KernelEngine
 from cvxsvm.solvers.native.newton.proximal import Newton, first_sigma
 
-_NARROW = 400
-_THINNING = 8
+_GOLDEN = 0.6180339887498949  # Its multiples fall evenly, whatever period the rows' order has.
 
 
 class LinearEngine:
-    def __init__(self, gram: LinearGram, signs: Array) -> None:
-        self.gram, self.signs = gram, signs
+    def __init__(self, gram: LinearGram, targets: Array) -> None:
+        self.gram, self.targets = gram, targets
         self.by_rows: KernelEngine | None = None
 
     def improve(self, box: Box, weights: Array | None, tol: float, options: Options, *, again: bool) -> Array:
         """``again`` says that a first answer fell short, so the methods that do not mind conditioning take over."""
         X = self.gram.X
         count, width = X.shape
-        if not again and width > min(_NARROW, 2 * count):
-            if sparse.issparse(X) and X.nnz > 20_000:
+        if not again and width > min(thresholds.NARROW, 2 * count):
+            if sparse.issparse(X) and X.nnz > thresholds.COMPILED_ENTRIES:
                 from cvxsvm.solvers.native.coordinate import coordinate_descent
 
-                return coordinate_descent(self.gram, self.signs, box, tol, options)
+                return coordinate_descent(self.gram, self.targets, box, tol, options)
             if count < 2 * width and 16 * count**2 < options.memory:
                 return self._through_products(box, tol, options)
         if weights is None:
             weights, intercept, sigma = self._start(box, options)
         else:
-            intercept, sigma = box.intercept(), max(first_sigma(self.gram, box), 20 * float(np.abs(box.beta).max()))
+            intercept, sigma = (
+                box.intercept(),
+                max(first_sigma(self.gram, box), thresholds.RESUMED_SIGMA * float(np.abs(box.beta).max())),
+            )
         drift = self.gram.combine(box.beta) - weights if box.beta.any() else -weights
         weights = weights + Newton(self.gram, box, drift, intercept, sigma, options).run(tol / 4).moved
         box.rebalance(0.0)
-        if again or count <= 1000:
-            box.residuals = self.signs - self.gram.scores(weights)
+        if again or count <= thresholds.POLISHED_ROWS:
+            box.residuals = self.targets - self.gram.scores(weights)
             trial = box[np.arange(count)]
             polished, done = active_set(
-                self.gram, trial, weights, affordable_steps(box, 3e10 if again else 3e8), options
+                self.gram,
+                trial,
+                weights,
+                affordable_steps(box, thresholds.AMPLE_WORK if again else thresholds.QUICK_WORK),
+                options,
             )
             if done or trial.gap(trial.intercept()) < box.gap(box.intercept()):
                 weights, box.beta, box.residuals = polished, trial.beta, trial.residuals
@@ -52,29 +59,40 @@ class LinearEngine:
 
     def sketch(self, box: Box, weights: Array | None, options: Options, *, signs_only: bool) -> Array:
         """A fold's fit. Here a loose answer costs as much as a tight one."""
-        weights = self.improve(box, weights, 1e-7 if signs_only else 1e-10, options, again=False)
-        return weights if box.gap(box.intercept()) < 1e-6 else self.improve(box, weights, 1e-7, options, again=True)
+        loose = thresholds.FOLD_GAP_FOR_SIGNS
+        weights = self.improve(box, weights, loose if signs_only else thresholds.FOLD_GAP, options, again=False)
+        if box.gap(box.intercept()) < 10 * loose:
+            return weights
+        return self.improve(box, weights, loose, options, again=True)
 
     def _through_products(self, box: Box, tol: float, options: Options) -> Array:
         """With few rows, XXᵀ is the smaller matrix."""
         if self.by_rows is None:
             rows = np.arange(len(box))
             self.by_rows = KernelEngine(
-                MatrixGram.of(self.gram.block(rows, rows)), self.signs, reused=True, tiny=len(box) <= TINY
+                MatrixGram.of(self.gram.block(rows, rows)), self.targets, reused=True, tiny=len(box) <= thresholds.TINY
             )
-        box.residuals = self.signs - self.by_rows.gram.scores(box.beta)
+        box.residuals = self.targets - self.by_rows.gram.scores(box.beta)
         return self.gram.combine(self.by_rows.improve(box, None, tol, options, again=False))
 
     def _start(self, box: Box, options: Options) -> tuple[Array, float, float]:
         """w, b and σ from a rough solve on a sample of the rows."""
         count, width = self.gram.X.shape
-        rows = np.flatnonzero(np.arange(count) * 0.6180339887498949 % 1 < 1 / _THINNING)
+        rows = np.flatnonzero(np.arange(count) * _GOLDEN % 1 < 1 / thresholds.THINNING)
         rows = rows[box.low[rows] < box.high[rows]]
-        if min(np.count_nonzero(self.signs[rows] * side > 0) for side in (1, -1)) < max(6 * width, 200):
+        fewest = min(np.count_nonzero(box.high[rows]), np.count_nonzero(box.low[rows]))
+        if fewest < max(thresholds.SAMPLE_PER_COLUMN * width, thresholds.LEAST_SAMPLE):
             return np.zeros(width), 0.0, first_sigma(self.gram, box)
-        sample = LinearEngine(self.gram.subset(rows), self.signs[rows])
-        part = Box(box.low[rows] * _THINNING, box.high[rows] * _THINNING, np.zeros(len(rows)), self.signs[rows])
+        sample = LinearEngine(self.gram.subset(rows), self.targets[rows])
+        part = Box(
+            box.low[rows] * thresholds.THINNING,
+            box.high[rows] * thresholds.THINNING,
+            np.zeros(len(rows)),
+            self.targets[rows],
+        )
         weights, intercept, sigma = sample._start(part, options)
-        rough = Newton(sample.gram, part, -weights, intercept, sigma, options).run(1e-2, enough_free=8 * width)
-        box.residuals = self.signs - self.gram.scores(weights + rough.moved)
-        return weights + rough.moved, rough.intercept, rough.sigma / _THINNING
+        rough = Newton(sample.gram, part, -weights, intercept, sigma, options).run(
+            thresholds.SAMPLE_GAP, enough_free=thresholds.THINNING * width
+        )
+        box.residuals = self.targets - self.gram.scores(weights + rough.moved)
+        return weights + rough.moved, rough.intercept, rough.sigma / thresholds.THINNING

@@ -151,7 +151,7 @@ def coordinate_sweeps(
     indices: Array,
     starts: Array,
     curvatures: Array,
-    signs: Array,
+    targets: Array,
     low: Array,
     high: Array,
     beta: Array,
@@ -182,7 +182,7 @@ def coordinate_sweeps(
             for k in range(first, last):
                 score += data[k] * w[np.uint64(indices[k])]
             work -= last - first + 10
-            residual = signs[i] - score - intercept - stiffness * imbalance
+            residual = targets[i] - score - intercept - stiffness * imbalance
             if (beta[i] <= low[i] and residual < -previous) or (beta[i] >= high[i] and residual > previous):
                 continue
             order[kept] = i

@@ -39,8 +39,8 @@ def salvaged(task: Task, seen: Sequence[Certificate]) -> Certificate:
         return primal
 
     multipliers = dual.multipliers
-    if dual.lower == 0 and 0 < dual.norm < np.inf:  # λ was too long as well: Σλ − ½‖w‖² is largest at this length.
-        multipliers = multipliers * min(multipliers.sum() / dual.norm**2, 1.0)
+    if dual.lower == 0 and 0 < dual.norm < np.inf:  # β was too long as well, and the dual is largest at this length.
+        multipliers = multipliers * np.clip(task.targets @ task.coefficients(multipliers) / dual.norm**2, 0, 1)
     for length in dict.fromkeys((best, 0.0)):  # The search left out the rounding, which may spoil its choice.
         weights = length * primal.weights if length else np.zeros(len(primal.weights))
         shorter = certify_mended(task, Solution(weights, 0.0, multipliers), primal.tol, intercept="middle")
@@ -51,4 +51,4 @@ def salvaged(task: Task, seen: Sequence[Certificate]) -> Certificate:
 
 def _objective(task: Task, scores: Array, norm: float) -> float:
     """With the best b."""
-    return upper_bound(task, norm**2, task.signs * (scores + np.mean(intercept_interval(task, scores))))
+    return upper_bound(task, norm**2, task.targets - scores - np.mean(intercept_interval(task, scores)))

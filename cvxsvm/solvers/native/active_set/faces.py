@@ -13,9 +13,7 @@ from scipy.linalg import qr, solve_triangular
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, Gram, LinearGram, pivoted_cholesky
 from cvxsvm.data.matrices import take_rows, used_columns
-
-_QR_ENTRIES = 200_000
-_HOLD_FROM = 60
+from cvxsvm.solvers.native import thresholds
 
 
 class Face:
@@ -29,7 +27,12 @@ class Face:
 
     def hold(self, rows: Array) -> bool:
         """Keep some rows where they are from now on, if that can be done without a new factor."""
-        if len(self.free) < _HOLD_FROM or len(self.dependent) or rows[0] or isinstance(self.gram, LinearGram):
+        if (
+            len(self.free) < thresholds.MANY_AT_ONCE
+            or len(self.dependent)
+            or rows[0]
+            or isinstance(self.gram, LinearGram)
+        ):
             return False
         for position in np.flatnonzero(rows[1 + self.basis]):
             direction = solve_triangular(
@@ -125,6 +128,6 @@ def face_of(gram: Gram, free: Array) -> Face:
         width = gram.X.shape[1]
         if sparse.issparse(gram.X):
             width = min(width, int(np.diff(gram.X.indptr)[free].sum()))
-        if len(free) * width <= _QR_ENTRIES or width <= len(free):
+        if len(free) * width <= thresholds.QR_ENTRIES or width <= len(free):
             return FeatureFace(gram, free)
     return Face(gram, free)

@@ -7,13 +7,12 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, Gram, LinearGram
 from cvxsvm.options import Options
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.active_set.faces import Face, face_of
 from cvxsvm.solvers.native.box import Box
 
-_DUST = 1e-11
 
-
-def affordable_steps(box: Box, work: float = 3e10) -> int:
+def affordable_steps(box: Box, work: float = thresholds.AMPLE_WORK) -> int:
     """How often the free block may be factorised."""
     return int(min(100 + 10 * len(box), 3 + work / (len(box.free) + 200) ** 3))
 
@@ -54,7 +53,11 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
         urges[working] = urges[refused] = -np.inf
         if urges.max() <= noise:
             return (weights if linear else box.beta.copy()), not refused.any()
-        entered = min(int(np.sum(urges > noise)), len(working) // 8) if together and len(working) >= 60 else 1
+        entered = (
+            min(int(np.sum(urges > noise)), len(working) // 8)
+            if together and len(working) >= thresholds.MANY_AT_ONCE
+            else 1
+        )
         working, face, refinements = (
             np.append(working, np.argsort(-urges)[:entered] if entered > 1 else urges.argmax()),
             None,
@@ -111,7 +114,7 @@ def _sweep_dust(gram: Gram, box: Box, weights: Array, working: Array) -> Array:
     beta, low, high = box.beta[working], box.low[working], box.high[working]
     nearest = np.where(beta - low < high - beta, low, high)
     distance, largest = np.abs(beta - nearest), np.abs(beta).max()
-    dust = (distance <= _DUST * largest) & (distance * gram.diagonal[working] <= 100 * _DUST)
+    dust = (distance <= thresholds.DUST * largest) & (distance * gram.diagonal[working] <= 100 * thresholds.DUST)
     if dust.any():
         change = np.zeros(len(box))
         change[working[dust]] = (nearest - beta)[dust]

@@ -10,10 +10,9 @@ from scipy import sparse
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.options import Options
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.newton.hessian import Hessian
 from cvxsvm.threads import cores
-
-MOST_STEPS = 300
 
 
 class Corner:
@@ -23,8 +22,10 @@ class Corner:
         self.X, self.pushed, self.low, self.high, self.sigma = X, pushed, low, high, sigma
         self.beta, self.shift, self.intercept_change = self._clipped(pushed), np.zeros(X.shape[1]), 0.0
         self.steps, self.escaped = 0, False
-        self.compiled = sparse.issparse(X) and source.X.nnz > 100_000 and source.X.has_sorted_indices
-        threaded = not sparse.issparse(X) and X.size > 2**22 and cores() > 1
+        self.compiled = (
+            sparse.issparse(X) and source.X.nnz > thresholds.COMPILED_HESSIAN and source.X.has_sorted_indices
+        )
+        threaded = not sparse.issparse(X) and X.size > thresholds.THREADED_PRODUCT and cores() > 1
         gram = LinearGram(X, source.centre, X)
         self.times: Any = gram.scores if threaded else X.dot
         self.transposed_times: Any = gram.combine if threaded else X.T.dot
@@ -38,7 +39,7 @@ class Corner:
         """The negative gradient is (``drift``, ``imbalance``). Gives up once f has moved by about ``reach``."""
         hessian, movable = Hessian(self.X, self.sigma, options.memory, self.compiled), self.low < self.high
         start, limit = self.pushed, reach / 2 * np.sqrt(len(anchor))
-        while self.steps < MOST_STEPS and not options.expired:
+        while self.steps < thresholds.NEWTON_STEPS and not options.expired:
             self.steps += 1
             direction, rise = hessian.solve((self.beta == self.pushed) & movable, drift, imbalance)
             slope = float(direction @ drift + rise * imbalance)
@@ -68,8 +69,8 @@ class Corner:
         for _ in range(30):
             change = self._clipped(self.pushed - end * speed) - self.beta
             left = slope - end * curvature + float(effect @ change)
-            if -1e-6 * slope <= left < slope / 5:
-                return end, end == 1 and left <= 1e-6 * slope
+            if -thresholds.EXACT_SEARCH * slope <= left < slope / 5:
+                return end, end == 1 and left <= thresholds.EXACT_SEARCH * slope
             if not left > 0:
                 break
             end *= 4

@@ -8,8 +8,7 @@ from scipy.linalg.lapack import dposv
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.matrices import dense, take_rows
-
-_DIRECT = 2500
+from cvxsvm.solvers.native import thresholds
 
 
 class Hessian:
@@ -17,7 +16,9 @@ class Hessian:
         """``compiled`` is for sparse rows with sorted indices, and sums the lower triangle only."""
         self.compiled = compiled
         self.X, self.sigma, self.width = X, sigma, X.shape[1]
-        self.direct = min(_DIRECT if sparse.issparse(X) else 4 * _DIRECT, int(np.sqrt(memory / 24)))
+        self.direct = min(
+            thresholds.DIRECT_SPARSE if sparse.issparse(X) else thresholds.DIRECT_DENSE, int(np.sqrt(memory / 24))
+        )
         self.summed: Array | None = None  # The rows in ``outer`` and ``sums``.
 
     def solve(self, inside: Array, drift: Array, imbalance: float) -> tuple[Array, float]:
@@ -25,11 +26,14 @@ class Hessian:
         count = int(np.count_nonzero(inside))
         if count == 0:
             return drift, imbalance / self.sigma
-        if self.width <= min(max(1.5 * count, 150, 400 * self.compiled), self.direct):
+        narrow = thresholds.ALWAYS_BY_COLUMNS_COMPILED if self.compiled else thresholds.ALWAYS_BY_COLUMNS
+        if self.width <= min(max(1.5 * count, narrow), self.direct):  # The columns' system is kept up to date cheaply.
             self._accumulate(inside, count)
             mean = self.sums / count
             matrix = self.sigma * (self.outer - self.sums[:, None] * mean)
-            direction = _solve(matrix, 1 + 1e-14 * self.sigma * self.outer.diagonal(), drift - imbalance * mean)
+            direction = _solve(
+                matrix, 1 + thresholds.RIDGE * self.sigma * self.outer.diagonal(), drift - imbalance * mean
+            )
         else:
             rows = take_rows(self.X, np.flatnonzero(inside))
             mean = rows.T @ np.full(count, 1 / count)
@@ -60,7 +64,7 @@ class Hessian:
         """Woodbury's identity, for fewer rows than columns."""
         along = rows @ mean
         matrix = dense(rows @ rows.T)
-        ridge = 1 / self.sigma + 1e-14 * matrix.diagonal()
+        ridge = 1 / self.sigma + thresholds.RIDGE * matrix.diagonal()
         matrix -= along[:, None]
         matrix -= along - mean @ mean
         solved = _solve(matrix, ridge, rows @ right - mean @ right)

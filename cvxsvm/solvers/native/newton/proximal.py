@@ -14,37 +14,29 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.data.matrices import take_rows
 from cvxsvm.options import Options
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.box import Box
-from cvxsvm.solvers.native.newton.corner import MOST_STEPS, Corner
-
-_ROUNDS = 80
-_LOST_ROUNDS = 2  # A round that uses all its steps is being steered by rounding, and more of them only waste time.
-# Below this much work in a pass over the rows, choosing among them costs more than it saves.
-_SCREEN_ENTRIES = 100_000
+from cvxsvm.solvers.native.newton.corner import Corner
 
 
 def first_sigma(gram: LinearGram, box: Box) -> float:
     widths = box.high - box.low
-    return float(min(widths.sum() / np.count_nonzero(widths), 10 / (np.mean(gram.diagonal) or 1.0)))
+    return float(min(widths.sum() / np.count_nonzero(widths), thresholds.FIRST_SIGMA / (np.mean(gram.diagonal) or 1.0)))
 
 
 class Newton:
     """Improves ``box`` in place. ``drift`` is Σβᵢxᵢ − w, and ``moved`` is the change in w so far."""
 
     def __init__(self, gram: LinearGram, box: Box, drift: Array, intercept: float, sigma: float, options: Options):
-        self.gram, self.box, self.drift, self.intercept, self.sigma, self.options = (
-            gram,
-            box,
-            drift,
-            intercept,
-            sigma,
-            options,
-        )
+        self.gram, self.box, self.options = gram, box, options
+        self.drift, self.intercept, self.sigma = drift, intercept, sigma
         X, self.moved = gram.X, np.zeros(len(drift))
-        self.balance = float(box.beta.sum()) if box.elsewhere else 0.0
-        large = (X.nnz * 4 if sparse.issparse(X) else X.size) > _SCREEN_ENTRIES and len(box) > 4 * X.shape[1]
+        self.total = float(box.beta.sum()) if box.elsewhere else 0.0
+        large = (X.nnz * 4 if sparse.issparse(X) else X.size) > thresholds.SCREENED_ENTRIES and len(box) > 4 * X.shape[
+            1
+        ]
         # Rows further than this from the corner are expected to stay out of it for a round.
-        self.reach = 0.5 if large else np.inf
+        self.reach = thresholds.FIRST_REACH if large else np.inf
 
     def run(self, tol: float, enough_free: int = 0, *, w_is_kept: bool = True) -> Newton:
         """Stops early once the corner is narrow and holds fewer than ``enough_free`` rows.
@@ -53,24 +45,27 @@ class Newton:
         """
         box, best, stalled, lost = self.box, np.inf, 0, 0
         typical = float(np.mean(box.high - box.low))
-        for _ in range(_ROUNDS):
+        for _ in range(thresholds.NEWTON_ROUNDS):
             steps = self._proximal_step(tol)
-            unmet = float(self.drift @ self.drift) + 2 * abs(box.beta.sum() - self.balance) * (1 + abs(self.intercept))
+            unmet = float(self.drift @ self.drift) + 2 * abs(box.beta.sum() - self.total) * (1 + abs(self.intercept))
             gap, largest = box.gap(self.intercept) + unmet / (box.total or np.inf), float(np.abs(box.beta).max())
             self.options.begin_round(f"Newton's method, gap {gap:.0e}")
-            lost += steps >= MOST_STEPS
-            best, stalled = (gap, 0) if gap < best / 2 else (best, stalled + (best < 1e-6))
+            lost += steps >= thresholds.NEWTON_STEPS
+            best, stalled = (gap, 0) if gap < best / 2 else (best, stalled + (best < thresholds.STALLING_GAP))
             if (
                 gap <= tol
-                or stalled >= 4
-                or (not w_is_kept and (lost >= _LOST_ROUNDS or box.drowned(self.gram.diagonal)))
+                or stalled >= thresholds.STALLED_ROUNDS
+                or (not w_is_kept and (lost >= thresholds.LOST_ROUNDS or box.drowned(self.gram.diagonal)))
                 or self.options.expired
                 or (self.sigma > largest and len(box.free) < enough_free)
             ):
                 break
-            growth = 25 if steps <= 2 and 25 * self.sigma < typical else 5 if steps < 12 else 3
-            # The rounding in β is σ times that in the residuals.
-            self.sigma = min(self.sigma * growth, 1e7 * largest or np.inf)
+            growth = thresholds.SIGMA_GROWTH
+            if steps <= thresholds.EASY_STEPS and thresholds.SIGMA_GROWTH_EASY * self.sigma < typical:
+                growth = thresholds.SIGMA_GROWTH_EASY
+            elif steps >= thresholds.HARD_STEPS_IN_A_ROUND:
+                growth = thresholds.SIGMA_GROWTH_HARD
+            self.sigma = min(self.sigma * growth, thresholds.LARGEST_SIGMA * largest or np.inf)
         return self
 
     def _proximal_step(self, tol: float) -> int:
@@ -80,8 +75,8 @@ class Newton:
         pushed = anchor + sigma * before
         beta = np.clip(pushed, box.low, box.high)
         self.drift = self.drift + gram.combine(beta - anchor)
-        self.reach = max(self.reach, min(0.5, np.abs(beta).max() / sigma))
-        for _ in range(12):
+        self.reach = max(self.reach, min(thresholds.FIRST_REACH, np.abs(beta).max() / sigma))
+        for _ in range(thresholds.WIDENINGS):
             near = np.flatnonzero(np.abs(pushed - beta) <= sigma * self.reach if self.reach < np.inf else [])
             whole = 2 * len(near) > len(box) or not len(near)
             rows: Array | slice = slice(None) if whole else near
@@ -90,7 +85,7 @@ class Newton:
             )
             corner.minimise(
                 self.drift,
-                float(beta.sum()) - self.balance,
+                float(beta.sum()) - self.total,
                 anchor[rows],
                 slack,
                 np.inf if whole else self.reach,

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram, MatrixGram
 from cvxsvm.options import Options
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.active_set.steps import active_set, affordable_steps
 from cvxsvm.solvers.native.box import Box
 from cvxsvm.solvers.native.newton.proximal import Newton, first_sigma
 from cvxsvm.solvers.native.smo.cache import Rows
 
-# Entries that SMO visits between looks at the clock.
-_BURST = 100_000_000
+_FACTOR_BYTES, _TWO_PRECISIONS_BYTES = 32, 12  # For each entry: a block with its factorisation, or in float32 too.
+_ALWAYS_FITS = 700  # Rows. Their block takes less memory than Python itself, whatever the budget.
+
+
+def fits(rows: int, bytes_per_entry: int, options: Options) -> bool:
+    return rows <= _ALWAYS_FITS or bytes_per_entry * rows**2 <= options.memory
 
 
 def by_smo(K: Array | Rows, box: Box, target: float, steps: int, options: Options) -> bool:
@@ -24,7 +32,7 @@ def by_smo(K: Array | Rows, box: Box, target: float, steps: int, options: Option
     rows, intercept = K if isinstance(K, Rows) else Rows.of(K), box.intercept()
     residuals, reached = (box.residuals - intercept).astype(rows.store.dtype), False
     while steps > 0 and not reached and not options.expired:
-        burst = min(steps, _BURST // len(box))
+        burst = min(steps, thresholds.SMO_BURST // len(box))
         reached = smo(*rows, residuals, box.beta, box.low, box.high, target, burst) < burst
         steps -= burst
     box.residuals = residuals.astype(float) + intercept
@@ -40,36 +48,49 @@ def by_factor(K: Array, box: Box, tol: float, options: Options) -> None:
     Newton(features, box, drift, box.intercept(), sigma, options).run(tol, w_is_kept=False)
     box.rebalance(float(start.sum()))
     box.residuals = residuals - K @ (box.beta - start)
-    active_set(gram, box, box.beta, affordable_steps(box, 3e9), options)
+    active_set(gram, box, box.beta, affordable_steps(box, thresholds.BLOCK_WORK), options)
 
 
 def settle(K: Array, box: Box, target: float, options: Options) -> None:
     """Reach ``target`` in float64, giving each method about as long as the next would take."""
-    count = len(box)
+    count, gram = len(box), MatrixGram.of(K)
+    can_factorise = fits(count, _FACTOR_BYTES, options)
+    in_float32 = count > thresholds.ROWS_FOR_REFINEMENT and fits(count, _TWO_PRECISIONS_BYTES, options)
     for patience in (1, 4):
-        free = len(box.free) + 100
-        steps = patience * int(20 * count + free**3 / (count + 200) / 15)
-        refined = patience == 1 and count > 500 and 12 * count**2 < options.memory
-        if _refine(K, box, target, steps, options) if refined else by_smo(K, box, target, steps, options):
+        steps = patience * _steps_for_a_factorisation(box)
+        if patience == 1 and in_float32 and gram.fits_float32:
+            correct = partial(by_smo, K.astype(np.float32), box, steps=steps, options=options)
+            reached = refine(box, target, correct, K.dot, thresholds.REFINEMENT)
+            del correct
+        else:
+            reached = by_smo(K, box, target, steps, options)
+        if reached:
             return
-        if options.expired or 32 * count**2 > max(options.memory, 2**24):
-            continue
-        if box.violation() < 0.1 and active_set(MatrixGram.of(K), box, box.beta, 10 * patience, options)[1]:
+        nearly = can_factorise and not options.expired and box.violation() < thresholds.END_GAME
+        if nearly and active_set(gram, box, box.beta, 10 * patience, options)[1]:
             return
-    if not options.expired and 32 * count**2 <= max(options.memory, 2**24):
+    if can_factorise and not options.expired:
         by_factor(K, box, target / 10, options)
 
 
-def _refine(K: Array, box: Box, target: float, steps: int, options: Options) -> bool:
-    """Iterative refinement: float32 corrections, which read half the memory, against float64 residuals."""
-    if not MatrixGram.of(K).fits_float32:
-        return False
-    rough, violation = K.astype(np.float32), box.violation()
+def _steps_for_a_factorisation(box: Box) -> int:
+    """About how many steps of SMO take as long as a few factorisations of the free rows, fixed costs included."""
+    return int(20 * len(box) + (len(box.free) + 100) ** 3 / (len(box) + 200) / 15)
+
+
+def refine(
+    box: Box, target: float, correct: Callable[[float], bool], product: Callable[[Array], Array], reduction: float
+) -> bool:
+    """Iterative refinement: float32 corrections, which read half the memory, against float64 residuals.
+
+    ``correct`` moves β toward a violation, and says whether to go on. ``product`` multiplies by K in float64.
+    """
+    violation = box.violation()
     while violation > target:
-        start, residuals = box.beta.copy(), box.residuals
-        reached = by_smo(rough, box, max(0.8 * target, violation / 1000), steps, options)
-        box.residuals = residuals - K @ (box.beta - start)
+        start, residuals = box.beta.copy(), box.residuals.copy()
+        sound = correct(max(0.8 * target, violation / reduction))  # A little below, as its own residuals are rough.
+        box.residuals = residuals - product(box.beta - start)
         violation, before = box.violation(), violation
-        if not (reached and violation < max(before / 2, target)):
+        if not (sound and violation < max(before / 2, target)):
             return False
     return True

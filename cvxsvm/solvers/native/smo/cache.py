@@ -8,10 +8,9 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.threads import cores, in_parallel, slices
 
-# From this many multiplications an entry, reading a column back beats computing it again.
-_WIDE = 200
 LARGEST_WHOLE = 2**15  # As many rows as SMO can number.
 
 
@@ -39,7 +38,7 @@ class KernelColumns:
     def __init__(self, gram: KernelGram, dtype: Any) -> None:
         self.gram, self.dtype = gram, dtype
         # Whether the whole matrix takes less time than the rounds that would avoid it.
-        self.cheap = len(gram) ** 2 * (gram.width + 50) < 4e8
+        self.cheap = len(gram) ** 2 * (gram.width + thresholds.ENTRY_OVERHEAD) < thresholds.CHEAP_MATRIX
 
     def whole(self, free: int) -> Rows | None:
         """The whole matrix, if SMO had best run on all rows at once."""
@@ -105,7 +104,7 @@ class CachedKernelColumns(KernelColumns):
         count, held = len(self.gram), self.slot_of[columns] >= 0
         slots, amounts = self.slot_of[columns[held]], coefficients[held].astype(self.dtype)
         total = np.zeros(count, self.dtype)
-        pieces = slices(count, -(-count // cores()) if count * len(slots) > 2e6 else count)
+        pieces = slices(count, -(-count // cores()) if count * len(slots) > thresholds.THREADED_ENTRIES else count)
         in_parallel(lambda piece: accumulate(self.store, slots, amounts, piece.start, total[piece]), pieces)
         return total if held.all() else total + super().product(columns[~held], coefficients[~held])
 
@@ -115,9 +114,8 @@ def columns_for(gram: KernelGram, dtype: Any, memory: int, *, reused: bool = Fal
     if (plain := KernelColumns(gram, dtype)).cheap and not reused:
         return plain
     capacity = memory // (len(gram) * np.dtype(dtype).itemsize)
-    worthwhile = (
-        gram.width >= _WIDE
-        or (reused and 2 * capacity >= len(gram) and (gram.width >= 40 or len(gram) < 8000))
-        or (gram.width >= 40 and len(gram) < 5000)
-    )
-    return CachedKernelColumns(gram, dtype, capacity) if worthwhile and capacity >= min(1024, len(gram)) else plain
+    rows, fairly_wide = len(gram), gram.width >= thresholds.FAIRLY_WIDE
+    for_many_solves = reused and 2 * capacity >= rows and (fairly_wide or rows < thresholds.FEW_ROWS_REUSED)
+    worthwhile = gram.width >= thresholds.WIDE or for_many_solves or (fairly_wide and rows < thresholds.FEW_ROWS)
+    roomy = capacity >= min(thresholds.LEAST_CACHE, rows)
+    return CachedKernelColumns(gram, dtype, capacity) if worthwhile and roomy else plain

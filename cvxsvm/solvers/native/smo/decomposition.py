@@ -8,16 +8,19 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.options import Options
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.box import Box
 from cvxsvm.solvers.native.smo.block import by_smo, settle
 from cvxsvm.solvers.native.smo.cache import KernelColumns, columns_for
 
-_LARGEST_BLOCK = 4600
-_FRESH_ROWS = 512
-
 
 def largest_block(options: Options) -> int:
-    return min(_LARGEST_BLOCK, max(int(np.sqrt(options.memory / 16)), 256))
+    """Two blocks in float64 must fit the budget."""
+    return min(thresholds.LARGEST_BLOCK, max(int(np.sqrt(options.memory / 16)), thresholds.SMALLEST_BLOCK))
+
+
+def _most_steps(box: Box) -> int:
+    return thresholds.SMO_STEPS_PER_ROW * (len(box) + thresholds.SMO_SPARE_ROWS)
 
 
 def descend(columns: KernelColumns, box: Box, target: float, options: Options, *, shrunk: bool = False) -> bool:
@@ -29,38 +32,37 @@ def descend(columns: KernelColumns, box: Box, target: float, options: Options, *
         violation = float(rising.max() - falling.min())
         if violation <= target:
             return True
-        best, waited = (violation, 0) if violation < 0.7 * best else (best, waited + 1)
-        if options.expired or not np.isfinite(violation) or (violation < 0.1 and waited > 30 + count // 300):
+        best, waited = (violation, 0) if violation < thresholds.PROGRESS * best else (best, waited + 1)
+        stuck = violation < thresholds.END_GAME and waited > thresholds.PATIENCE + count // thresholds.ROWS_PER_WAIT
+        if options.expired or stuck or not np.isfinite(violation):
             return False
         if waited > 1 and box.drowned(columns.gram.diagonal):
             return False
         options.begin_round(f"{np.count_nonzero(box.beta):,} support vectors, violation {violation:.0e}")
         free = box.free
         if matrix := columns.whole(len(free)):
-            if by_smo(matrix, box, target / 2, 30 * (count + 1000), options):
+            if by_smo(matrix, box, target / 2, _most_steps(box), options):
                 return True
-            if waited > 10:
+            if waited > thresholds.WHOLE_PATIENCE:
                 return False
             continue
-        intercept = box.intercept(free)
+        intercept, block_target = box.intercept(free), max(target / 2, violation / thresholds.BLOCK_REDUCTION)
         rising, falling = rising - intercept, intercept - falling
         live = np.flatnonzero(np.maximum(rising, falling) > -min(violation, 0.5) / 2)
-        few = len(free) + 2 * chooser.fresh < len(live) < 0.4 * count
+        few = len(free) + 2 * chooser.fresh < len(live) < thresholds.SHRINK_BELOW * count
         if few and not columns.cheap and columns.capacity < min(2 * len(free), count):
             # Most rows have settled, so work on the others alone and bring the rest up to date afterwards.
             rows, part = live, box[live]
             spare = replace(options, memory=options.memory // (3 if columns.capacity else 1), progress=None)
             inner = columns_for(columns.gram.subset(live), columns.dtype, spare.memory)
-            solved = descend(inner, part, max(target / 2, violation / 30), spare, shrunk=True)
+            solved = descend(inner, part, block_target, spare, shrunk=True)
         else:
             whole = count <= chooser.largest and (
                 columns.cheap or (shrunk and count <= 2 * (len(free) + chooser.fresh))
             )
             rows = np.arange(count) if whole else chooser.rows(rising, falling, free, live, intercept, violation > 1)
             part = box[rows]
-            solved = _solve_block(
-                columns.block(rows), part, target / 2 if whole else max(target / 2, violation / 30), options
-            )
+            solved = _solve_block(columns.block(rows), part, target / 2 if whole else block_target, options)
         change = part.beta - box.beta[rows]
         moved = np.flatnonzero(change)
         box.beta[rows] = part.beta
@@ -84,7 +86,7 @@ class _Chooser:
 
     def __init__(self, box: Box, largest: int) -> None:
         self.box, self.largest, self.random = box, largest, np.random.default_rng(0)
-        self.fresh = min(_FRESH_ROWS if box.beta.any() else _FRESH_ROWS // 4, max(largest // 3, 2))
+        self.fresh = min(thresholds.FRESH_ROWS if box.beta.any() else thresholds.FRESH_ROWS // 4, max(largest // 3, 2))
         self.trend = np.zeros(len(box))
 
     def rows(self, rising: Array, falling: Array, free: Array, live: Array, intercept: float, early: bool) -> Array:
@@ -96,10 +98,10 @@ class _Chooser:
         for urges in (rising[live], falling[live]):
             chosen[live[self._draw(urges, self.fresh // 2)]] = True
         if early:  # f still swings from round to round, and its running mean shows which rows will end at a bound.
-            self.trend += (box.residuals - intercept - self.trend) / 10
+            self.trend += (box.residuals - intercept - self.trend) / thresholds.TREND_MEMORY
             steady = np.flatnonzero(np.where(self.trend > 0, box.beta < box.high, box.beta > box.low))
             chosen[steady[self._draw(np.abs(self.trend[steady]), self.fresh)]] = True
-        self.fresh = min(2 * self.fresh, max(_FRESH_ROWS, len(free) // 2), max(self.largest // 3, 2))
+        self.fresh = min(2 * self.fresh, max(thresholds.FRESH_ROWS, len(free) // 2), max(self.largest // 3, 2))
         return np.flatnonzero(chosen)
 
     def _draw(self, urges: Array, most: int) -> Array:
@@ -114,6 +116,8 @@ class _Chooser:
 def _solve_block(K: Array, box: Box, target: float, options: Options) -> bool:
     if K.dtype == np.float32:
         before = box.violation()
-        return by_smo(K, box, target, 30 * (len(box) + 1000), options) or box.violation() < 30 * before
+        return (
+            by_smo(K, box, target, _most_steps(box), options) or box.violation() < thresholds.BLOCK_REDUCTION * before
+        )
     settle(K, box, target, options)
     return True

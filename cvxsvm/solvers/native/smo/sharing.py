@@ -23,12 +23,12 @@ class Sharing:
     def __reduce__(self) -> tuple[Any, ...]:
         return Sharing, (self.by_class, self.memory)
 
-    def columns(self, gram: KernelGram, signs: Array, memory: int, largest: int) -> KernelColumns:
+    def columns(self, gram: KernelGram, targets: Array, memory: int, largest: int) -> KernelColumns:
         """For one-vs-one, the negative rows must come first."""
         if self.by_class:
             whole = len(gram) <= largest and self.room > 0
             return (
-                _Assembled(gram, int(np.count_nonzero(signs < 0)), self)
+                _Assembled(gram, int(np.count_nonzero(targets < 0)), self)
                 if whole
                 else columns_for(gram, np.float32, memory)
             )

@@ -1,0 +1,90 @@
+"""The engine's thresholds. They decide how long a fit takes, and never whether it is verified.
+
+Sizes and costs were set by timing the benchmarks. A *violation* is the most by which two rows' residuals disagree
+with optimality, on the scale of the margins.
+"""
+
+# The driver.
+TINY = 300  # Up to this many rows in all, NumPy alone finishes before Numba would have loaded.
+ATTEMPTS = 5  # Each asks for a tenth of the last one's gap; beyond that the target is below rounding.
+GAP_WORTH_RESUMING = 0.9  # An answer with a larger gap is a worse start than 0.
+CLOSE_GAP = 1e-3  # Within this of the optimum, shortening w gains nothing and another attempt may still succeed.
+CERTIFIED_TOGETHER = 32  # Points of a path in one pass. With more columns, the product costs as much as the kernel.
+SCORES_HELD = 2**23  # For those points, which is 64 MB.
+BOUND_SHARE_FOR_SCALING = 0.3  # Of Σ|β|. Below it the free rows set w, and scaling β with C would overshoot.
+HARD_GROWTH, HARD_STEPS = 100.0, 20  # The hard margin is sought at C = 100, 100², … over the mean of Kᵢᵢ.
+HARD_LARGEST_SUM = 1e14  # Of Σ|β|·Kᵢᵢ, whose rounding is then a hundredth of a margin.
+MOST_VIOLATION_PER_GAP = 50.0  # Few free rows make a violation cheap, but the gap's estimate is rough.
+LEAST_VIOLATION = 1e-14  # Residuals near 1 are not known better.
+
+# Kernels: float32 first, and then float64 near the margin.
+ROUGH = 3e-3  # The violation at which the rows near the margin have mostly been found.
+NEARLY_DONE = 0.03  # From a smaller violation, a second attempt goes straight to float64.
+FLOAT32_ERROR = 9e-8  # Of one kernel entry, relative to its size.
+MOST_NOISE = 0.05  # With more float32 noise in the residuals, it cannot tell which rows are near the margin.
+MOST_NOISE_AGAIN = 1e-3  # A second attempt needs more from it.
+RISKY_BOUND = 300  # Of C·Kᵢᵢ. Above it β may grow until the noise is too large, so that is judged on the way too,
+CHECKPOINT = 0.5  # at this violation.
+STALE_GROWTH = 50  # A start scaled by this much has scaled its rounding too, so its residuals are computed again.
+NEAR_REACHES, NEAR_LEAST = 5, 1e-3  # Rows within so many times the residuals' uncertainty, plus this, are finished.
+SIGNS_SETTLED = 3  # A tested row this many uncertainties from the boundary keeps its sign.
+FINEST_FLOAT32 = 1e-5  # A smaller violation is left to float64.
+FOLD_GAP_FOR_SIGNS, FOLD_GAP = 1e-7, 1e-10  # A score from decisions moves with the root of the gap.
+FOLD_VIOLATION = 1e-6  # Likewise: a fold that ends above this is solved again.
+REFINEMENT, LARGE_REFINEMENT = 1000, 3000  # What one float32 correction is asked to divide the violation by.
+ROWS_FOR_REFINEMENT = 500  # A smaller block stays in the processor's cache in float64 too.
+
+# Decomposition.
+LARGEST_BLOCK, SMALLEST_BLOCK = 4600, 256  # Rows. The largest is 85 MB in float32.
+FRESH_ROWS = 512  # Violators that join the free rows in a block: a tile's width.
+BLOCK_REDUCTION = 30  # A block is solved to this fraction of the violation, as the other rows will disturb it anyway.
+SMO_STEPS_PER_ROW, SMO_SPARE_ROWS = 30, 1000  # A block that needs more steps is too ill-conditioned for SMO.
+SMO_BURST = 100_000_000  # Entries visited between looks at the clock.
+PROGRESS = 0.7  # A round that does not lower the violation to this share of its best is one of waiting.
+PATIENCE, ROWS_PER_WAIT, WHOLE_PATIENCE = 30, 300, 10  # Such rounds before giving up; more rows earn more.
+END_GAME = 0.1  # Below this violation the free rows are nearly right, so waiting means that precision has run out.
+SHRINK_BELOW = 0.4  # With a smaller share of the rows still live, working on them alone pays for the copy.
+TREND_MEMORY = 10  # Rounds in the running mean of the residuals.
+CHEAP_MATRIX = 4e8  # Multiplications. A whole matrix for less takes no longer than the rounds that would avoid it.
+ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
+WIDE, FAIRLY_WIDE = 200, 40  # From so many multiplications an entry, reading a column back beats computing it again,
+FEW_ROWS, FEW_ROWS_REUSED = 5000, 8000  # the second only while the columns are short or will serve many solves.
+LEAST_CACHE = 1024  # Columns. Fewer do not hold one block.
+THREADED_ENTRIES = 2e6  # Less work does not pay for waking a thread.
+
+# The linear kernel.
+NARROW = 400  # Up to this many columns, Newton's system is cheap whatever the rows.
+COMPILED_ENTRIES = 20_000  # Fewer non-zeros do not pay for loading coordinate descent.
+THINNING = 8  # The start comes from one row in this many,
+SAMPLE_PER_COLUMN, LEAST_SAMPLE = 6, 200  # if that leaves each side enough rows to fix w roughly.
+SAMPLE_GAP = 1e-2  # The sample's own error is larger than this.
+POLISHED_ROWS = 1000  # Up to here the active-set method is always cheap enough to follow.
+
+# Newton's method.
+NEWTON_ROUNDS, NEWTON_STEPS = 80, 300  # Backstops: σ spans float64's range in fewer rounds.
+LOST_ROUNDS = 2  # A round that uses all its steps is being steered by rounding, and more of them only waste time.
+STALLED_ROUNDS, STALLING_GAP = 4, 1e-6  # Near the end, so many rounds without halving the gap mean rounding.
+FIRST_SIGMA = 10  # Over the mean of Kᵢᵢ, which makes the first corner about as wide as the margin.
+RESUMED_SIGMA = 20  # Times the largest |β|: a good start needs only a narrow corner.
+LARGEST_SIGMA = 1e7  # Times the largest |β|. The rounding in β is σ times that in the residuals.
+SIGMA_GROWTH_EASY, SIGMA_GROWTH, SIGMA_GROWTH_HARD = 25, 5, 3  # σ grows faster after a round of fewer steps:
+EASY_STEPS, HARD_STEPS_IN_A_ROUND = 2, 12  # at most the first, or at least the second.
+SCREENED_ENTRIES = 100_000  # With less work in a pass over the rows, choosing among them costs more than it saves.
+FIRST_REACH, WIDENINGS = 0.5, 12  # Rows further than half a margin from the corner are at first left out of a round.
+DIRECT_SPARSE, DIRECT_DENSE = 2500, 10_000  # Larger systems are solved by conjugate gradients.
+ALWAYS_BY_COLUMNS, ALWAYS_BY_COLUMNS_COMPILED = 150, 400  # So narrow a system is cheap however few rows it has.
+COMPILED_HESSIAN, THREADED_PRODUCT = 100_000, 2**22  # Entries that pay for loading Numba, and for a thread.
+RIDGE = 1e-14  # Relative to the diagonal: just above what rounding takes from it.
+EXACT_SEARCH = 1e-6  # A line search that leaves this share of the slope has found the minimum.
+
+# Coordinate descent.
+STIFFNESS = 0.01  # Of the penalty on Σβ, relative to a row's curvature. A larger one slows every step.
+COORDINATE_BURST = 2e8  # Non-zeros visited between looks at the clock.
+COORDINATE_STALLS = 25  # Rounds without halving the gap before Newton's method takes over.
+LONG_RUN, SHORT_RUN = 80, 15  # Steps of conjugate gradients on a face that has, or has not, stayed the same.
+
+# The active-set method.
+AMPLE_WORK, BLOCK_WORK, QUICK_WORK = 3e10, 3e9, 3e8  # Multiplications allowed for factorisations: seconds to moments.
+MANY_AT_ONCE = 60  # From this many free rows, a factorisation is dear enough to change several rows for each.
+QR_ENTRIES = 200_000  # Up to here, a face is factorised from the rows, which does not square the conditioning.
+DUST = 1e-11  # A β this near an end of its box, relative to the largest, is rounding.
