@@ -127,7 +127,9 @@ class Point:
             return self
         weights, intercept = factor * self.weights, factor * self.intercept
         if self.task.constraints is None:
-            return replace(self, weights=weights, intercept=intercept, measures=self.measures.stretched(factor))
+            longer = replace(self, weights=weights, intercept=intercept, measures=self.measures.stretched(factor))
+            vars(longer)["margins"] = factor * self.margins  # Summing w·φ and b again would round them anew.
+            return longer
         weights = constraints.within_bounds(self.task, weights, math.inf)
         solution = Solution(weights, intercept, self.multipliers, constraint_multipliers=self.terms.multipliers)
         longer = Point.of(self.task, solution, self.tol)
