@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ Answer = TypeVar("Answer")
 _local = threading.local()
 _lock = threading.Lock()
 _blas_limits: list[Any] = []
+_callers: list[int] = []  # The threads that are inside serial_blas, once for each time.
 
 
 @cache
@@ -29,8 +31,8 @@ def _available() -> int:
 
 
 def cores() -> int:
-    """How many cores the calling thread may use."""
-    return 1 if getattr(_local, "stop", None) else _available()
+    """How many cores the calling thread may use. Where the user fits in several threads, they share them."""
+    return 1 if getattr(_local, "stop", None) else max(_available() // max(len(set(_callers)), 1), 1)
 
 
 @cache
@@ -55,10 +57,12 @@ def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The setting is process-wide, so the last user out restores it."""
     with _lock:
         _blas_limits.append(None if _blas_limits else _hold_blas())
+        _callers.append(caller := threading.get_ident())
     try:
         yield
     finally:
         with _lock:
+            _callers.remove(caller)
             if (limit := _blas_limits.pop()) is not None:
                 limit.restore_original_limits()
                 _give_up_control()
@@ -126,5 +130,5 @@ def _until_stopped(items: Iterable[Item]) -> Iterator[Item]:
 
 def slices(length: int, size: int) -> list[slice]:
     """Cut ``range(length)`` into nearly equal pieces of at most ``size``."""
-    count = -(-length // max(size, 1))
+    count = math.ceil(length / max(size, 1))
     return [slice(length * piece // count, length * (piece + 1) // count) for piece in range(count)]
