@@ -15,12 +15,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from cvxsvm.errors import InputError
-from cvxsvm.options import Options
+from cvxsvm.options import Counter, Options
 from cvxsvm.threads import cores, in_parallel, serial_blas
 
 Answer = TypeVar("Answer")
 CONNECTION_SECONDS = 10
-_QUICK = 0.002
+# Threads that do little between Python's own steps only fight over the GIL. So where there are enough jobs to time,
+# they stay on one thread for as long as they are quick.
+_FEW_JOBS, _QUICK_SECONDS, _JOBS_AVERAGED = 20, 0.002, 8
 # Past the time limit a task only certifies its starting point, so a few hundred of them still get their bounds.
 _GRACE_SECONDS = 0.3
 _WARNINGS = threading.Lock()
@@ -45,28 +47,30 @@ def run_jobs(
             return [work(shared, items[0], options)]
     if _backend() is not None:
         return _through_joblib(work, shared, items, options, noun)
-    done: list[None] = []
+    done = Counter()
     quiet = replace(options, progress=None, memory=options.memory // (min(cores(), len(items)) if threads else 1))
     last_start = math.inf if unreached is None else options.deadline + _GRACE_SECONDS
 
+    def too_late() -> bool:
+        return done.count > 0 and time.monotonic() > last_start
+
     def one(item: Any) -> Any:
-        if done and time.monotonic() > last_start:
+        if too_late():
             return unreached
         answer = work(shared, item, quiet)
-        done.append(None)
-        options.tell(f"{len(done):,} of {len(items):,} {noun} done")
+        done.count += 1
+        options.tell(f"{done.count:,} of {len(items):,} {noun} done")
         return answer
 
-    answers: list[Answer] = []
+    answers: list[Any] = []
     with serial_blas():
-        # Threads that do little between Python's own steps only fight over the GIL, so very quick jobs stay here.
-        usual = 0.0 if len(items) > 20 else math.inf
-        while len(answers) < len(items) and (not threads or usual < _QUICK):
-            if answers and time.monotonic() > last_start:
-                return answers + [unreached] * (len(items) - len(answers))  # type: ignore[list-item]
+        usual = 0.0 if len(items) > _FEW_JOBS else math.inf
+        while len(answers) < len(items) and (not threads or usual < _QUICK_SECONDS):
+            if too_late():
+                return answers + [unreached] * (len(items) - len(answers))
             started = time.perf_counter()
             answers.append(one(items[len(answers)]))
-            usual += (time.perf_counter() - started - usual) / 8
+            usual += (time.perf_counter() - started - usual) / _JOBS_AVERAGED
         return answers + in_parallel(one, items[len(answers) :], options.cancelled)
 
 

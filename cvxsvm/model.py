@@ -19,6 +19,7 @@ from cvxsvm.multiclass import sure_winners, winners
 from cvxsvm.threads import slices
 
 _ENTRIES_FOR_FLOAT32 = 500_000  # With fewer kernel entries, converting the rows costs what it saves.
+_BATCH_NUMBERS, _LEAST_BATCH = 2**22, 1024  # A batch's rows and decisions take about 32 MB, unless it would be tiny.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +71,14 @@ class Model(ReadOnly):
 
     def _batches(self, X: Matrix) -> Iterator[Matrix]:
         width = 0 if sparse.issparse(X) or self.weights is not None else X.shape[1]
-        pieces = slices(X.shape[0], max(2**22 // (width + 4 * len(self.pairs)), 1024))
+        pieces = slices(X.shape[0], max(_BATCH_NUMBERS // (width + 4 * len(self.pairs)), _LEAST_BATCH))
         return (X if len(pieces) == 1 else X[piece] for piece in pieces)
 
     def _codes(self, X: Matrix, break_ties: bool) -> Array:
         """Float32 settles most rows, and those that its rounding could sway are done again."""
         codes, unsure = np.zeros(X.shape[0], dtype=int), np.arange(X.shape[0])
-        expanded = self.weights is None and self.kernel.definite and self.vectors is not None
-        large = expanded and X.shape[0] * self.vectors.shape[0] > _ENTRIES_FOR_FLOAT32  # type: ignore[union-attr]
+        entries = 0 if self.vectors is None or self.weights is not None else X.shape[0] * self.vectors.shape[0]
+        large = entries > _ENTRIES_FOR_FLOAT32 and self.kernel.definite
         if large and (rough := self._expansion(X.shape[1]).rough_scores(X)) is not None:
             scores, errors = rough
             codes, sure = sure_winners(scores + self.intercepts, errors, self.pairs, len(self.classes))
@@ -97,7 +98,7 @@ class Model(ReadOnly):
         if isinstance(self.kernel, Precomputed):
             return dense(X[:, self.vectors[:, 0].astype(int)] @ self.coefficients.T)
         if isinstance(self.kernel, Function):
-            blocks = (self.kernel.values(X[piece], self.vectors) for piece in slices(X.shape[0], 1024))
+            blocks = (self.kernel.values(X[piece], self.vectors) for piece in slices(X.shape[0], _LEAST_BATCH))
             return np.concatenate([block @ self.coefficients.T for block in blocks])
         return self._expansion(X.shape[1]).scores(X)
 

@@ -31,7 +31,7 @@ def positive(name: str, value: object, *, infinite: bool = False) -> float:
 
 @dataclass
 class Counter:
-    """Shared by the copies of an Options that serve one solve."""
+    """A count that its holders share, as the copies of an Options do within one solve."""
 
     count: int = 0
 

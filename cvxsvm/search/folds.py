@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -65,13 +66,14 @@ class Piece:
 def pieces(search: Search, workers: int) -> list[Piece]:
     """As few as keep the workers busy, because folds in one piece share a cache."""
     folds, gammas, tasks = len(search.splits), len(search.gammas), len(search.problem.pairs)
-    wanted = -(-2 * workers // gammas) if workers > 1 else 1
+    wanted = math.ceil(2 * workers / gammas) if workers > 1 else 1  # For each γ; two for a worker even out the load.
     shares = min(tasks, wanted) if search.problem.plain else 1
-    size = 1 if search.folds_differ else -(-folds // min(folds, -(-wanted // shares)))
-    groups = [tuple(range(folds)[part]) for part in slices(folds, size)]
+    batches = min(folds, math.ceil(wanted / shares))
+    size = 1 if search.folds_differ else math.ceil(folds / batches)
+    together = [tuple(range(folds)[part]) for part in slices(folds, size)]
     # The largest γ takes longest, so it starts first.
     order = sorted(range(gammas), key=lambda at: -(search.gammas[at] or 0))
-    return [Piece(gamma, group, share, shares) for gamma in order for group in groups for share in range(shares)]
+    return [Piece(gamma, some, share, shares) for gamma in order for some in together for share in range(shares)]
 
 
 def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int, int], Any]:

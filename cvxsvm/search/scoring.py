@@ -59,5 +59,5 @@ def fold_score(
             scorer(stand_in, X, classes[problem.codes[test]], **{"sample_weight": weights} if weighted else {})
         )
     except (ValueError, AttributeError) as error:
-        hint = "; with many classes, try balanced_accuracy or f1_macro" * (len(classes) > 2)
+        hint = "; with many classes, try balanced_accuracy or f1_macro" if len(classes) > 2 else ""
         raise InputError(f"The scorer cannot be used on these data ({str(error).splitlines()[0]}){hint}.") from error

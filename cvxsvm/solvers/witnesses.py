@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -43,7 +45,7 @@ def from_hulls(task: Task, options: Options) -> Separability:
         batch = _KERNEL_ROWS
     sides = [np.flatnonzero(task.signs == sign) for sign in (1, -1)]
     rows = (
-        np.concatenate([side[:: -(-len(side) // batch)] for side in sides])
+        np.concatenate([side[:: math.ceil(len(side) / batch)] for side in sides])
         if len(task) > batch
         else np.arange(len(task))
     )

@@ -22,14 +22,18 @@ from cvxsvm.errors import InputError
 from cvxsvm.threads import cores, in_parallel, slices
 
 _TILE_ROWS, _TILE_COLUMNS = 512, 512
+ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
+_WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
 
 
 def _row_pieces(rows: int, columns: int, width: int) -> list[slice]:
     """Tiles stay in the processor's cache, and are shared out evenly when that pays for a thread."""
-    if rows * columns * (width + 50) < 6e7:
+    if rows * columns * (width + ENTRY_OVERHEAD) < _WORK_FOR_THREADS:
         return [slice(None)]
-    count = -(-rows // (_TILE_ROWS * max(1, _TILE_COLUMNS // columns)))
-    return slices(rows, -(-rows // (-(-count // cores()) * cores())))
+    rows_in_a_tile = _TILE_ROWS * max(1, _TILE_COLUMNS // columns)
+    threads = cores()
+    pieces_for_a_thread = math.ceil(rows / rows_in_a_tile / threads)
+    return slices(rows, math.ceil(rows / (pieces_for_a_thread * threads)))
 
 
 def tiled_product(kernel: Kernel, left: Points, parts: Sequence[tuple[Points, Array, Any]], outputs: int) -> Array:

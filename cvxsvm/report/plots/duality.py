@@ -65,7 +65,7 @@ def primal_dual(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     )
     line = ax.axline((0, 0), slope=1, color=FAINT, linewidth=1)
     ax.scatter(dual[shown], primal[shown], s=style.dot_size(len(shown)) + 6, color=COLOURS[0], linewidths=0, zorder=3)
-    unique = " (λ is not unique)" * bool(own.main.support and own.main.support.unique is False)
+    unique = " (λ is not unique)" if own.main.support and own.main.support.unique is False else ""
     title = f"Primal against dual, with {pair[0].solver}\nlargest difference {np.abs(primal - dual).max():.0e}{unique}"
     return style.finish(
         ax, title + suffix, ("λ, the dual's variable", "λ, the primal constraint's multiplier"), [(line, "equal")]
@@ -81,7 +81,7 @@ def bounds(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     known = [
         style.certificate_of(own),
         *(run.certificate for run in runs),
-        *(run.certificate for _, run in own.main.extra[:1] * (result.command == "audit")),
+        *(run.certificate for _, run in own.main.extra if result.command == "audit"),
     ]
     optimum = (max(each.lower for each in known) + min(each.upper for each in known)) / 2
     lower, upper = (

@@ -75,7 +75,7 @@ def _sample_note(shown: int, rows: int) -> str:
 
 
 def _names(problem: Any) -> list[str]:
-    scaled = " (scaled)" * (problem.preparation.scale != "none")
+    scaled = "" if problem.preparation.scale == "none" else " (scaled)"
     return [short(name, 44) + scaled for name in problem.feature_names or ("x₁", "x₂")]
 
 
@@ -136,7 +136,7 @@ def _rings(ax: Any, points: Array, free: Array, bound: Array) -> list[tuple[Any,
                 zorder=4,
             )
             handle = Line2D([], [], linestyle="", marker=marker, markersize=9, markerfacecolor="none", color=colour)
-            entries.append((handle, label + " (some)" * (len(drawn) < int(rows.sum()))))
+            entries.append((handle, f"{label} (some)" if len(drawn) < rows.sum() else label))
     return entries
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -41,7 +42,7 @@ def figure(result: Any) -> Figure:
     """Every picture that suits ``result``."""
     drawers = pictures(result)
     columns = max(1, min(len(drawers), 2 if len(drawers) <= 4 else 3)) + (len(drawers) == 3)
-    rows = max(1, -(-len(drawers) // columns))
+    rows = max(1, math.ceil(len(drawers) / columns))
     sheet = Figure(figsize=(style.SIZE[0] * columns, style.SIZE[1] * rows), layout="constrained")
     for number, draw in enumerate(drawers):
         draw(sheet.add_subplot(rows, columns, number + 1))

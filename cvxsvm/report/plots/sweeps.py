@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -51,9 +52,9 @@ def path(result: Any, ax: Any = None, *, show: str = "support") -> Any:
     ax.set(xscale="log", yscale="log" if len(measures) == 1 and values.max() > 30 * values.min() else "linear")
     if len(measures) > 1:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-    return style.finish(
-        ax, title + f", over {len(result.begun)} tasks" * (len(result.begun) > 1), ("C", unit), entries, 2
-    )
+    if len(result.begun) > 1:
+        title += f", over {len(result.begun)} tasks"
+    return style.finish(ax, title, ("C", unit), entries, 2)
 
 
 def tuning(result: Any, ax: Any = None) -> Any:
@@ -89,6 +90,6 @@ def tuning(result: Any, ax: Any = None) -> Any:
         Rectangle(corner, 1, 1, fill=False, edgecolor=style.COLOURS[5], linewidth=3, clip_on=False, zorder=4)
     )
     for axis, values in ((ax.xaxis, Cs), (ax.yaxis, np.array(result.gammas)[up])):
-        places = range(0, len(values), -(-len(values) // 8))
+        places = range(0, len(values), math.ceil(len(values) / 8))
         axis.set_ticks(places, [f"{values[place]:g}" for place in places])
     return style.finish(ax, title, ("C", "γ"), [(best, "best")])

@@ -47,9 +47,8 @@ def summary(result: Result) -> str:
         verified = sum(each.verdict == VERIFIED for each in result.tasks)
         return " ".join([f"{verified:,} of {len(result.tasks):,} tasks are verified.", *task.causes])
     if certificate is None or not math.isfinite(certificate.gap):
-        separability = f"Separability is {task.separability.statement}." * (
-            task.separable is None and math.isinf(result.problem.C)
-        )
+        undecided = task.separable is None and math.isinf(result.problem.C)
+        separability = f"Separability is {task.separability.statement}." if undecided else ""
         return " ".join(task.causes) or " ".join(filter(None, ["No bounds were found.", _reason(task), separability]))
     gap = f"relative gap {small(task.gap)}, tolerance {result.tol:g}"
     if result.command == "audit":
@@ -109,7 +108,9 @@ def _tasks(result: Result) -> Section:
         support = "–" if task.support is None else f"{len(task.support):,}"
         figures = f"{len(task.rows):,}", figure(task.objective), small(task.gap), support
         rows.append((problem_rows.task_name(result.problem, number), *figures, Mark(task.verdict)))
-    notes = [f"These are the {len(shown)} worst of {len(numbers):,}; --json lists all."] * (len(shown) < len(numbers))
+    notes = []
+    if len(shown) < len(numbers):
+        notes.append(f"These are the {len(shown)} worst of {len(numbers):,}; --json lists all.")
     return Section("Tasks", ("Classes", "Rows", "Objective", "Gap", "Support vectors", "Verdict"), rows, notes)
 
 
@@ -197,7 +198,7 @@ def _solution(result: Result, task: TaskResult) -> Section:
             rows.append(("λ", vector(task.multipliers, 12)))
         if support.unique is False:
             notes.append("λ is not unique: right solvers may differ in it, and even in the support vectors.")
-        notes.append("λ is unique. " * bool(support.unique) + "Rows are counted from 0.")
+        notes.append("λ is unique. Rows are counted from 0." if support.unique else "Rows are counted from 0.")
     answer = result.problem.origin and result.problem.origin.answer
     if (
         answer

@@ -25,7 +25,7 @@ def _path_page(path: Path) -> Page:
     sections = [problem_rows.section(path.problem, with_C=False)]
     if len(path.begun) == len(path.tasks) <= _TASKS_SHOWN:
         for number, task in enumerate(path.tasks):
-            name = f" ({problem_rows.task_name(path.problem, number)})" * (len(path.tasks) > 1)
+            name = f" ({problem_rows.task_name(path.problem, number)})" if len(path.tasks) > 1 else ""
             sections.append(_points("Path" + name, [[point] for point in task.points], _hard_note(task)))
     else:
         note = (
@@ -80,10 +80,10 @@ def _hard_note(task: TaskPath) -> str:
 
 def _tuning_page(tuning: Tuning) -> Page:
     means, final = tuning.scores.mean(axis=2), fits.page(tuning.fit)
-    rows = [
-        (f"{C:g}", *(figure(mean, 4) + " *" * ((at, gamma) == tuning.best) for gamma, mean in enumerate(means[at])))
-        for at, C in enumerate(tuning.Cs)
-    ]
+    cells = [[figure(mean, 4) for mean in row] for row in means]
+    best_C, best_gamma = tuning.best
+    cells[best_C][best_gamma] += " *"
+    rows = [(f"{C:g}", *row) for C, row in zip(tuning.Cs, cells, strict=True)]
     notes = ["* marks the best. Having been chosen as the best, its score is a little optimistic for new data."]
     for name, values, at in (("C", tuning.Cs, tuning.best[0]), ("gamma", tuning.gammas, tuning.best[1])):
         if len(values) > 2 and values[at] in (min(values), max(values)):  # type: ignore[type-var]
@@ -92,7 +92,8 @@ def _tuning_page(tuning: Tuning) -> Page:
     grid = Section(f"Mean {tuning.scoring} over {count(tuning.scores.shape[2], 'fold')}", headers, rows, notes)
     chosen = ", ".join(f"{name} = {value:g}" for name, value in tuning.best_params.items())
     summary = f"Best {tuning.scoring} {figure(tuning.best_score, 4)} at {chosen}. Final fit: {final.summary}"
-    summary += " The time limit cut the search short." * (not tuning.complete)
+    if not tuning.complete:
+        summary += " The time limit cut the search short."
     sections = [final.sections[0], grid, *final.sections[1:], *lists.extra_sections(tuning.extras)]
     return Page(problem_rows.title("tune", tuning.problem), sections, Mark(tuning.verdict), summary)
 

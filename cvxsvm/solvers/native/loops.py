@@ -92,10 +92,11 @@ def smo(
         rising[k], falling[k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0
         if rising[k] and (i < 0 or residuals[k] > residuals[i]):
             i = k
-    flat = real(0)
+    # A pair's curvature is never taken to be below the rounding of a typical entry.
+    precision, flat = 1e-7 if K.itemsize == 4 else 1e-14, real(0)
     for k in range(count):
-        flat += diagonal[k] * real((1e-7 if K.itemsize == 4 else 1e-14) / count)
-    unit = real(1e-7 if K.itemsize == 4 else 1e-14) / flat
+        flat += diagonal[k] * real(precision / count)
+    unit = real(precision) / flat
     for step in range(steps if i >= 0 else 0):
         top, row, own = residuals[i], _row(K, slots, blocks, i), diagonal[i]
         best, widest = np.int32(0), np.int32(0)

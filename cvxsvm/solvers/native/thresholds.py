@@ -46,7 +46,6 @@ END_GAME = 0.1  # Below this violation the free rows are nearly right, so waitin
 SHRINK_BELOW = 0.4  # With a smaller share of the rows still live, working on them alone pays for the copy.
 TREND_MEMORY = 10  # Rounds in the running mean of the residuals.
 CHEAP_MATRIX = 4e8  # Multiplications. A whole matrix for less takes no longer than the rounds that would avoid it.
-ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
 WIDE, FAIRLY_WIDE = 200, 40  # From so many multiplications an entry, reading a column back beats computing it again,
 FEW_ROWS, FEW_ROWS_REUSED = 5000, 8000  # the second only while the columns are short or will serve many solves.
 LEAST_CACHE = 1024  # Columns. Fewer do not hold one block.

@@ -77,7 +77,9 @@ class Face:
         if not unmet.any():
             return None
         change = self._change(-self.coupling @ unmet, unmet)
-        return change, self._combined(change) * (not isinstance(self.gram, LinearGram))
+        if isinstance(self.gram, LinearGram):  # w is a variable of its own, which the ray leaves exactly alone.
+            return change, np.zeros(self.gram.X.shape[1])
+        return change, self._combined(change)
 
     def step(self, residuals: Array, drift: Array | None) -> tuple[Array, Array]:
         """The changes of β and w that reach the face's optimum. ``drift`` is Σβᵢφᵢ − w."""

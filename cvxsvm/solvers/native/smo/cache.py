@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
+from cvxsvm.data.gram.tiles import ENTRY_OVERHEAD
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.threads import cores, in_parallel, slices
 
@@ -38,7 +40,7 @@ class KernelColumns:
     def __init__(self, gram: KernelGram, dtype: Any) -> None:
         self.gram, self.dtype = gram, dtype
         # Whether the whole matrix takes less time than the rounds that would avoid it.
-        self.cheap = len(gram) ** 2 * (gram.width + thresholds.ENTRY_OVERHEAD) < thresholds.CHEAP_MATRIX
+        self.cheap = len(gram) ** 2 * (gram.width + ENTRY_OVERHEAD) < thresholds.CHEAP_MATRIX
 
     def whole(self, free: int) -> Rows | None:
         """The whole matrix, if SMO had best run on all rows at once."""
@@ -104,7 +106,8 @@ class CachedKernelColumns(KernelColumns):
         count, held = len(self.gram), self.slot_of[columns] >= 0
         slots, amounts = self.slot_of[columns[held]], coefficients[held].astype(self.dtype)
         total = np.zeros(count, self.dtype)
-        pieces = slices(count, -(-count // cores()) if count * len(slots) > thresholds.THREADED_ENTRIES else count)
+        threads = cores() if count * len(slots) > thresholds.THREADED_ENTRIES else 1
+        pieces = slices(count, math.ceil(count / threads))
         in_parallel(lambda piece: accumulate(self.store, slots, amounts, piece.start, total[piece]), pieces)
         return total if held.all() else total + super().product(columns[~held], coefficients[~held])
 
