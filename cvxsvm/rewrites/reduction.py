@@ -20,7 +20,8 @@ from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate
 
 # In case the guess is a little wrong, this many more rows are kept than it has free, and an eighth as many again.
-_SPARE_ROWS = 20
+_SPARE_ROWS, _FREE_PER_SPARE = 20, 8
+_HARMLESS_SHARE = 0.1  # Of the tolerance. A row no further than this on the wrong side cannot spoil the gap.
 _LEAST_WIDENING = 100  # Otherwise the kept rows at most double each time.
 
 
@@ -34,7 +35,7 @@ class Reduction:
     def around(cls, task: Task, guess: Certificate) -> Reduction:
         free, distance = task.free(guess.multipliers), np.abs(task.residuals(guess.margins))
         distance[free] = -1
-        count = min(len(free) + len(free) // 8 + _SPARE_ROWS, len(task))
+        count = min(len(free) + len(free) // _FREE_PER_SPARE + _SPARE_ROWS, len(task))
         kept = np.zeros(len(task), dtype=bool)
         kept[np.argpartition(distance, count - 1)[:count]] = True
         low, high = task.box
@@ -46,7 +47,7 @@ class Reduction:
         """Also keep the rows that a restored answer puts on the wrong side of their kink, the worst first."""
         residuals = self.full.residuals(certificate.margins) + certificate.intercept - intercept  # At the solver's b.
         error = np.where(self.at_high, -residuals, residuals) * ~self.kept
-        offenders = np.flatnonzero(error > certificate.tol / 10)
+        offenders = np.flatnonzero(error > _HARMLESS_SHARE * certificate.tol)
         if not len(offenders):
             return None
         kept = self.kept.copy()

@@ -18,7 +18,12 @@ from cvxsvm.verifier.hulls import faithful_columns
 from cvxsvm.verifier.separability import Separability, check_overlap, check_separator
 from cvxsvm.verifier.support import is_another_optimum, on_margin
 
+# Each search is cubic in one of these, so beyond them it is not tried.
 _KERNEL_ROWS, _LINEAR_COLUMNS, _MARGIN_ROWS = 300, 600, 1500
+_ROWS_PER_COLUMN = 6  # Random rows stop being separable at two for a column, so this many show most overlaps at once.
+_ROUNDS, _HULL_STEPS_PER_ROW, _CONE_STEPS_PER_ROW = 40, 30, 50  # Backstops against cycling.
+# Relative sizes below which a number is taken for rounding.
+_FLAT_AXIS, _NO_SHARE, _NO_CHANGE, _NO_RESIDUAL = 1e-13, 1e-15, 1e-12, 1e-9
 
 
 def from_twins(task: Task) -> Separability:
@@ -38,7 +43,7 @@ def from_hulls(task: Task, options: Options) -> Separability:
     if isinstance(gram, LinearGram):
         if gram.X.shape[1] > _LINEAR_COLUMNS and (len(task) > _KERNEL_ROWS or not sparse.issparse(gram.X)):
             return Separability()
-        batch = max(6 * min(gram.X.shape[1], _LINEAR_COLUMNS), _KERNEL_ROWS)
+        batch = max(_ROWS_PER_COLUMN * min(gram.X.shape[1], _LINEAR_COLUMNS), _KERNEL_ROWS)
     elif len(task) > _KERNEL_ROWS and gram.positive:  # type: ignore[attr-defined]
         return Separability()  # Any few hundred rows are separable under such a kernel.
     else:
@@ -49,7 +54,7 @@ def from_hulls(task: Task, options: Options) -> Separability:
         if len(task) > batch
         else np.arange(len(task))
     )
-    for _ in range(40):
+    for _ in range(_ROUNDS):
         part = task.subset(rows)
         features = part.gram.features()
         shares, direction = _nearest_hull_points(features.matrix, part.signs)
@@ -81,14 +86,15 @@ def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
     sizes = np.abs(X).max(axis=0)
     sizes[sizes == 0] = 1.0
     _, values, axes = np.linalg.svd(X / sizes, full_matrices=False)
-    rank = np.count_nonzero(values > 1e-13 * values.max(initial=0))
+    rank = np.count_nonzero(values > _FLAT_AXIS * values.max(initial=0))
     whiten = axes[:rank].T / values[:rank] / sizes[:, None] * np.sqrt(len(X))
     Z = np.column_stack([X @ whiten, np.ones(len(X))]) * signs[:, None]
+    system, right = np.vstack([Z.T, np.ones(len(Z))]), np.append(np.zeros(rank + 1), 1.0)
     try:
-        shares, _ = nnls(np.vstack([Z.T, np.ones(len(Z))]), np.append(np.zeros(rank + 1), 1.0), maxiter=30 * len(Z))
+        shares, _ = nnls(system, right, maxiter=_HULL_STEPS_PER_ROW * len(Z))
     except RuntimeError:
         shares = np.zeros(len(Z))
-    shares[shares < 1e-15] = 0.0
+    shares[shares < _NO_SHARE] = 0.0
     # The residual is a separator too, but it loses twice as many digits when the margin is thin.
     normal = np.linalg.lstsq(Z[shares > 0], np.ones(np.count_nonzero(shares)))[0]
     direction = np.zeros(features.shape[1])
@@ -141,13 +147,13 @@ def _feasible_direction(directions: Array, inward: Array) -> Array | None:
     if not len(bounded):
         return directions[:, 0].copy()
     left, values, right = np.linalg.svd(bounded, full_matrices=len(bounded) < bounded.shape[1])
-    if len(values) < bounded.shape[1] or values[-1] < 1e-9:
+    if len(values) < bounded.shape[1] or values[-1] < _NO_RESIDUAL:
         change = directions @ right[-1]
     else:  # Look for u ≥ 0, Σu = 1 in the range of the bounded.
         outside = np.vstack([np.eye(len(left)) - left @ left.T, np.ones(len(left))])
-        moves, residual = nnls(outside, np.append(np.zeros(len(left)), 1.0), maxiter=50 * len(left))
-        if residual > 1e-9:
+        moves, residual = nnls(outside, np.append(np.zeros(len(left)), 1.0), maxiter=_CONE_STEPS_PER_ROW * len(left))
+        if residual > _NO_RESIDUAL:
             return None
         change = directions @ (right.T @ (left.T @ moves / values))
-    change[np.abs(change) < 1e-12 * np.abs(change).max()] = 0.0
+    change[np.abs(change) < _NO_CHANGE * np.abs(change).max()] = 0.0
     return change

@@ -84,7 +84,9 @@ class Box:
         """A violation small enough for that relative gap, if it is spread over the free rows."""
         total = self.total
         room = np.minimum(self.high - self.low, total)[self.free].sum()
-        allowed = gap * min(4 * total / room, thresholds.MOST_VIOLATION_PER_GAP) if room else gap
+        allowed = (
+            gap * min(thresholds.VIOLATION_PER_GAP * total / room, thresholds.MOST_VIOLATION_PER_GAP) if room else gap
+        )
         return max(allowed, thresholds.LEAST_VIOLATION)
 
     def gap(self, intercept: float) -> float:

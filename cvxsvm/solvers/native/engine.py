@@ -145,7 +145,7 @@ class Native:
                 break
             own, sound = self._own(task), last.gap < thresholds.GAP_WORTH_RESUMING
             box = self._resumed(task, own, last) if sound else Box.of(own)
-            tighter = options.tol / 10**attempt
+            tighter = options.tol / thresholds.TIGHTENING**attempt
             weights = self.engine.improve(box, last.weights if sound else None, tighter, options, again=True)
             seen.append(certify_mended(task, self._solution(task, own, box, weights), options.tol, intercept="middle"))
         return seen

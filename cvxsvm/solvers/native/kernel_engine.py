@@ -36,7 +36,7 @@ class KernelEngine:
             rows = np.flatnonzero(box.low < box.high)
             part, K = box[rows], self.gram.block(rows, rows)
             part.residuals = self.targets[rows] - K @ part.beta
-            by_factor(K, part, tol / 100, options)
+            by_factor(K, part, thresholds.TINY_AIM * tol, options)
             box.beta[rows], box.residuals[rows] = part.beta, part.residuals
         elif again and box.violation() < thresholds.NEARLY_DONE:
             self._finish(box, box.violation(), tol, options)
@@ -48,11 +48,12 @@ class KernelEngine:
     def sketch(self, box: Box, weights: Array | None, options: Options, *, signs_only: bool) -> Array:
         """A fold's fit. The rows without bounds are being tested, and it may be enough to settle their signs."""
         if self.tiny:
-            return self.improve(box, weights, 10 * thresholds.FOLD_GAP, options, again=False)
+            return self.improve(box, weights, thresholds.NEAR_MISS * thresholds.FOLD_GAP, options, again=False)
         if not signs_only:
-            for _ in range(3):
-                self._finish(box, self._approach(box, thresholds.ROUGH / 3, options), thresholds.FOLD_GAP, options)
-                if box.violation() < 10 * self._noise(box) + thresholds.FOLD_VIOLATION:
+            for _ in range(thresholds.FOLD_ATTEMPTS):
+                reach = self._approach(box, thresholds.ROUGH / thresholds.FOLD_TIGHTENING, options)
+                self._finish(box, reach, thresholds.FOLD_GAP, options)
+                if box.violation() < thresholds.NEAR_MISS * self._noise(box) + thresholds.FOLD_VIOLATION:
                     break
             return box.beta.copy()
         tested, target = np.flatnonzero(box.low == box.high), thresholds.ROUGH
@@ -64,7 +65,8 @@ class KernelEngine:
             if reach > target or target < thresholds.FINEST_FLOAT32:
                 self._finish(box, reach, thresholds.FOLD_GAP_FOR_SIGNS, options)
                 break
-            target = max(min(nearest / 4, target / 3), thresholds.FOLD_VIOLATION)
+            settling = nearest / (thresholds.SIGNS_SETTLED + 1)
+            target = max(min(settling, target / thresholds.FOLD_TIGHTENING), thresholds.FOLD_VIOLATION)
         return box.beta.copy()
 
     def _approach(self, box: Box, target: float, options: Options) -> float:
@@ -101,7 +103,7 @@ class KernelEngine:
     def _rough_columns(self, options: Options) -> KernelColumns:
         if self.sharing is not None:
             return self.sharing.columns(self.gram, self.targets, options.memory // 2, largest_block(options))
-        return columns_for(self.gram, np.float32, options.memory * 2 // 3, reused=self.reused)
+        return columns_for(self.gram, np.float32, int(thresholds.CACHE_SHARE * options.memory), reused=self.reused)
 
     def _noise(self, box: Box) -> float:
         """About what float32 has cost the residuals."""
@@ -115,8 +117,8 @@ class KernelEngine:
         outside = box.beta.copy()
         outside[near] = 0
         part.residuals = self.targets[near] - self.gram.scores(outside, near)
-        target = part.violation_for(tol / 4)
-        cached = 0 if self.columns is None else 4 * self.columns.filled * len(box)
+        target = part.violation_for(thresholds.AIM * tol)
+        cached = 0 if self.columns is None else np.float32().itemsize * self.columns.filled * len(box)
         options = replace(options, memory=options.memory - cached)
         if len(near) <= LARGEST_WHOLE and fits(len(near), _BLOCK_BYTES, options):
             rows = np.arange(len(near))
@@ -127,7 +129,7 @@ class KernelEngine:
         else:
             part.residuals -= gram.scores(part.beta)
             self._refine(gram, part, target, options)
-        if part.violation() > 10 * target and len(near) > largest_block(options):
+        if part.violation() > thresholds.NEAR_MISS * target and len(near) > largest_block(options):
             descend(columns_for(gram, np.float64, options.memory // 2, reused=True), part, target, options)
         if self.reused:  # The next solve starts from here, so the other rows must follow.
             change = part.beta - box.beta[near]
@@ -139,7 +141,7 @@ class KernelEngine:
         """Float32 corrections against float64 residuals, for a matrix that is too large to hold."""
         if not self.single:
             return
-        columns = columns_for(gram, np.float32, options.memory * 2 // 3, reused=True)
+        columns = columns_for(gram, np.float32, int(thresholds.CACHE_SHARE * options.memory), reused=True)
 
         def correct(goal: float) -> bool:
             descend(columns, box, goal, options)

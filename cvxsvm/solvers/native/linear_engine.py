@@ -15,6 +15,7 @@ from cvxsvm.solvers.native.kernel_engine import KernelEngine
 from cvxsvm.solvers.native.newton.proximal import Newton, first_sigma
 
 _GOLDEN = 0.6180339887498949  # Its multiples fall evenly, whatever period the rows' order has.
+_PRODUCT_BYTES = 16  # For each entry of XXᵀ: itself in float64, and as much again for the work on it.
 
 
 class LinearEngine:
@@ -31,28 +32,21 @@ class LinearEngine:
                 from cvxsvm.solvers.native.coordinate import coordinate_descent
 
                 return coordinate_descent(self.gram, self.targets, box, tol, options)
-            if count < 2 * width and 16 * count**2 < options.memory:
+            if count < 2 * width and _PRODUCT_BYTES * count**2 < options.memory:
                 return self._through_products(box, tol, options)
         if weights is None:
             weights, intercept, sigma = self._start(box, options)
         else:
-            intercept, sigma = (
-                box.intercept(),
-                max(first_sigma(self.gram, box), thresholds.RESUMED_SIGMA * float(np.abs(box.beta).max())),
-            )
+            intercept = box.intercept()
+            sigma = max(first_sigma(self.gram, box), thresholds.RESUMED_SIGMA * float(np.abs(box.beta).max()))
         drift = self.gram.combine(box.beta) - weights if box.beta.any() else -weights
-        weights = weights + Newton(self.gram, box, drift, intercept, sigma, options).run(tol / 4).moved
+        weights = weights + Newton(self.gram, box, drift, intercept, sigma, options).run(thresholds.AIM * tol).moved
         box.rebalance(0.0)
         if again or count <= thresholds.POLISHED_ROWS:
             box.residuals = self.targets - self.gram.scores(weights)
             trial = box[np.arange(count)]
-            polished, done = active_set(
-                self.gram,
-                trial,
-                weights,
-                affordable_steps(box, thresholds.AMPLE_WORK if again else thresholds.QUICK_WORK),
-                options,
-            )
+            steps = affordable_steps(box, thresholds.AMPLE_WORK if again else thresholds.QUICK_WORK)
+            polished, done = active_set(self.gram, trial, weights, steps, options)
             if done or trial.gap(trial.intercept()) < box.gap(box.intercept()):
                 weights, box.beta, box.residuals = polished, trial.beta, trial.residuals
         return weights
@@ -61,7 +55,7 @@ class LinearEngine:
         """A fold's fit. Here a loose answer costs as much as a tight one."""
         loose = thresholds.FOLD_GAP_FOR_SIGNS
         weights = self.improve(box, weights, loose if signs_only else thresholds.FOLD_GAP, options, again=False)
-        if box.gap(box.intercept()) < 10 * loose:
+        if box.gap(box.intercept()) < thresholds.NEAR_MISS * loose:
             return weights
         return self.improve(box, weights, loose, options, again=True)
 

@@ -15,6 +15,8 @@ from cvxsvm.arrays import Array
 INDEX_BITS = 15
 _INDEX = np.int32(2**INDEX_BITS - 1)
 _SCORE = np.int32(-(2**INDEX_BITS))
+# Knuth's linear congruential generator, written out so that a shuffle is the same in every thread and every run.
+_SEED, _MULTIPLIER, _INCREMENT = map(np.uint64, (88172645463325252, 6364136223846793005, 1442695040888963407))
 
 
 _inner: Any = numba.njit(nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
@@ -167,12 +169,12 @@ def coordinate_sweeps(
 
     Σβ = 0 is kept by an augmented Lagrangian, whose multiplier is the intercept, which is returned.
     """
-    count, imbalance, previous, state = len(order), 0.0, np.inf, np.uint64(88172645463325252)
+    count, imbalance, previous, state = len(order), 0.0, np.inf, _SEED
     for value in beta:
         imbalance += value
     while previous > target and work > 0 and count:
         for at in range(count - 1, 0, -1):
-            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            state = state * _MULTIPLIER + _INCREMENT
             other = ((state >> np.uint64(32)) * np.uint64(at + 1)) >> np.uint64(32)
             order[at], order[other] = order[other], order[at]
         worst, kept = 0.0, 0

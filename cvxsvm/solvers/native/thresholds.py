@@ -6,7 +6,7 @@ with optimality, on the scale of the margins.
 
 # The driver.
 TINY = 300  # Up to this many rows in all, NumPy alone finishes before Numba would have loaded.
-ATTEMPTS = 5  # Each asks for a tenth of the last one's gap; beyond that the target is below rounding.
+ATTEMPTS, TIGHTENING = 5, 10  # Each asks for a tenth of the last one's gap; beyond that the target is below rounding.
 GAP_WORTH_RESUMING = 0.9  # An answer with a larger gap is a worse start than 0.
 CLOSE_GAP = 1e-3  # Within this of the optimum, shortening w gains nothing and another attempt may still succeed.
 CERTIFIED_TOGETHER = 32  # Points of a path in one pass. With more columns, the product costs as much as the kernel.
@@ -14,8 +14,13 @@ SCORES_HELD = 2**23  # For those points, which is 64 MB.
 BOUND_SHARE_FOR_SCALING = 0.3  # Of Σ|β|. Below it the free rows set w, and scaling β with C would overshoot.
 HARD_GROWTH, HARD_STEPS = 100.0, 20  # The hard margin is sought at C = 100, 100², … over the mean of Kᵢᵢ.
 HARD_LARGEST_SUM = 1e14  # Of Σ|β|·Kᵢᵢ, whose rounding is then a hundredth of a margin.
+VIOLATION_PER_GAP = 4  # On average a free row is half the violation from b, and has half its room to move.
 MOST_VIOLATION_PER_GAP = 50.0  # Few free rows make a violation cheap, but the gap's estimate is rough.
 LEAST_VIOLATION = 1e-14  # Residuals near 1 are not known better.
+AIM = 1 / 4  # Of the tolerance. The engine only estimates the gap, and the verifier adds its rounding.
+TINY_AIM = 1 / 100  # Likewise, where a few more steps cost less than a second attempt.
+LIVE_REACH = 0.5  # Rows further than half a margin from moving sit out a round.
+NEAR_MISS = 10  # An answer within this factor of its target is not worth another method.
 
 # Kernels: float32 first, and then float64 near the margin.
 ROUGH = 3e-3  # The violation at which the rows near the margin have mostly been found.
@@ -31,12 +36,18 @@ SIGNS_SETTLED = 3  # A tested row this many uncertainties from the boundary keep
 FINEST_FLOAT32 = 1e-5  # A smaller violation is left to float64.
 FOLD_GAP_FOR_SIGNS, FOLD_GAP = 1e-7, 1e-10  # A score from decisions moves with the root of the gap.
 FOLD_VIOLATION = 1e-6  # Likewise: a fold that ends above this is solved again.
+FOLD_ATTEMPTS = 3  # Each finds more of the rows near the margin.
+FOLD_TIGHTENING = 3  # A fold's target falls by at least this factor each time.
 REFINEMENT, LARGE_REFINEMENT = 1000, 3000  # What one float32 correction is asked to divide the violation by.
+REFINEMENT_AIM = 0.8  # Of the target, as a correction's own residuals are rough.
 ROWS_FOR_REFINEMENT = 500  # A smaller block stays in the processor's cache in float64 too.
 
 # Decomposition.
 LARGEST_BLOCK, SMALLEST_BLOCK = 4600, 256  # Rows. The largest is 85 MB in float32.
 FRESH_ROWS = 512  # Violators that join the free rows in a block: a tile's width.
+COLD_FRESH_ROWS = 128  # From β = 0 every row violates, and a few mend the rest.
+BLOCK_PER_FRESH_ROW = 3  # Two draws of fresh rows still leave a third of the block to the free ones.
+DRAWN_PER_VIOLATOR, SPARE_DRAWN = 1.25, 8  # Where violators are few, rows that may soon be join them.
 BLOCK_REDUCTION = 30  # A block is solved to this fraction of the violation, as the other rows will disturb it anyway.
 SMO_STEPS_PER_ROW, SMO_SPARE_ROWS = 30, 1000  # A block that needs more steps is too ill-conditioned for SMO.
 SMO_BURST = 100_000_000  # Entries visited between looks at the clock.
@@ -49,6 +60,11 @@ CHEAP_MATRIX = 4e8  # Multiplications. A whole matrix for less takes no longer t
 WIDE, FAIRLY_WIDE = 200, 40  # From so many multiplications an entry, reading a column back beats computing it again,
 FEW_ROWS, FEW_ROWS_REUSED = 5000, 8000  # the second only while the columns are short or will serve many solves.
 LEAST_CACHE = 1024  # Columns. Fewer do not hold one block.
+CACHE_SHARE = 2 / 3  # Of the memory budget. The rest is for the block.
+REFILLED_COLUMNS = 256  # Replaced at a time, which bounds the copy that scattered slots need.
+FREE_SHARE_FOR_WHOLE = 1 / 3  # With more of the rows free, most columns will be needed anyway.
+SMO_TURNS = 1, 4  # On a block, SMO gets two turns, of so many times what a few factorisations would take.
+FACES_FOR_A_TURN = 10  # The active-set method's steps after a turn, times that number.
 THREADED_ENTRIES = 2e6  # Less work does not pay for waking a thread.
 
 # The linear kernel.
@@ -69,21 +85,43 @@ LARGEST_SIGMA = 1e7  # Times the largest |β|. The rounding in β is σ times th
 SIGMA_GROWTH_EASY, SIGMA_GROWTH, SIGMA_GROWTH_HARD = 25, 5, 3  # σ grows faster after a round of fewer steps:
 EASY_STEPS, HARD_STEPS_IN_A_ROUND = 2, 12  # at most the first, or at least the second.
 SCREENED_ENTRIES = 100_000  # With less work in a pass over the rows, choosing among them costs more than it saves.
+SCREENED_ROWS_PER_COLUMN = 4  # With fewer, most rows are near the corner anyway.
+SPARSE_COST = 4  # A non-zero takes about as long as so many dense entries.
 FIRST_REACH, WIDENINGS = 0.5, 12  # Rows further than half a margin from the corner are at first left out of a round.
 DIRECT_SPARSE, DIRECT_DENSE = 2500, 10_000  # Larger systems are solved by conjugate gradients.
 ALWAYS_BY_COLUMNS, ALWAYS_BY_COLUMNS_COMPILED = 150, 400  # So narrow a system is cheap however few rows it has.
 COMPILED_HESSIAN, THREADED_PRODUCT = 100_000, 2**22  # Entries that pay for loading Numba, and for a thread.
 RIDGE = 1e-14  # Relative to the diagonal: just above what rounding takes from it.
-EXACT_SEARCH = 1e-6  # A line search that leaves this share of the slope has found the minimum.
+EXACT_SEARCH = 1e-6  # A line search that leaves this share of the slope has found the minimum,
+GOOD_SEARCH = 1 / 5  # and one that leaves this share has gone far enough.
+SEARCH_GROWTH, SEARCH_TRIES = 4, 30  # A step that falls short grows so, until it spans float64's digits.
+ROUND_ACCURACY = 1 / 100  # A round ends when a step would gain this share of its proximal term,
+LEAST_GAIN = 1e-9  # or this share of the gap that is allowed.
+COLUMNS_PER_ROW = 1.5  # The columns' system is kept up to date cheaply, so it may be this much the larger.
+ENTRIES_SUMMED, LEAST_ROWS_SUMMED = 2**17, 512  # At a time, so that the dense copy stays in the processor's cache.
+ITERATIVE_ACCURACY, ITERATIVE_STEPS = 1e-3, 500  # A rough direction still descends, and the line search is exact.
+RIDGE_GROWTH, RIDGE_TRIES, LEAST_RIDGE = 100, 12, 1e-15  # From rounding's size to well above the diagonal's.
 
 # Coordinate descent.
 STIFFNESS = 0.01  # Of the penalty on Σβ, relative to a row's curvature. A larger one slows every step.
 COORDINATE_BURST = 2e8  # Non-zeros visited between looks at the clock.
 COORDINATE_STALLS = 25  # Rounds without halving the gap before Newton's method takes over.
+FIRST_VIOLATION, FIRST_SWEEPS = 0.1, 5  # The first round only sorts the rows roughly, in so many passes.
+LATER_SWEEPS, ROW_OVERHEAD = 6, 10  # Passes over the live rows, where a row costs so many non-zeros to reach.
+ROUND_REDUCTION = 100  # The most by which a round is asked to divide the violation.
+FACE_REDUCTION = 1e-3  # The most that is asked of conjugate gradients, as the face may still change.
+STEP_LENGTHS = 1.0, 0.5, 0.2  # Clipping to the box can spoil the whole step.
 LONG_RUN, SHORT_RUN = 80, 15  # Steps of conjugate gradients on a face that has, or has not, stayed the same.
 
 # The active-set method.
 AMPLE_WORK, BLOCK_WORK, QUICK_WORK = 3e10, 3e9, 3e8  # Multiplications allowed for factorisations: seconds to moments.
-MANY_AT_ONCE = 60  # From this many free rows, a factorisation is dear enough to change several rows for each.
+FACTORISATION_OVERHEAD = 200  # Rows that stand for the fixed cost of one.
+FACES_PER_ROW, SPARE_FACES, LEAST_FACES = 10, 100, 3  # More would be cycling, and fewer can mend nothing.
+MANY_AT_ONCE = 60  # From this many free rows, a factorisation is dear enough to change several rows for each,
+ROWS_PER_ENTRANT = 8  # but only one for so many free rows, or most would leave again.
+NOISE_ROUNDINGS = 8  # A residual within so many roundings of its terms' size counts as 0.
+NOISY_DRIFT = 1e-10  # From so much rounding in a margin, the rounding in Σβᵢφᵢ must not steer w.
+DEPENDENT_ROUNDINGS = 1e3  # A row of length 1 within so many roundings of the others' span depends on them.
 QR_ENTRIES = 200_000  # Up to here, a face is factorised from the rows, which does not square the conditioning.
-DUST = 1e-11  # A β this near an end of its box, relative to the largest, is rounding.
+DUST = 1e-11  # A β this near an end of its box, relative to the largest, is rounding,
+DUST_IN_A_MARGIN = 1e-9  # if putting it there moves its own margin by no more than this.

@@ -108,7 +108,8 @@ class FeatureFace(Face):
         lengths = np.linalg.norm(unit, axis=0)
         lengths[lengths == 0] = 1
         upper, order = qr(unit / lengths, mode="r", pivoting=True, check_finite=False)
-        self._split(upper * lengths[order], order, int(np.sum(np.abs(upper.diagonal()) > 1e3 * ROUNDING)))
+        rank = int(np.sum(np.abs(upper.diagonal()) > thresholds.DEPENDENT_ROUNDINGS * ROUNDING))
+        self._split(upper * lengths[order], order, rank)
         self.axes, self.upper, order = qr(
             differences[:, self.basis], mode="economic", pivoting=True, check_finite=False
         )

@@ -14,7 +14,9 @@ from cvxsvm.solvers.native.box import Box
 
 def affordable_steps(box: Box, work: float = thresholds.AMPLE_WORK) -> int:
     """How often the free block may be factorised."""
-    return int(min(100 + 10 * len(box), 3 + work / (len(box.free) + 200) ** 3))
+    each = (len(box.free) + thresholds.FACTORISATION_OVERHEAD) ** 3
+    useful = thresholds.SPARE_FACES + thresholds.FACES_PER_ROW * len(box)
+    return int(min(useful, thresholds.LEAST_FACES + work / each))
 
 
 def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Options) -> tuple[Array, bool]:
@@ -23,7 +25,7 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
     weights, working, face = weights.copy(), box.free, None
     refinements, entered, refused = 0, 1, np.zeros(len(box), dtype=bool)
     together = not linear  # Whether to let many violators in at once.
-    while not options.expired and 8 * len(working) ** 2 <= options.memory:
+    while not options.expired and box.beta.itemsize * len(working) ** 2 <= options.memory:
         noise = _noise(gram, box, weights, working)
         if len(working):
             if face is None:  # The row with the most room takes up the others' changes.
@@ -53,16 +55,11 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
         urges[working] = urges[refused] = -np.inf
         if urges.max() <= noise:
             return (weights if linear else box.beta.copy()), not refused.any()
-        entered = (
-            min(int(np.sum(urges > noise)), len(working) // 8)
-            if together and len(working) >= thresholds.MANY_AT_ONCE
-            else 1
-        )
-        working, face, refinements = (
-            np.append(working, np.argsort(-urges)[:entered] if entered > 1 else urges.argmax()),
-            None,
-            0,
-        )
+        entered = 1
+        if together and len(working) >= thresholds.MANY_AT_ONCE:
+            entered = min(int(np.sum(urges > noise)), len(working) // thresholds.ROWS_PER_ENTRANT)
+        working = np.append(working, np.argsort(-urges)[:entered] if entered > 1 else urges.argmax())
+        face, refinements = None, 0
     return (weights if linear else box.beta.copy()), False
 
 
@@ -73,14 +70,14 @@ def _noise(gram: Gram, box: Box, weights: Array, working: Array) -> float:
     else:
         lengths = np.sqrt(np.abs(gram.diagonal))
         size = lengths[working].max(initial=0) * np.linalg.norm(lengths * box.beta)
-    return 8 * ROUNDING * (1 + float(size))
+    return thresholds.NOISE_ROUNDINGS * ROUNDING * (1 + float(size))
 
 
 def _drift(gram: Gram, box: Box, weights: Array) -> Array:
     """Σβᵢφᵢ − w, without the parts that are only the rounding of that sum."""
     assert isinstance(gram, LinearGram)
     drift = gram.combine(box.beta) - weights
-    if ROUNDING * (np.abs(box.beta) @ gram.diagonal) > 1e-10:
+    if ROUNDING * (np.abs(box.beta) @ gram.diagonal) > thresholds.NOISY_DRIFT:
         drift[np.abs(drift) <= ROUNDING * (abs(gram.X).T @ np.abs(box.beta))] = 0
     return drift
 
@@ -114,7 +111,7 @@ def _sweep_dust(gram: Gram, box: Box, weights: Array, working: Array) -> Array:
     beta, low, high = box.beta[working], box.low[working], box.high[working]
     nearest = np.where(beta - low < high - beta, low, high)
     distance, largest = np.abs(beta - nearest), np.abs(beta).max()
-    dust = (distance <= thresholds.DUST * largest) & (distance * gram.diagonal[working] <= 100 * thresholds.DUST)
+    dust = (distance <= thresholds.DUST * largest) & (distance * gram.diagonal[working] <= thresholds.DUST_IN_A_MARGIN)
     if dust.any():
         change = np.zeros(len(box))
         change[working[dust]] = (nearest - beta)[dust]

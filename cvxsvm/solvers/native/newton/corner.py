@@ -56,7 +56,12 @@ class Corner:
             imbalance += float(change.sum())
             self.shift, self.intercept_change = self.shift + length * direction, self.intercept_change + length * rise
             travelled = beta - anchor
-            if exact or self.escaped or slope < max(float(travelled @ travelled) / self.sigma / 100, 1e-9 * slack):
+            proximal = float(travelled @ travelled) / self.sigma
+            if (
+                exact
+                or self.escaped
+                or slope < max(thresholds.ROUND_ACCURACY * proximal, thresholds.LEAST_GAIN * slack)
+            ):
                 break
             if reach < np.inf and np.linalg.norm(self.pushed - start) > self.sigma * limit:
                 self.escaped = True
@@ -66,14 +71,14 @@ class Corner:
     def _search(self, effect: Array, slope: float, curvature: float) -> tuple[float, bool]:
         """The exact minimum along a direction, and whether that is the whole Newton step."""
         speed, end = self.sigma * effect, 1.0
-        for _ in range(30):
+        for _ in range(thresholds.SEARCH_TRIES):
             change = self._clipped(self.pushed - end * speed) - self.beta
             left = slope - end * curvature + float(effect @ change)
-            if -thresholds.EXACT_SEARCH * slope <= left < slope / 5:
+            if -thresholds.EXACT_SEARCH * slope <= left < thresholds.GOOD_SEARCH * slope:
                 return end, end == 1 and left <= thresholds.EXACT_SEARCH * slope
             if not left > 0:
                 break
-            end *= 4
+            end *= thresholds.SEARCH_GROWTH
         # Each row that moves adds curvature between the two lengths at which it crosses its bounds.
         rows = (change != 0).nonzero()[0]
         speed, pushed = speed[rows], self.pushed[rows]

@@ -10,15 +10,16 @@ from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.matrices import dense, take_rows
 from cvxsvm.solvers.native import thresholds
 
+_SYSTEM_BYTES = 24  # For each entry: XᵀX, the system, and its factor.
+
 
 class Hessian:
     def __init__(self, X: Matrix, sigma: float, memory: int, compiled: bool) -> None:
         """``compiled`` is for sparse rows with sorted indices, and sums the lower triangle only."""
         self.compiled = compiled
         self.X, self.sigma, self.width = X, sigma, X.shape[1]
-        self.direct = min(
-            thresholds.DIRECT_SPARSE if sparse.issparse(X) else thresholds.DIRECT_DENSE, int(np.sqrt(memory / 24))
-        )
+        quick = thresholds.DIRECT_SPARSE if sparse.issparse(X) else thresholds.DIRECT_DENSE
+        self.direct = min(quick, int(np.sqrt(memory / _SYSTEM_BYTES)))
         self.summed: Array | None = None  # The rows in ``outer`` and ``sums``.
 
     def solve(self, inside: Array, drift: Array, imbalance: float) -> tuple[Array, float]:
@@ -27,7 +28,7 @@ class Hessian:
         if count == 0:
             return drift, imbalance / self.sigma
         narrow = thresholds.ALWAYS_BY_COLUMNS_COMPILED if self.compiled else thresholds.ALWAYS_BY_COLUMNS
-        if self.width <= min(max(1.5 * count, narrow), self.direct):  # The columns' system is kept up to date cheaply.
+        if self.width <= min(max(thresholds.COLUMNS_PER_ROW * count, narrow), self.direct):
             self._accumulate(inside, count)
             mean = self.sums / count
             matrix = self.sigma * (self.outer - self.sums[:, None] * mean)
@@ -53,7 +54,7 @@ class Hessian:
 
             add_outer_products(X.data, X.indices, X.indptr, changed, 2.0 * inside[changed] - 1, self.outer, self.sums)
             return
-        step = max(2**17 // self.width, 512)
+        step = max(thresholds.ENTRIES_SUMMED // self.width, thresholds.LEAST_ROWS_SUMMED)
         for start in range(0, len(changed), step):
             piece = changed[start : start + step]
             rows, signs = dense(take_rows(self.X, piece)), np.where(inside[piece], 1.0, -1.0)
@@ -78,16 +79,17 @@ class Hessian:
 
         diagonal = 1 + self.sigma * np.asarray((rows * rows).sum(axis=0))
         system = LinearOperator((self.width, self.width), times, dtype=float)
-        return cg(system, right, rtol=1e-3, maxiter=500, M=sparse.diags_array(diagonal**-0.5))[0]
+        scaling = sparse.diags_array(diagonal**-0.5)
+        return cg(system, right, rtol=thresholds.ITERATIVE_ACCURACY, maxiter=thresholds.ITERATIVE_STEPS, M=scaling)[0]
 
 
 def _solve(matrix: Array, ridge: Array, right: Array) -> Array:
     """If rounding has left the matrix indefinite, a heavier ridge still gives a direction of descent."""
-    for _ in range(12):
+    for _ in range(thresholds.RIDGE_TRIES):
         trial = matrix.copy()
         trial.flat[:: len(trial) + 1] += ridge
         _, solution, failed = dposv(trial.T, right, lower=0, overwrite_a=1)
         if not failed:
             return solution
-        ridge = 100 * ridge + 1e-15 * np.abs(matrix.diagonal())
+        ridge = thresholds.RIDGE_GROWTH * ridge + thresholds.LEAST_RIDGE * np.abs(matrix.diagonal())
     return np.zeros(len(right))

@@ -32,9 +32,8 @@ class Newton:
         self.drift, self.intercept, self.sigma = drift, intercept, sigma
         X, self.moved = gram.X, np.zeros(len(drift))
         self.total = float(box.beta.sum()) if box.elsewhere else 0.0
-        large = (X.nnz * 4 if sparse.issparse(X) else X.size) > thresholds.SCREENED_ENTRIES and len(box) > 4 * X.shape[
-            1
-        ]
+        entries = thresholds.SPARSE_COST * X.nnz if sparse.issparse(X) else X.size
+        large = entries > thresholds.SCREENED_ENTRIES and len(box) > thresholds.SCREENED_ROWS_PER_COLUMN * X.shape[1]
         # Rows further than this from the corner are expected to stay out of it for a round.
         self.reach = thresholds.FIRST_REACH if large else np.inf
 

@@ -56,7 +56,7 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
     count, gram = len(box), MatrixGram.of(K)
     can_factorise = fits(count, _FACTOR_BYTES, options)
     in_float32 = count > thresholds.ROWS_FOR_REFINEMENT and fits(count, _TWO_PRECISIONS_BYTES, options)
-    for patience in (1, 4):
+    for patience in thresholds.SMO_TURNS:
         steps = patience * _steps_for_a_factorisation(box)
         if patience == 1 and in_float32 and gram.fits_float32:
             correct = partial(by_smo, K.astype(np.float32), box, steps=steps, options=options)
@@ -67,10 +67,10 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
         if reached:
             return
         nearly = can_factorise and not options.expired and box.violation() < thresholds.END_GAME
-        if nearly and active_set(gram, box, box.beta, 10 * patience, options)[1]:
+        if nearly and active_set(gram, box, box.beta, thresholds.FACES_FOR_A_TURN * patience, options)[1]:
             return
     if can_factorise and not options.expired:
-        by_factor(K, box, target / 10, options)
+        by_factor(K, box, target / thresholds.NEAR_MISS, options)
 
 
 def _steps_for_a_factorisation(box: Box) -> int:
@@ -88,7 +88,7 @@ def refine(
     violation = box.violation()
     while violation > target:
         start, residuals = box.beta.copy(), box.residuals.copy()
-        sound = correct(max(0.8 * target, violation / reduction))  # A little below, as its own residuals are rough.
+        sound = correct(max(thresholds.REFINEMENT_AIM * target, violation / reduction))
         box.residuals = residuals - product(box.beta - start)
         violation, before = box.violation(), violation
         if not (sound and violation < max(before / 2, target)):

@@ -81,7 +81,7 @@ class CachedKernelColumns(KernelColumns):
         if len(missing) > fresh:
             stale = np.argsort(self.used_at)[: len(missing) - fresh]
             self.slot_of[self.owner[stale]] = -1
-            for piece in slices(len(stale), 256):
+            for piece in slices(len(stale), thresholds.REFILLED_COLUMNS):
                 self.store[stale[piece]] = self.gram.block(missing[fresh:][piece], everything, self.dtype)
             slots = np.concatenate([slots, stale])
         self.slot_of[missing], self.owner[slots], self.used_at[slots] = slots, missing, self.clock
@@ -89,7 +89,7 @@ class CachedKernelColumns(KernelColumns):
 
     def whole(self, free: int) -> Rows | None:
         count = len(self.gram)
-        if self.capacity == count <= LARGEST_WHOLE and 3 * free > count:  # Most columns will be needed.
+        if self.capacity == count <= LARGEST_WHOLE and free > thresholds.FREE_SHARE_FOR_WHOLE * count:
             return Rows.of(self.store, self._slots(np.arange(count)))
         return None
 

@@ -16,7 +16,10 @@ from cvxsvm.solvers.native.smo.cache import KernelColumns, columns_for
 
 def largest_block(options: Options) -> int:
     """Two blocks in float64 must fit the budget."""
-    return min(thresholds.LARGEST_BLOCK, max(int(np.sqrt(options.memory / 16)), thresholds.SMALLEST_BLOCK))
+    return min(
+        thresholds.LARGEST_BLOCK,
+        max(int(np.sqrt(options.memory / (2 * np.float64().itemsize))), thresholds.SMALLEST_BLOCK),
+    )
 
 
 def _most_steps(box: Box) -> int:
@@ -48,12 +51,13 @@ def descend(columns: KernelColumns, box: Box, target: float, options: Options, *
             continue
         intercept, block_target = box.intercept(free), max(target / 2, violation / thresholds.BLOCK_REDUCTION)
         rising, falling = rising - intercept, intercept - falling
-        live = np.flatnonzero(np.maximum(rising, falling) > -min(violation, 0.5) / 2)
+        live = np.flatnonzero(np.maximum(rising, falling) > -min(violation, thresholds.LIVE_REACH) / 2)
         few = len(free) + 2 * chooser.fresh < len(live) < thresholds.SHRINK_BELOW * count
         if few and not columns.cheap and columns.capacity < min(2 * len(free), count):
             # Most rows have settled, so work on the others alone and bring the rest up to date afterwards.
             rows, part = live, box[live]
-            spare = replace(options, memory=options.memory // (3 if columns.capacity else 1), progress=None)
+            share = 1 - thresholds.CACHE_SHARE if columns.capacity else 1
+            spare = replace(options, memory=int(share * options.memory), progress=None)
             inner = columns_for(columns.gram.subset(live), columns.dtype, spare.memory)
             solved = descend(inner, part, block_target, spare, shrunk=True)
         else:
@@ -86,7 +90,8 @@ class _Chooser:
 
     def __init__(self, box: Box, largest: int) -> None:
         self.box, self.largest, self.random = box, largest, np.random.default_rng(0)
-        self.fresh = min(thresholds.FRESH_ROWS if box.beta.any() else thresholds.FRESH_ROWS // 4, max(largest // 3, 2))
+        self.most_fresh = max(largest // thresholds.BLOCK_PER_FRESH_ROW, 2)
+        self.fresh = min(thresholds.FRESH_ROWS if box.beta.any() else thresholds.COLD_FRESH_ROWS, self.most_fresh)
         self.trend = np.zeros(len(box))
 
     def rows(self, rising: Array, falling: Array, free: Array, live: Array, intercept: float, early: bool) -> Array:
@@ -101,14 +106,14 @@ class _Chooser:
             self.trend += (box.residuals - intercept - self.trend) / thresholds.TREND_MEMORY
             steady = np.flatnonzero(np.where(self.trend > 0, box.beta < box.high, box.beta > box.low))
             chosen[steady[self._draw(np.abs(self.trend[steady]), self.fresh)]] = True
-        self.fresh = min(2 * self.fresh, max(thresholds.FRESH_ROWS, len(free) // 2), max(self.largest // 3, 2))
+        self.fresh = min(2 * self.fresh, max(thresholds.FRESH_ROWS, len(free) // 2), self.most_fresh)
         return np.flatnonzero(chosen)
 
     def _draw(self, urges: Array, most: int) -> Array:
         violators = np.flatnonzero(urges > 0)
         if len(violators) > most:
             return violators[np.argpartition(-urges[violators] * self.random.random(len(violators)), most)[:most]]
-        most = min(most, len(violators) * 5 // 4 + 8)  # And a few that may soon be.
+        most = min(most, int(thresholds.DRAWN_PER_VIOLATOR * len(violators)) + thresholds.SPARE_DRAWN)
         picked = np.argpartition(-urges, most)[:most] if most < len(urges) else np.arange(len(urges))
         return picked[urges[picked] > -np.inf]
 

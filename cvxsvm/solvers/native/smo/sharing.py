@@ -11,12 +11,15 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
 from cvxsvm.solvers.native.smo.cache import KernelColumns, Rows, columns_for
 
+_SHARED_SHARE = 1 / 3  # Of the memory budget, for the classes' own blocks. The tasks need the rest.
+_ROOM_TO_GROW = 1.25  # So that a slightly larger task does not need a new workspace.
+
 
 class Sharing:
     """One-vs-one tasks share each class's own block of K. One-vs-rest tasks share a cache of columns in each thread."""
 
     def __init__(self, by_class: bool, memory: int) -> None:
-        self.by_class, self.memory, self.room = by_class, memory, memory // 3
+        self.by_class, self.memory, self.room = by_class, memory, int(_SHARED_SHARE * memory)
         self.blocks: dict[bytes, Array] = {}
         self.local = threading.local()
 
@@ -40,7 +43,7 @@ class Sharing:
     def workspace(self, size: int) -> Array:
         """A thread's square array, reused because fresh pages cost as much as the entries do."""
         if len(getattr(self.local, "buffer", ())) < size**2:
-            self.local.buffer = np.empty(size**2 * 5 // 4, np.float32)
+            self.local.buffer = np.empty(int(_ROOM_TO_GROW * size**2), np.float32)
         return self.local.buffer[: size**2].reshape(size, size)
 
     def own_block(self, gram: KernelGram, rows: Array) -> Array:
