@@ -17,6 +17,16 @@ from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, Condition, certify_mended
 
 _BEYOND_A_SOLVERS_ERROR = 1e-4  # A breach of a condition on λ that no loose tolerance explains.
+# These choose the sentence that follows a verdict, and never the verdict.
+_CLEARLY_WRONG = 1e-3  # A relative gap beyond what the usual default tolerances leave.
+_EARLY_STOP = 0.05  # A larger gap is more likely another problem's optimum.
+_LEFT_BY_A_REPAIR = 0.02  # Of the excess objective, once the suspected slip is undone.
+_LOOSE_MATCH, _MATCH, _CLOSE_MATCH, _SURE_MATCH = 4, 20, 300, 1000  # How many times smaller the other problem's gap is.
+_STATIONARY = 2e-4  # Of its terms' size: a smooth loss's gradient at its solver's default tolerance.
+_SAME_INTERCEPT, _SAME_C = 0.01, 0.05  # Relative differences too small to be a slip.
+_C_RANGE, _BISECTIONS = 1e4, 12  # On either side of the given C. They find another to half a percent.
+_BISECTION_TOL, _REFERENCE_TOL = 1e-5, 1e-7  # Well below the gaps that are compared.
+_MIRRORED_BYTES = 16  # For each entry of X, held twice in float64.
 
 
 @np.errstate(all="ignore")
@@ -43,16 +53,17 @@ def likely_causes(
         return [f"Its w and b are optimal, but its λ is not theirs: it fails on {', '.join(model.failures)}."]
     excess = model.upper - optimum.lower
 
-    def explained_by(solution: Solution, intercept: str = "given", factor: float = 0.02) -> bool:
+    def explained_by(solution: Solution, intercept: str = "given") -> bool:
         upper = certify_mended(task, solution, options.tol, intercept=intercept).upper
-        return upper - optimum.lower < factor * excess
+        return upper - optimum.lower < _LEFT_BY_A_REPAIR * excess
 
     if explained_by(model.solution.but(weights=-model.weights, intercept=-model.intercept)):
         return ["Its signs are reversed: the positive class is the later one in sorted order."]
-    if explained_by(model.solution, "middle") and model.gap > 1e-3:
+    if explained_by(model.solution, "middle") and model.gap > _CLEARLY_WRONG:
         offset = task.gram.offset(model.weights)
         given, (low, high) = model.intercept - offset, np.array(model.intercept_interval) - offset
-        hint = "; its sign is reversed" if low - 1e-2 * abs(given) <= -given <= high + 1e-2 * abs(given) else ""
+        room = _SAME_INTERCEPT * abs(given)
+        hint = "; its sign is reversed" if low - room <= -given <= high + room else ""
         return [
             f"w is right but b is wrong: b is {given:.6g}, and the best for this w is {(low + high) / 2:.6g}{hint}."
         ]
@@ -60,14 +71,14 @@ def likely_causes(
         # A smaller C and a penalised intercept look alike, so a loose match for the second comes last.
         for test in (
             _another_loss,
-            partial(_penalised_intercept, match=300),
+            partial(_penalised_intercept, match=_CLOSE_MATCH),
             _class_weights,
             _another_C,
             _penalised_intercept,
         ):
             if not options.expired and (cause := test(task, model, own, options)):
                 return [cause]
-    if model.gap < 0.05 or own is not None:
+    if model.gap < _EARLY_STOP or own is not None:
         return ["It looks like an early stop: the right problem, left at a loose tolerance or an iteration limit."]
     return [
         "No usual cause fits. Its solver may have stopped far from the optimum, or seen other data, scaling or weights."
@@ -88,16 +99,19 @@ def _another_loss(task: Task, model: Certificate, own: Certificate | None, optio
         if isinstance(task.gram, LinearGram):
             gradient = gradient + coefficients.sum() * task.gram.centre
         distance = float(np.linalg.norm(model.weights - gradient))
-        if distance**2 / 2 < 1e-3 * model.gap * (model.norm**2 / 2 + task.bounds @ loss) or distance < 2e-4 * length:
+        gap = distance**2 / 2 / (model.norm**2 / 2 + task.bounds @ loss)
+        if gap < model.gap / _SURE_MATCH or distance < _STATIONARY * length:
             return f"It minimises {name}, not the hinge loss."
     return None
 
 
 def _penalised_intercept(
-    task: Task, model: Certificate, own: Certificate | None, options: Options, match: float = 4
+    task: Task, model: Certificate, own: Certificate | None, options: Options, match: float = _LOOSE_MATCH
 ) -> str | None:
     """With a column of ones and every row mirrored, the best b is 0 and the column's weight is a penalised b."""
-    if not isinstance(task.gram, LinearGram) or own is not None or 16 * task.gram.original.size > options.memory:
+    if not isinstance(task.gram, LinearGram) or own is not None:
+        return None
+    if _MIRRORED_BYTES * task.gram.original.size > options.memory:
         return None
     X, ones = task.gram.original, np.ones((len(task), 1))
     X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.hstack([X, ones])
@@ -114,39 +128,39 @@ def _penalised_intercept(
 
 def _class_weights(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
     """Then each class's λ stops at a bound of its own."""
-    if own is None or model.gap < 1e-3:
+    if own is None or model.gap < _CLEARLY_WRONG:
         return None
     low, high = (float(np.max((own.multipliers / task.costs)[task.signs == sign])) for sign in (-1, 1))
-    if not min(low, high) > 0 or abs(np.log(low / high)) < 0.05:
+    if not min(low, high) > 0 or abs(np.log(low / high)) < _SAME_C:
         return None
     weighted = replace(task, C=1.0, costs=task.costs * np.where(task.signs > 0, high, low))
-    if _excess(weighted, model.weights, model.intercept, options) < model.gap / 20:
+    if _excess(weighted, model.weights, model.intercept, options) < model.gap / _MATCH:
         return f"It fits class weights, with C ≈ {low:.3g} for the negative class and {high:.3g} for the positive."
     return None
 
 
 def _another_C(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
     """Its λ reaches the true C. Without λ: ‖w‖ grows with C, so bisect on that."""
-    if model.gap < 1e-3:
+    if model.gap < _CLEARLY_WRONG:
         return None
     if own is not None:
         C = float(np.max(own.multipliers / task.costs))
     else:
-        low, high = task.C / 1e4, task.C * 1e4
-        for _ in range(12):
+        low, high = task.C / _C_RANGE, task.C * _C_RANGE
+        for _ in range(_BISECTIONS):
             C = (low * high) ** 0.5
-            found = Native(task).solve(C, replace(options, tol=1e-5)).certificate
+            found = Native(task).solve(C, replace(options, tol=_BISECTION_TOL)).certificate
             low, high = (C, high) if found is not None and found.norm < model.norm else (low, C)
     if (
         C > 0
-        and abs(np.log(C / task.C)) > 0.05
-        and _excess(task.at(C), model.weights, model.intercept, options) < model.gap / 20
+        and abs(np.log(C / task.C)) > _SAME_C
+        and _excess(task.at(C), model.weights, model.intercept, options) < model.gap / _MATCH
     ):
         return f"It fits C ≈ {C:.2g}, not {task.C:g}. A ridge weight must be 1/(2C), beside a sum of hinges."
     return None
 
 
 def _excess(task: Task, weights: np.ndarray, intercept: float, options: Options) -> float:
-    best = Native(task).solve(task.C, replace(options, tol=1e-7)).certificate
+    best = Native(task).solve(task.C, replace(options, tol=_REFERENCE_TOL)).certificate
     assert best is not None
     return certify_mended(task, Solution(weights, intercept, best.multipliers), options.tol).gap
