@@ -9,6 +9,8 @@ from cvxsvm.arrays import Array, ReadOnly
 from cvxsvm.solution import Solution
 from cvxsvm.verifier.check import Check, Condition
 
+_ORDER_OF_MAGNITUDE = 10  # The solver's own arithmetic rounds too, and in more steps than the verifier's.
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Certificate(ReadOnly):
@@ -50,7 +52,7 @@ class Certificate(ReadOnly):
     @property
     def undecidable(self) -> bool:
         """Whether a gap above the tolerance is of the order of the rounding in it."""
-        return self.tol < self.gap <= self.tol + 10 * self.rounding
+        return self.tol < self.gap <= self.tol + _ORDER_OF_MAGNITUDE * self.rounding
 
     @property
     def solution(self) -> Solution:

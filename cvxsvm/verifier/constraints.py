@@ -17,6 +17,8 @@ from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 from cvxsvm.verifier.check import Check, Condition
 
+_BREACH_SHARE = 0.1  # Of the tolerance. A breach lowers the objective, so it must stay well below the gap.
+
 
 @dataclass(frozen=True, eq=False)
 class Terms:
@@ -90,12 +92,12 @@ def allowed_intercepts(task: Task, excess: Array, intercept: float) -> tuple[flo
 
 
 def feasibility(task: Task, weights: Array, excess: Array, sizes: Array, tol: float) -> Check:
-    """Bounds on single weights must hold exactly, and the other constraints to a tenth of the tolerance."""
+    """Bounds on single weights must hold exactly, and the other constraints nearly."""
     assert task.constraints is not None
     broken = float(np.maximum(np.where(task.constraints.equal, np.abs(excess), excess) / sizes, 0).max())
     if not np.array_equal(within_bounds(task, weights, math.inf), weights):
         broken = max(broken, tol)
-    return Check(Condition.LINEAR_CONSTRAINTS, "Aw + ab ≤ h", broken, tol / 10)
+    return Check(Condition.LINEAR_CONSTRAINTS, "Aw + ab ≤ h", broken, _BREACH_SHARE * tol)
 
 
 def slackness(nu: Array, excess: Array, upper: float, tol: float) -> Check:

@@ -22,6 +22,7 @@ from cvxsvm.verifier.check import Check, Condition
 HARMLESS = 1e-3
 # A fault in assembling a model shows on almost any row, so a sample finds it without a second pass over the data.
 _SAMPLE_ROWS, _SAMPLE_DECISIONS = 64, 2**22
+_ROWS_SORTED_FOR_ONE = 100  # Enough to meet the classes, without sorting all the rows.
 # The model centres and orders its sums otherwise than the verifier, so their rounding differs.
 _SAME_DECISION, _ROUNDINGS = 1e-7, 1000
 
@@ -87,6 +88,6 @@ def _sample(problem: Problem) -> Array:
     """Rows that take part, spread evenly over each class in turn."""
     rows = np.flatnonzero(problem.costs)
     count = min(max(_SAMPLE_ROWS, 2 * len(problem.classes)), _SAMPLE_DECISIONS // len(problem.pairs), len(rows))
-    rows = rows[:: max(1, len(rows) // (100 * count))]
+    rows = rows[:: max(1, len(rows) // (_ROWS_SORTED_FOR_ONE * count))]
     by_class = rows[np.argsort(problem.codes[rows], kind="stable")]
     return np.unique(by_class[np.linspace(0, len(rows) - 1, count).astype(int)])

@@ -17,7 +17,12 @@ from cvxsvm.task import Task
 # Exact elimination takes a second at about this size.
 _RATIONAL_ROWS = 40
 _MOST_WORK = 3e8
-_PRIME = 2_147_483_629
+_WHOLE_NUMBER_COST = 30  # A product of Python's whole numbers, in products of floats.
+_PRIME = 2_147_483_629  # Below 2³¹, so that a product of two remainders fits in int64.
+_DIGITS = 53  # Binary, of a float64.
+_THIN = 1e-6  # Relative to the longest axis. Rounding would cost a coordinate along it six digits.
+_SURELY_NOT_ZERO = 1e-7  # A singular value far above rounding. A smaller one leaves the rank to exact arithmetic.
+_SURELY_NOT_NOISE = 1e3  # Times the noise: a singular value that contradicts the rank found.
 
 
 def hulls_meet(part: Task, shares: Array) -> bool:
@@ -35,8 +40,8 @@ def faithful_columns(X: Array) -> Array:
     moved = X - X[0]
     sizes = _sizes(moved)
     _, values, axes = np.linalg.svd(moved / sizes, full_matrices=False)
-    thin = values <= 1e-6 * values[0]
-    if not thin.any() or 30 * X.size * thin.sum() > _MOST_WORK:
+    thin = values <= _THIN * values[0]
+    if not thin.any() or _WHOLE_NUMBER_COST * X.size * thin.sum() > _MOST_WORK:
         return moved / sizes
     rows, row_scale = _whole(X)
     directions, direction_scale = _whole(axes[thin].T / sizes[:, None])
@@ -52,8 +57,9 @@ def _sizes(X: Array) -> Array:
 def _whole(values: Array) -> tuple[Array, int]:
     """Python's whole numbers, and the power of two that they are over."""
     fractions, exponents = np.frexp(values)
-    shift = max(53 - int(exponents.min()), 0)
-    return (fractions * 2.0**53).astype(np.int64).astype(object) << (exponents - 53 + shift).astype(object), 2**shift
+    shift = max(_DIGITS - int(exponents.min()), 0)
+    digits = (fractions * 2.0**_DIGITS).astype(np.int64).astype(object)
+    return digits << (exponents - _DIGITS + shift).astype(object), 2**shift
 
 
 def _by_conditioning(X: Array, signs: Array, shares: Array) -> bool:
@@ -63,9 +69,9 @@ def _by_conditioning(X: Array, signs: Array, shares: Array) -> bool:
     system = np.column_stack([faithful_columns(X), np.ones(len(X))]) * signs[:, None]
     values, varying = np.linalg.svd(system, compute_uv=False), np.ptp(X, axis=0) > 0
     noise, rank = 4 * ROUNDING * float(np.linalg.norm(system)), int(varying.sum()) + 1
-    if rank >= len(X) or values[rank - 1] < 1e-7:
+    if rank >= len(X) or values[rank - 1] < _SURELY_NOT_ZERO:
         rank = _rank(np.column_stack([X[:, varying], np.ones(len(X))]))
-    if rank >= len(X) or (rank < len(values) and values[rank] > 1e3 * noise):
+    if rank >= len(X) or (rank < len(values) and values[rank] > _SURELY_NOT_NOISE * noise):
         return False
     residual = np.linalg.norm(shares @ system) + noise * np.linalg.norm(shares)
     return bool(shares.min() * (values[rank - 1] - noise) > 2 * residual)

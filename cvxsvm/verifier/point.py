@@ -16,6 +16,8 @@ from cvxsvm.verifier import constraints
 from cvxsvm.verifier.bounds import best_stretch, lower_bound, relative_gap, shortfalls, upper_bound
 from cvxsvm.verifier.intercept import intercept_interval
 
+_ROUNDINGS_SHARE = 0.1  # Of the tolerance. Where rounding would take more, the measures are made more carefully.
+
 
 @dataclass(frozen=True, eq=False)
 class Point:
@@ -34,7 +36,7 @@ class Point:
         terms = constraints.dual_terms(task, solution)
         coefficients = balanced(task.coefficients(claimed), *task.box, terms.total)
         weights = np.array(solution.weights, dtype=float)
-        slack = tol * abs(float(task.targets @ coefficients)) / 10
+        slack = _ROUNDINGS_SHARE * tol * abs(float(task.targets @ coefficients))
         measures = task.gram.measure(weights, coefficients, slack, terms.shift, scores)
         return cls(task, weights, float(solution.intercept), coefficients, terms, measures, tol)
 

@@ -17,10 +17,13 @@ from cvxsvm.errors import InputError
 from cvxsvm.threads import slices
 
 _EPSILON = float(np.finfo(float).eps)
-# What writing an entry with six digits, or with six decimals, can change it by. float32 keeps more.
-_SIX_DIGITS, _SIX_DECIMALS = 5e-6, 5e-7
+_SIX_DIGITS = 5e-6  # What writing an entry with six digits can change it by. float32 keeps more.
 _COARSEST = 1e-4  # Decimals that leave even the largest entry less precise than this are taken to be exact.
 _ROWS_FOR_A_MESSAGE = 1000  # The eigenvalue in a refusal is not worth a longer wait.
+_BAND = 256  # Rows compared at a time, so that no second matrix is held.
+_ROWS_FOR_DECIMALS = 100  # So many rows do not all look rounded by chance.
+_DECIMALS = range(6, 13)  # With more, the rounding is hardly above float64's own.
+_CHOLESKY_ROUNDINGS, _EIGENVALUE_ROUNDINGS = 32, 8  # Small multiples of each method's backward error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,13 +128,13 @@ def _explained(matrix: Array) -> Array:
     """A diagonal that outweighs any rounding of the entries to six digits, by Gershgorin's theorem on scaled rows."""
     lengths = np.sqrt(np.abs(matrix.diagonal()))
     lengths = np.where(lengths > 0, lengths, lengths.max() or 1.0)
-    sums = np.concatenate([np.abs(matrix[piece]) @ (1 / lengths) for piece in slices(len(matrix), 256)])
+    sums = np.concatenate([np.abs(matrix[piece]) @ (1 / lengths) for piece in slices(len(matrix), _BAND)])
     return _SIX_DIGITS * lengths * sums + len(matrix) * _decimal_rounding(matrix)
 
 
 def _room(sizes: Array) -> Array:
     """What float64's own rounding, in the matrix and in its factorisation, can take from each diagonal entry."""
-    return 32 * len(sizes) * _EPSILON * (sizes + np.median(sizes)) + np.finfo(float).tiny
+    return _CHOLESKY_ROUNDINGS * len(sizes) * _EPSILON * (sizes + np.median(sizes)) + np.finfo(float).tiny
 
 
 def _cholesky_fails_at(matrix: Array, room: Array) -> int:
@@ -147,7 +150,7 @@ def _least_shift(matrix: Array, *, balanced: bool) -> float:
     """The least δ that makes βᵀ(K + δI)β ≥ 0 for every β, or for every ``balanced`` one, whose sum is 0."""
     from scipy.linalg import eigvalsh
 
-    accuracy = 8 * _EPSILON * np.linalg.norm(matrix)
+    accuracy = _EIGENVALUE_ROUNDINGS * _EPSILON * np.linalg.norm(matrix)
     if balanced:
         means = matrix.mean(axis=1)
         matrix = matrix - means[:, None] - (means - means.mean())
@@ -157,23 +160,23 @@ def _least_shift(matrix: Array, *, balanced: bool) -> float:
 
 def _decimal_rounding(matrix: Array) -> float:
     """The error in each entry, if the matrix looks as if it was written with six or more decimals."""
-    some = matrix[:: max(1, len(matrix) // 100)]
-    for decimals in range(6, 13):
+    some = matrix[:: max(1, len(matrix) // _ROWS_FOR_DECIMALS)]
+    for decimals in _DECIMALS:
         if (np.abs(some - np.round(some, decimals)) <= 4 * _EPSILON * np.abs(some)).all():
-            error = _SIX_DECIMALS * 10.0 ** (6 - decimals)
+            error = 10.0**-decimals / 2
             return error if error <= _COARSEST * np.abs(some).max() else 0.0
     return 0.0
 
 
 def _symmetrised(matrix: Array) -> tuple[Array, float]:
     """(K + Kᵀ)/2, which is K itself if that is symmetric, and the largest |K − Kᵀ|."""
-    asymmetry = max(float(np.abs(matrix[piece] - matrix[:, piece].T).max()) for piece in slices(len(matrix), 256))
+    asymmetry = max(float(np.abs(matrix[piece] - matrix[:, piece].T).max()) for piece in slices(len(matrix), _BAND))
     return (matrix + matrix.T) / 2 if asymmetry else matrix, asymmetry
 
 
 def _asymmetric_at(matrix: Array, scales: Array, floor: float) -> tuple[int, int] | None:
     """The first place where |Kᵢⱼ − Kⱼᵢ| exceeds scalesᵢ·scalesⱼ + floor, if there is one."""
-    for piece in slices(len(matrix), 256):
+    for piece in slices(len(matrix), _BAND):
         difference = np.abs(matrix[piece] - matrix[:, piece].T)
         if len(wrong := np.argwhere(difference > np.outer(scales[piece], scales) + floor)):
             return int(wrong[0, 0] + piece.start), int(wrong[0, 1])
