@@ -16,8 +16,15 @@ MEGABYTE = 2**20
 DEFAULT_MEMORY = 1024
 NATIVE_TOL = 1e-8
 CVXPY_TOL = 1e-6
+SOLVERS_SHARE = 1e-3  # Of the gap that is wanted, as a solver's own tolerance: its residuals add up over the rows.
+_NO_TIME = 1e-9
 
 Progress = Callable[[str], None]
+
+
+def time_left(seconds: float) -> float:
+    """What is left of a time limit, as the limit for the next job. That must be positive even when none is left."""
+    return max(seconds, _NO_TIME)
 
 
 def positive(name: str, value: object, *, infinite: bool = False) -> float:

@@ -15,6 +15,7 @@ from cvxsvm.cli import arguments as shared
 from cvxsvm.cli import streams
 from cvxsvm.errors import InputError
 from cvxsvm.known_formulations import asked_as
+from cvxsvm.options import time_left
 from cvxsvm.report.progress import ProgressLine
 
 _OUTPUTS, _INPUTS = ("save", "plot", "report"), ("data", "test", "model")
@@ -68,7 +69,7 @@ class Job:
         """The workflow's share of the options. Reading the data counts toward the time limit."""
         effort = {"tol": self.option("tol"), "time_limit": self.option("time_limit"), "progress": self._progress}
         if effort["time_limit"] is not None and effort["time_limit"] > 0:
-            effort["time_limit"] = max(effort["time_limit"] - (time.monotonic() - self.started), 1e-9)
+            effort["time_limit"] = time_left(effort["time_limit"] - (time.monotonic() - self.started))
         return effort | ({"reduce": False} if self.option("no_reduce") else {})
 
     def run(self, work: Callable[[], Any]) -> int:

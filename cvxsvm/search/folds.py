@@ -13,7 +13,7 @@ from cvxsvm.data.gram import KernelGram
 from cvxsvm.data.labels import Labels
 from cvxsvm.errors import InputError
 from cvxsvm.multiclass import tallies
-from cvxsvm.options import Options
+from cvxsvm.options import Options, time_left
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.threads import slices
@@ -138,7 +138,7 @@ def _one_by_one(search: Search, problem: Problem, fold: int, options: Options) -
     )
     found: dict[tuple[int, int], Any] = {}
     for at, C in enumerate(search.Cs):
-        result = None if options.expired else solve(own.at(C), time_limit=options.remaining or 1e-9)
+        result = None if options.expired else solve(own.at(C), time_limit=time_left(options.remaining))
         found[fold, at] = None
         if result is not None and result.has_model and not options.expired:
             found[fold, at] = tallies(

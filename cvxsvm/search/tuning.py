@@ -15,7 +15,7 @@ from cvxsvm.data.kernels import RBF
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import on_this_machine, run_jobs, workers
 from cvxsvm.model import Model
-from cvxsvm.options import NATIVE_TOL, Options, Progress
+from cvxsvm.options import NATIVE_TOL, Options, Progress, time_left
 from cvxsvm.problem import Problem
 from cvxsvm.search.folds import Search, Split, fit_piece, pieces
 from cvxsvm.search.scoring import Refit, fold_score, scorer_for
@@ -24,6 +24,9 @@ from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.paths import checked_grid, natural_C
 from cvxsvm.workflows.results import Result
 from cvxsvm.workflows.solving import solve
+
+_DEFAULT_CS, _DEFAULT_GAMMAS = (0.1, 1, 10, 100, 1000), (1 / 16, 1 / 4, 1, 4)  # Times what suits the data.
+_SEARCH_SHARE = 0.85  # Of a time limit. The rest is for the final fit.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,16 +92,17 @@ def tune(
     """
     started = time.perf_counter()
     options = Options.start(NATIVE_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
-    default_Cs = 10.0 ** np.arange(-1, 4) * (1.0 if problem.kernel.stationary else natural_C(problem))
-    Cs = checked_grid(problem, "C", [float(f"{C:.1g}") for C in default_Cs] if Cs is None else Cs)
+    if Cs is None:
+        unit = 1.0 if problem.kernel.stationary else natural_C(problem)
+        Cs = [float(f"{unit * factor:.1g}") for factor in _DEFAULT_CS]
+    Cs = checked_grid(problem, "C", Cs)
     scorer = scorer_for(scoring)
     signs_only = scorer is None or getattr(scorer, "_response_method", None) == "predict"
     search = Search(problem, _splits(problem, cv, groups, seed), Cs, _gammas(problem, gammas), signs_only)
 
     jobs = pieces(search, workers())
-    answers = run_jobs(
-        fit_piece, search, jobs, options.within(0.85 * options.remaining), "pieces of the search", threads=problem.plain
-    )
+    searching = options.within(_SEARCH_SHARE * options.remaining)
+    answers = run_jobs(fit_piece, search, jobs, searching, "pieces of the search", threads=problem.plain)
     scores, complete = np.full((len(Cs), len(search.gammas), len(search.splits)), np.nan), True
     parts: dict[tuple[int, int, int], list[Any]] = {}
     for piece, answer in zip(jobs, answers):
@@ -114,7 +118,7 @@ def tune(
     if np.isnan(means).all() and complete:
         raise InputError(f"The scorer {scoring!r} gave no number at any point of the grid.")
     at, gamma = map(int, np.unravel_index(np.argmax(np.nan_to_num(means, nan=-np.inf)), means.shape))
-    left = None if time_limit is None else max(options.remaining, 1e-9)
+    left = None if time_limit is None else time_left(options.remaining)
     with on_this_machine():  # Sending the data again would cost more than this one fit.
         fit = solve(search.problem_for(gamma, None).at(Cs[at]), tol=tol, time_limit=left, progress=progress)
     name = scoring if isinstance(scoring, str) else "accuracy" if scoring is None else "score"
@@ -128,7 +132,7 @@ def _gammas(problem: Problem, gammas: Any) -> list[Any]:
         if not problem.gamma_is_learned:
             return [None]
         scale = RBF().filled(problem.X, problem.sample_weights).gamma  # type: ignore[attr-defined]
-        return [float(f"{scale * factor:.2g}") for factor in (1 / 16, 1 / 4, 1, 4)]
+        return [float(f"{scale * factor:.2g}") for factor in _DEFAULT_GAMMAS]
     if not problem.gamma_is_open:
         raise InputError(f"Values of gamma were given, but the kernel {problem.kernel} leaves no gamma open; try rbf.")
     return [None] if isinstance(gammas, str) and gammas == "scale" else checked_grid(problem, "gamma", gammas)

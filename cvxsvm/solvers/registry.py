@@ -11,6 +11,8 @@ from cvxsvm.errors import InputError
 from cvxsvm.solvers.run import NATIVE
 
 DEFAULT = "clarabel"
+_TOLERANCE_PER_GAP = 10  # A solver's own tolerance must be well below the gap that is asked for.
+_CAREFUL_ITERATIONS = 5  # Times the usual number, once the first attempts have failed.
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,12 @@ class Dialect:
     interrupted: Callable[[Any], bool] = lambda result: False  # Whether it caught Ctrl-C, by its raw result.
 
     def can_reach(self, tol: float) -> bool:
-        """A solver's own tolerance must be well below the gap that is asked for."""
-        return bool(self.tolerances) and 10 * self.tightest <= tol
+        return bool(self.tolerances) and _TOLERANCE_PER_GAP * self.tightest <= tol
 
     def settings(self, accuracy: float, careful: bool) -> dict[str, Any]:
         settings = dict.fromkeys(self.tolerances, max(accuracy, self.tightest)) | self.always
         if self.iterations:
-            settings[self.iterations] = self.usual_iterations * (5 if careful else 1)
+            settings[self.iterations] = self.usual_iterations * (_CAREFUL_ITERATIONS if careful else 1)
         return settings | self.careful if careful else settings
 
 

@@ -11,7 +11,7 @@ from cvxsvm import formulations
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
 from cvxsvm.known_formulations import FORMULATIONS, main_primal
-from cvxsvm.options import Options
+from cvxsvm.options import SOLVERS_SHARE, Options
 from cvxsvm.solvers.cvxpy.calling import call
 from cvxsvm.solvers.cvxpy.retries import run_of, solve_with
 from cvxsvm.solvers.cvxpy.stage import Stage
@@ -82,7 +82,7 @@ def _unproved(task: Task, plan: Plan, options: Options) -> Evidence:
 def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
     """Recompute the objective and the constraints at the solver's point, which is all that can be done."""
     started = time.perf_counter()
-    reply = call(formulations.BY_NAME[formulation](task), solver, options, options.tol / 1000)
+    reply = call(formulations.BY_NAME[formulation](task), solver, options, SOLVERS_SHARE * options.tol)
     certificate = None
     if (solution := reply.solution) is not None:
         exact_zeros = snapped(task, certify_mended(task, solution, options.tol))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,25 @@ from cvxsvm.workflows.evidence import Plan, gather_evidence, guess_for
 from cvxsvm.workflows.results import Evidence, TaskResult
 
 
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    """The seconds for a hard margin that nobody asked for.
+
+    Most large data are separable only by a margin too thin to compute with, so it must not outlast the job by much.
+    """
+
+    tiny: float  # A tiny task needs a small part of this, so a busy machine gives it the same answer.
+    least: float
+    share: float  # Of the time that the job itself took.
+
+    def seconds(self, task: Task, spent: float) -> float:
+        return self.tiny if len(task) <= TINY else self.least + self.share * spent
+
+
+_DECIDING = Effort(tiny=5, least=0.05, share=1 / 3)
+_SOLVING = Effort(tiny=10, least=1, share=2)
+
+
 def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> TaskResult:
     if task.hard:
         separability, evidence = _hard_margin(task, plan, Separability(), options)
@@ -31,9 +50,8 @@ def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> Tas
     assert soft.certificate is not None
     separability, hard = from_answer(task, soft.certificate), None
     if plan.thorough and any(FORMULATIONS[name].hard for name in plan.formulations):
-        # Most large data are separable only by a margin too thin to compute with, so the effort is bounded.
         spent = time.perf_counter() - started
-        search, solving = (5.0, 10.0) if len(task) <= TINY else (0.05 + spent / 3, 1.0 + 2 * spent)
+        search, solving = _DECIDING.seconds(task, spent), _SOLVING.seconds(task, spent)
         separability, hard = _hard_margin(task.at(math.inf), plan, separability, options.within(solving), search)
     return TaskResult.of(task, total_rows, soft, separability=separability, hard=hard)
 
@@ -87,10 +105,10 @@ def _without_optimum(task: Task, plan: Plan, separability: Separability, options
     if not plan.through_cvxpy:
         return ()
     from cvxsvm.solvers.cvxpy.retries import status_of
-    from cvxsvm.solvers.cvxpy.stage import WHOLE_ROWS
+    from cvxsvm.solvers.cvxpy.stage import FEW_ROWS
 
     assert separability.rows is not None
-    if len(task) > WHOLE_ROWS // 3:
+    if len(task) > FEW_ROWS:
         task = task.subset(np.searchsorted(task.rows, separability.rows))
     return tuple(status_of(task, name, solver, options) for solver in plan.through_cvxpy for name in plan.of(task))
 

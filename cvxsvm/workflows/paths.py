@@ -20,6 +20,7 @@ from cvxsvm.problem import Problem
 from cvxsvm.rewrites.grouping import Grouping
 from cvxsvm.solvers import witnesses
 from cvxsvm.solvers.native.engine import Native
+from cvxsvm.solvers.native.thresholds import TINY
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, verdict, worst_verdict
@@ -27,9 +28,13 @@ from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import from_answer
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.evidence import Plan
-from cvxsvm.workflows.margins import solve_task
+from cvxsvm.workflows.margins import Effort, solve_task
 
 MAX_GRID = 10_000
+_DEFAULT_GRID = np.logspace(-2, 3, 21)  # Times the natural C.
+_ROWS_FOR_SPREAD, _NO_SPREAD = 200, 1e-40  # A power of ten needs few rows. With less spread, C would be out of range.
+# For the C at which the margin turns hard. It is worth more time once the classes are known to be separable.
+_IF_SEPARABLE, _IF_UNKNOWN = Effort(tiny=2, least=0.02, share=1 / 2), Effort(tiny=2, least=0.02, share=1 / 20)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +107,10 @@ class Path(Displayed):
 def natural_C(problem: Problem) -> float:
     """The power of ten at which C suits the spread of the rows in feature space."""
     rows = np.flatnonzero(problem.costs)
-    rows = rows[:: max(1, len(rows) // 200)]
+    rows = rows[:: max(1, len(rows) // _ROWS_FOR_SPREAD)]
     K = problem.gram.block(rows, rows)
     spread = float(np.mean(K.diagonal()) - K.mean()) * float(np.mean(problem.costs[rows]))
-    return 10.0 ** round(-math.log10(spread)) if spread > 1e-40 else 1.0
+    return 10.0 ** round(-math.log10(spread)) if spread > _NO_SPREAD else 1.0
 
 
 def checked_grid(problem: Problem, name: str, values: Any) -> list[float]:
@@ -132,7 +137,7 @@ def path(
         raise InputError("A path uses the native engine, which takes no added constraints or penalty.")
     options = Options.start(NATIVE_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
     if Cs is None:
-        Cs = [float(f"{C:.2g}") for C in natural_C(problem) * np.logspace(-2, 3, 21)]
+        Cs = [float(f"{C:.2g}") for C in natural_C(problem) * _DEFAULT_GRID]
     grid = sorted(set(checked_grid(problem, "C", Cs)))
     tasks = run_jobs(
         _sweep, (problem, grid), range(len(problem.pairs)), options, "tasks", unreached=TaskPath((), None, None)
@@ -156,9 +161,9 @@ def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -
     separable = from_answer(task, certificate).separable
     if separable is None:
         separable = witnesses.from_twins(task).separable
-    hopeful = separable or len(task) <= 300 or isinstance(task.gram, LinearGram)
+    hopeful = separable or len(task) <= TINY or isinstance(task.gram, LinearGram)
     if hard_from is None and separable is not False and hopeful and not options.expired:
-        effort = 2.0 if len(task) <= 300 else 0.02 + (time.perf_counter() - started) / (2 if separable else 20)
+        effort = (_IF_SEPARABLE if separable else _IF_UNKNOWN).seconds(task, time.perf_counter() - started)
         hard = solve_task(
             task.at(math.inf), len(problem.codes), Plan([NATIVE], []), replace(options.within(effort), progress=None)
         )

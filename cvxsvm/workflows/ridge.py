@@ -12,7 +12,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.data.kernels import Precomputed
 from cvxsvm.errors import InputError
-from cvxsvm.options import CVXPY_TOL, Options
+from cvxsvm.options import CVXPY_TOL, SOLVERS_SHARE, Options
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.native.engine import Native
@@ -60,7 +60,7 @@ def _through_cvxpy(task: Task, solver: str, options: Options) -> tuple[Solution 
     from cvxsvm.formulations import least_squares
     from cvxsvm.solvers.cvxpy.calling import call
 
-    solution = call(least_squares(task), solver, options, options.tol / 1000).solution
+    solution = call(least_squares(task), solver, options, SOLVERS_SHARE * options.tol).solution
     return solution, reference.matches_closed_form(task, solution, options.tol)
 
 

@@ -12,7 +12,7 @@ from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
 from cvxsvm.known_formulations import FORMULATIONS, OPTIONS, asked_as, main_primal
-from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
+from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress, time_left
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.registry import DEFAULT, solver_name
@@ -84,7 +84,7 @@ def compare(
         from cvxsvm.workflows.ridge import hinge_against_ridge
 
         solver = (plan.through_cvxpy or [DEFAULT])[0]
-        left = None if time_limit is None else max(time_limit - result.seconds, 1e-9)
+        left = None if time_limit is None else time_left(time_limit - result.seconds)
         comparison = hinge_against_ridge(problem, solver, Options.start(CVXPY_TOL, left, problem.memory))
         return replace(result, extras={"ridge": comparison})
     return result

@@ -24,6 +24,8 @@ from cvxsvm.solvers.run import SOLVER_ERROR
 # Some solvers put in a handler for Ctrl-C, or settings of their own, for the whole process while they run.
 _ONE_AT_A_TIME = threading.Lock()
 _LONGEST_MESSAGE = 300
+_USUAL_ACCURACY = 1e-8  # Clarabel's own default.
+_LEAST_SECONDS = 1e-3  # Some solvers take a limit of 0 to mean none.
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def call(
     program: Program,
     solver: str,
     options: Options,
-    accuracy: float = 1e-8,
+    accuracy: float = _USUAL_ACCURACY,
     *,
     careful: bool = False,
     dialect: Dialect | None = None,
@@ -66,7 +68,7 @@ def _solve(program: Program, solver: str, dialect: Dialect, settings: dict[str, 
         return raw
 
     if options.remaining < math.inf and dialect.time:
-        settings = settings | {dialect.time: max(options.remaining, 1e-3)}
+        settings = settings | {dialect.time: max(options.remaining, _LEAST_SECONDS)}
     elif options.remaining < math.inf and dialect.iterations:  # No clock: time one iteration, and allow as many as fit.
         started = time.perf_counter()
         run(settings | {dialect.iterations: 1})

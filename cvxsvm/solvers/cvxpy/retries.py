@@ -6,10 +6,12 @@ import math
 import time
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from cvxsvm import formulations
 from cvxsvm.data.gram import KernelGram
 from cvxsvm.known_formulations import FORMULATIONS
-from cvxsvm.options import Options
+from cvxsvm.options import CVXPY_TOL, SOLVERS_SHARE, Options
 from cvxsvm.solvers.cvxpy.calling import Reply, call
 from cvxsvm.solvers.cvxpy.stage import Stage
 from cvxsvm.solvers.cvxpy.worker import solve_design
@@ -18,7 +20,7 @@ from cvxsvm.solvers.run import OUT_OF_TIME, Attempt, Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, certify_mended
 
-_WIDENINGS = 30
+_WIDENINGS = 30  # A backstop: each can double the rows kept.
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,9 @@ class Rung:
     careful: bool = False
 
 
-_AS_WRITTEN, _RESCALED = Rung("as written", 1e-3), Rung("rescaled", 1e-3)
+_AS_WRITTEN, _RESCALED = Rung("as written", SOLVERS_SHARE), Rung("rescaled", SOLVERS_SHARE)
 _LADDER = (
-    Rung("whitened", 1e-3),
+    Rung("whitened", SOLVERS_SHARE),
     Rung("whitened", 1e-6, careful=True),
     Rung("rescaled", 1e-4, careful=True),
     Rung("as written", 1e-6, careful=True),
@@ -42,7 +44,7 @@ def solve_with(stage: Stage, formulation: str, solver: str, options: Options) ->
     started, search = time.perf_counter(), _Search(formulation, solver, options)
     rows, current = len(stage), stage
     for _ in range(_WIDENINGS):
-        if isinstance(stage.full.gram, KernelGram) and 8 * len(current) ** 2 > options.memory:
+        if isinstance(stage.full.gram, KernelGram) and np.float64().itemsize * len(current) ** 2 > options.memory:
             search.runs.append(Run(formulation=formulation, solver=solver, status="memory_limit", rows=len(current)))
             break
         if (following := search.climb(current)) is None:
@@ -96,7 +98,7 @@ class _Search:
     def _attempt(self, stage: Stage, rung: Rung) -> tuple[Reply, Certificate | None]:
         started, options, dialect = time.perf_counter(), self.options, self.dialect
         options.tell(f"{self.formulation} with {self.solver} on {len(stage):,} rows, attempt {len(self.attempts) + 1}")
-        accuracy, design = min(options.tol, 1e-6) * rung.tighter, stage.design(rung.form)
+        accuracy, design = min(options.tol, CVXPY_TOL) * rung.tighter, stage.design(rung.form)
         reply = solve_design(self.formulation, design, self.solver, options, accuracy, careful=rung.careful)
         if reply.solution is not None and reply.solution.multipliers is None:  # The hinge problem borrows its λ.
             borrowed = reply.solution.but(

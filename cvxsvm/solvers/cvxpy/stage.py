@@ -14,7 +14,8 @@ from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, certify_mended
 
-WHOLE_ROWS = 300
+WHOLE_ROWS = 300  # Up to here a solver sees every row, as a textbook has it, and still takes only a moment.
+FEW_ROWS = 100  # Up to here even a dense or an infeasible problem is quick.
 
 
 class Stage:
@@ -26,9 +27,8 @@ class Stage:
 
     @classmethod
     def choose(cls, task: Task, guess: Certificate, options: Options) -> Stage:
-        return cls(
-            task, guess, Reduction.around(task, guess) if _reducible(task, options) and len(task) > WHOLE_ROWS else None
-        )
+        reduced = _reducible(task, options) and len(task) > WHOLE_ROWS
+        return cls(task, guess, Reduction.around(task, guess) if reduced else None)
 
     def __len__(self) -> int:
         return len(self.full if self.reduction is None else self.reduction)
@@ -48,7 +48,7 @@ class Stage:
             if form == "as written":
                 self._designs[form] = Design.of(self.task)
             else:  # A kernel's factor is triangular, which is worth more to a solver than whitening.
-                rotate = form == "whitened" and (isinstance(self.task.gram, LinearGram) or len(self) <= WHOLE_ROWS // 3)
+                rotate = form == "whitened" and (isinstance(self.task.gram, LinearGram) or len(self) <= FEW_ROWS)
                 self._designs[form] = Conditioning(self.design("as written"), self.multipliers, rotate=rotate).design
         return self._designs[form]
 

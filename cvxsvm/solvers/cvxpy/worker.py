@@ -22,7 +22,10 @@ from cvxsvm.solvers.run import OUT_OF_TIME, SOLVER_ERROR
 # From this many entries in its factor, a solver can be deaf for over a second. A row costs about as much as 30.
 _LARGE, _ENTRIES_PER_ROW = 1_000_000, 30
 _IDLE_SECONDS = 20  # A worker takes a second to start, so it waits for the next attempt.
-_HANDOVER_SECONDS = 0.5
+_HANDOVER_SECONDS, _WORKERS_SHARE = (
+    0.5,
+    0.9,
+)  # It gets less time than there is, to start and to hand back its best point.
 _local = threading.local()
 
 
@@ -34,8 +37,7 @@ def solve_design(
     if entries < _LARGE or multiprocessing.current_process().daemon:  # A daemon may have no children.
         return _build_and_call(*job, options)
     timed, finished = options.remaining < math.inf, False
-    # It gets less time than there is, so that it can start, and hand back its best point.
-    hurried = options.within(0.9 * options.remaining - _HANDOVER_SECONDS)
+    hurried = options.within(_WORKERS_SHARE * options.remaining - _HANDOVER_SECONDS)
     pool = _pool()
     try:
         future = pool.submit(_build_and_call, *job, hurried)
