@@ -76,5 +76,9 @@ class Duplicates:
     def restore(self, solution: Solution, merged: Task) -> Solution:
         """``merged`` is ``task`` at the C that was solved for."""
         assert solution.multipliers is not None
-        multipliers = self.grouping.multipliers(solution.multipliers, merged)
-        return solution.but(weights=self.grouping.shared(solution.weights), multipliers=multipliers)
+        grouping = self.grouping
+        if len(grouping) == len(grouping.full):  # The rows were only put in order.
+            places = grouping.groups
+            return solution.but(weights=solution.weights[places], multipliers=solution.multipliers[places])
+        multipliers = grouping.multipliers(solution.multipliers, merged)
+        return solution.but(weights=grouping.shared(solution.weights), multipliers=multipliers)

@@ -59,7 +59,9 @@ class Check:
     ) -> Check:
         """A check whose value is the largest of ``parts``, or their sum."""
         value = float(parts.sum() if summed else parts.max(initial=0.0))
-        largest = np.flatnonzero(parts > 0)
+        largest = (parts > 0).nonzero()[0]
+        if not len(largest):
+            return cls(condition, statement, max(value, 0.0), tolerance)
         if len(largest) > _WORST_ROWS:
             largest = largest[np.argpartition(parts[largest], -_WORST_ROWS)[-_WORST_ROWS:]]
         largest = largest[np.argsort(-parts[largest], kind="stable")]
