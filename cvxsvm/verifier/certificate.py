@@ -50,6 +50,11 @@ class Certificate(ReadOnly):
         return self.lower > -math.inf
 
     @property
+    def breaks_additions(self) -> bool:
+        """Whether the point breaks a constraint that the user added."""
+        return bool(self.missed & {Condition.LINEAR_CONSTRAINTS, Condition.WRITTEN_CONSTRAINTS})
+
+    @property
     def undecidable(self) -> bool:
         """Whether a gap above the tolerance is of the order of the rounding in it."""
         return self.tol < self.gap <= self.tol + _ORDER_OF_MAGNITUDE * self.rounding

@@ -28,7 +28,6 @@ from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.results import Evidence, TaskResult
 
 _UNPROVED = "The verifier has no lower bound for additions other than linear constraints, so optimality is not proved."
-_BROKEN = {Condition.PRIMAL_FEASIBILITY, Condition.LINEAR_CONSTRAINTS, Condition.WRITTEN_CONSTRAINTS}
 _ROUGH_GAP = 1e-4  # Enough for an answer that only guides the reduction and the scaling.
 
 
@@ -53,7 +52,7 @@ def solve_constrained(task: Task, total_rows: int, plan: Plan, options: Options)
 
 def _feasible(certificate: Certificate | None) -> bool:
     """A point that breaks the user's constraints is no model of their problem, and is never handed out."""
-    return certificate is not None and not certificate.missed & (_BROKEN - {Condition.PRIMAL_FEASIBILITY})
+    return certificate is not None and not certificate.breaks_additions
 
 
 def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
@@ -73,7 +72,7 @@ def _unproved(task: Task, plan: Plan, options: Options) -> Evidence:
     runs = [_run(task, name, solver, options) for solver in plan.solvers for name in names]
     answered = [run.certificate for run in runs if run.certificate is not None and _feasible(run.certificate)]
     checks = [values_agree([each.upper for each in answered], options.tol)] if len(answered) > 1 else []
-    best = min(answered, key=lambda each: (bool(each.missed & _BROKEN), each.upper), default=None)
+    best = min(answered, key=lambda each: (Condition.PRIMAL_FEASIBILITY in each.missed, each.upper), default=None)
     best = None if best is None else as_delivered(task, best)
     outcome = verdict.of_margin((run.verdict for run in runs), best, checks)
     return Evidence(verdict=outcome, runs=tuple(runs), checks=tuple(checks), certificate=best)

@@ -126,10 +126,9 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
     candidates.append(certified(guess.certificate.solution))
     if not candidates[-1].holds and best.certificate is not None:
         candidates.append(as_delivered(task, best.certificate))
-    infeasible = {Condition.LINEAR_CONSTRAINTS, Condition.WRITTEN_CONSTRAINTS}
     if holding := [each for each in candidates if each.holds]:
         return min(holding, key=lambda each: (flaws(each), each.gap))
-    return min(candidates, key=lambda each: (bool(each.missed & infeasible), each.gap))
+    return min(candidates, key=lambda each: (each.breaks_additions, each.gap))
 
 
 def _on_support_vectors(task: Task, certificate: Certificate, options: Options) -> Run:
