@@ -151,8 +151,9 @@ def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -
     hard_from, certificate = None, None
     for C, run in zip(grid, Native(task, reused=True).path(grid, replace(options, progress=None))):
         assert run.certificate is not None
-        certificate = as_delivered(task.at(C), run.certificate)
-        points.append(_point(task.at(C), verdict.of_margin([run.verdict], certificate), certificate, before))
+        at_C = task.at(C)
+        certificate = as_delivered(at_C, run.certificate)
+        points.append(_point(at_C, verdict.of_margin([run.verdict], certificate), certificate, before))
         options.tell(f"C = {C:g} is {points[-1].verdict}")
         before = certificate.multipliers > 0
         if hard_from is None and certificate.holds and not points[-1].bound:
