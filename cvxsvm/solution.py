@@ -15,11 +15,12 @@ class Solution:
     weights: Array  # w, or α under a kernel; see Gram.
     intercept: float
     multipliers: Array | None  # λ. The hinge problem has none.
-    value: float | None = None  # On the scale ½‖w‖² + ΣCᵢξᵢ.
+    value: float | None = None  # On the scale of the textbook primal, which for the hinge is ½‖w‖² + ΣCᵢξᵢ.
     slacks: Array | None = None  # ξ
     slack_multipliers: Array | None = None  # μ, for ξ ≥ 0.
     constraint_multipliers: Array | None = None  # ν, for the user's linear constraints.
     auxiliary: tuple[Array, ...] = ()  # The values of any variables that the user's additions brought with them.
+    split: float = 0.0  # ε where that is a variable, and −ρ for a ν-SVM; see Task.
 
     def but(self, **changes: Any) -> Solution:
         return replace(self, **changes)

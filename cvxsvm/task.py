@@ -1,11 +1,12 @@
 """The signed task: all that formulations, rewrites, solvers and the verifier ever see.
 
-With coefficients β, w = Σβᵢφᵢ and residuals rᵢ = targetᵢ − w·φᵢ − b, it is the pair
+With coefficients β, w = Σβᵢφᵢ and residuals rᵢ = targetᵢ − w·φᵢ − b, every loss is the pair
 
-    minimise  ½‖w‖² + Σ max(highᵢrᵢ, lowᵢrᵢ)
-    maximise  Σ targetᵢβᵢ − ½‖Σβᵢφᵢ‖²    subject to  lowᵢ ≤ βᵢ ≤ highᵢ,  Σβᵢ = 0
+    minimise  ½‖w‖² + Σℓᵢ(rᵢ) + total·b       where ℓᵢ(r) is the largest βr − ½dᵢβ² with lowᵢ ≤ β ≤ highᵢ
+    maximise  Σ targetᵢβᵢ − ½Σdᵢβᵢ² − ½‖Σβᵢφᵢ‖²    subject to  lowᵢ ≤ βᵢ ≤ highᵢ,  Σβᵢ = total
 
-At the optimum βᵢ = highᵢ wherever rᵢ > 0, and βᵢ = lowᵢ wherever rᵢ < 0.
+At the optimum each βᵢ attains its ℓᵢ(rᵢ). Where the positive and the negative rows have a sum each, they have the
+intercepts b + split and b − split.
 """
 
 from __future__ import annotations
@@ -19,12 +20,11 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.constraints import LinearConstraints
-from cvxsvm.data.gram import ROUNDING, Gram
+from cvxsvm.data.gram import Gram
+from cvxsvm.sums import Sums
 
 if TYPE_CHECKING:
     from cvxsvm.losses import Loss, Wording
-
-_BALANCING_ROUNDS = 3  # The first leaves only rounding, and the others take up that.
 
 
 class Additions(Protocol):
@@ -47,20 +47,26 @@ class Additions(Protocol):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Task:
-    """Users know signsᵢ·βᵢ as row i's multiplier and signsᵢ·f(xᵢ) as its margin, and results are in those terms."""
+    """Users know signsᵢ·βᵢ as row i's multiplier and signsᵢ·f(xᵢ) as its margin, and results are in those terms.
+
+    Under a loss with a tube, each of the user's rows stands twice: once with each sign.
+    """
 
     gram: Gram
     loss: Loss
-    targets: Array
+    y: Array  # Labels ±1, or numbers.
     signs: Array
     costs: Array  # Each row's weight. It is positive, except for rows that a fold only tests.
+    total_cost: float  # Of the user's rows, which ν is a share of. It stays the same when rows are set aside.
     C: float  # inf is the hard margin.
     rows: Array  # Where each row stands in the user's data.
+    intercept: bool = True
     constraints: LinearConstraints | None = None
     additions: Additions | None = None
+    zero_scale: float = 0.0  # What gaps are measured against, once the verifier has found the optimum to be 0.
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return len(self.y)
 
     @property
     def hard(self) -> bool:
@@ -76,14 +82,41 @@ class Task:
         return self.loss.wording(hard=self.hard)
 
     @cached_property
+    def targets(self) -> Array:
+        return self.loss.targets(self.y, self.signs)
+
+    @property
+    def price(self) -> float:
+        """Of a unit of loss on a row of weight 1. It is C, where the loss has one."""
+        return self.loss.price(self.C, self.total_cost)
+
+    @cached_property
     def bounds(self) -> Array:
-        """Cᵢ, which the size of each row's box is proportional to."""
-        return self.C * self.costs
+        """Cᵢ, which each row's loss is proportional to."""
+        return self.price * self.costs
 
     @cached_property
     def box(self) -> tuple[Array, Array]:
         """The lowest and the highest β of each row."""
         return self.loss.box(self.signs, self.bounds)
+
+    @cached_property
+    def curvatures(self) -> Array | None:
+        """dᵢ, or None for a piecewise linear loss."""
+        return self.loss.curvatures(self.bounds)
+
+    @cached_property
+    def sums(self) -> Sums:
+        totals = self.loss.totals(self.price * self.total_cost) if self.intercept else ()
+        groups = (self.signs < 0).astype(np.intp) if len(totals) == 2 else np.zeros(len(self), np.intp)
+        return Sums(np.array(totals, dtype=float), groups)
+
+    def intercepts(self, intercept: float, split: float) -> Array:
+        """The intercept of each group."""
+        return np.array((intercept + split, intercept - split)[: len(self.sums)])
+
+    def balanced(self, coefficients: Array) -> Array:
+        return self.sums.balanced(coefficients, *self.box)
 
     def coefficients(self, multipliers: Array) -> Array:
         return self.signs * multipliers
@@ -91,49 +124,44 @@ class Task:
     def multipliers(self, coefficients: Array) -> Array:
         return self.signs * coefficients + 0.0  # Never −0.
 
-    def residuals(self, margins: Array) -> Array:
-        return self.targets - self.signs * margins
+    def residuals(self, margins: Array, split: float) -> Array:
+        return self.targets - self.signs * (margins + split if split else margins)
+
+    def slopes(self, residuals: Array, coefficients: Array) -> Array:
+        """rᵢ − dᵢβᵢ, the dual's gradient. At the optimum it is 0 wherever βᵢ is inside its box."""
+        return residuals if self.curvatures is None else residuals - self.curvatures * coefficients
 
     def users_intercept(self, weights: Array, intercept: float) -> float:
         """The way back from centring: b for the rows as the user gave them."""
         return intercept - self.gram.offset(weights)
 
-    def at(self, C: float) -> Task:
-        return replace(self, C=C)
+    def at(self, value: float) -> Task:
+        """At another C, or at another ν if the loss has no C."""
+        return replace(self, C=value) if self.loss.takes_C else replace(self, loss=self.loss.with_nu(value))
+
+    def weighted(self, costs: Array) -> Task:
+        """As if the user had given these weights."""
+        return replace(self, costs=costs, total_cost=float(costs.sum()) / self.loss.copies)
+
+    def posed_as(self, other: Task) -> Task:
+        """These rows, with the C, the ν and the total weight of ``other``."""
+        return replace(self, C=other.C, loss=other.loss, total_cost=other.total_cost)
 
     def without_additions(self) -> Task:
         return replace(self, constraints=None, additions=None)
 
     def subset(self, rows: Array) -> Task:
-        own = {name: getattr(self, name)[rows] for name in ("targets", "signs", "costs", "rows")}
+        own = {name: getattr(self, name)[rows] for name in ("y", "signs", "costs", "rows")}
         return replace(self, gram=self.gram.subset(rows), **own)
 
     def twins(self) -> Array:
         """A number for each row, equal where the point, the target and the shape of the box all are."""
         keys = 2 * self.gram.identities() + (self.signs > 0)
-        if self.loss.has_margins:  # The target is the sign.
+        if self.loss.has_margins:  # y is the sign.
             return keys
-        return keys * len(self) + np.unique(self.targets, return_inverse=True)[1]
+        return keys * len(self) + np.unique(self.y, return_inverse=True)[1]
 
     def free(self, multipliers: Array) -> Array:
         """The rows whose coefficient is strictly inside its box."""
         (low, high), coefficients = self.box, self.coefficients(multipliers)
         return np.flatnonzero((coefficients > low) & (coefficients < high))
-
-
-def balanced(coefficients: Array, low: Array, high: Array, total: float = 0.0) -> Array:
-    """β moved into its box and onto Σβ = total. If the free rows can absorb the move, the others stay exact."""
-    moved = np.clip(coefficients, low, high)
-    for _ in range(_BALANCING_ROUNDS):
-        imbalance = float(moved.sum()) - total
-        if abs(imbalance) <= ROUNDING / 4 * np.abs(moved).sum():
-            break
-        room = np.minimum(moved - low, high - moved)
-        if room.sum() < 2 * abs(imbalance):  # Shrink the heavier side, which at least keeps the zeros.
-            room = np.where(moved * imbalance > 0, np.abs(moved), 0.0)
-        if room.sum() < abs(imbalance) / 2:
-            room = np.minimum(moved - low if imbalance > 0 else high - moved, abs(imbalance))
-        if not room.any():
-            break
-        moved = np.clip(moved - room * (imbalance / room.sum()), low, high)
-    return moved

@@ -19,7 +19,7 @@ from cvxsvm.options import Options
 from cvxsvm.rewrites.reduction import Reduction
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.polish import polish
-from cvxsvm.task import balanced
+from cvxsvm.sums import Sums
 from cvxsvm.verifier import Condition, certify_mended, support
 
 
@@ -60,15 +60,15 @@ def by_hand(X, y, costs, kernel, tau=0.3, C=0.5):
 def test_the_engine_the_reduction_and_the_polish(rows, kernel):
     data, options = regression(rows), Options.start(1e-8)
     task = task_of(*data, kernel)
-    run = Native(task).solve(task.C, options)
+    run = Native(task).solve(options)
     assert run.verdict == "verified" and run.value == approx(by_hand(*data, kernel), rel=1e-7)
 
     reduction = Reduction.around(task, run.certificate)
-    small = Native(reduction.task).solve(task.C, options).certificate
+    small = Native(reduction.task).solve(options).certificate
     restored = certify_mended(task, reduction.restore(small.solution), 1e-7, intercept="nearest")
     assert restored.holds and (rows < 100 or len(reduction) < rows / 2)
 
-    rough = Native(task).solve(task.C, Options.start(1e-3)).certificate
+    rough = Native(task).solve(Options.start(1e-3)).certificate
     polished = certify_mended(task, polish(task, rough, options), 1e-8, intercept="middle")
     assert polished.holds and support.implications(task, polished).holds
 
@@ -88,7 +88,7 @@ def test_each_check_can_fail_and_the_interval_of_b_is_the_quantile():
     certificate = certify(task, right, 1e-12)
     assert certificate.holds and (certificate.upper, *certificate.intercept_interval) == approx((5, 2, 4))
     for change, condition in [
-        ({"intercept": 5.0}, Condition.SLACKNESS_MU),
+        ({"intercept": 5.0}, Condition.SLACKNESS_LAMBDA),
         ({"weights": np.ones(1)}, Condition.STATIONARITY_W),
         ({"multipliers": np.array([-1, -0.5, 0.5, 1])}, Condition.DUAL_FEASIBILITY),
         ({"multipliers": np.array([-0.5, 0, 0.5, 0.5])}, Condition.STATIONARITY_B),
@@ -101,5 +101,5 @@ def test_balancing_reaches_the_box_and_the_sum(seed, tau):
     random = np.random.default_rng(seed)
     flipped = np.where(np.arange(12) % 2, tau, 1 - tau)
     low, high = (flipped - 1) * (bounds := random.uniform(0.1, 5, 12)), flipped * bounds
-    moved = balanced(3 * random.normal(size=12), low, high)
+    moved = Sums(np.zeros(1), np.zeros(12, int)).balanced(3 * random.normal(size=12), low, high)
     assert (low <= moved).all() and (moved <= high).all() and moved.sum() == approx(0, abs=1e-13)

@@ -13,7 +13,7 @@ import cvxsvm
 from cvxsvm import Problem, Solution, certify, formulations
 from cvxsvm.verifier import support
 from cvxsvm.verifier.agreement import values_agree
-from cvxsvm.verifier.intercept import intercept_interval
+from cvxsvm.verifier.intercept import intercept_intervals
 from cvxsvm.verifier.separability import check_overlap, check_separator
 from tests.examples import LINE, OVERLAP, gaussians, textbook_optimum
 
@@ -159,4 +159,4 @@ def test_the_interval_holds_exactly_the_best_intercepts(rows, weighted):
     weights = weights if weighted else np.ones(len(y))
     losses = {b: weights @ np.maximum(1 - y * (scores + b), 0) for b in range(-7, 8)}
     best = [b for b, loss in losses.items() if loss == min(losses.values())]
-    assert intercept_interval(Problem(scores, y, sample_weight=weights / 10).task(), scores) == (best[0], best[-1])
+    assert intercept_intervals(Problem(scores, y, sample_weight=weights / 10).task(), scores) == [(best[0], best[-1])]

@@ -149,7 +149,7 @@ def _another_C(task: Task, model: Certificate, own: Certificate | None, options:
         low, high = task.C / _C_RANGE, task.C * _C_RANGE
         for _ in range(_BISECTIONS):
             C = (low * high) ** 0.5
-            found = Native(task).solve(C, replace(options, tol=_BISECTION_TOL)).certificate
+            found = Native(task.at(C)).solve(replace(options, tol=_BISECTION_TOL)).certificate
             low, high = (C, high) if found is not None and found.norm < model.norm else (low, C)
     if (
         C > 0
@@ -161,6 +161,6 @@ def _another_C(task: Task, model: Certificate, own: Certificate | None, options:
 
 
 def _excess(task: Task, weights: np.ndarray, intercept: float, options: Options) -> float:
-    best = Native(task).solve(task.C, replace(options, tol=_REFERENCE_TOL)).certificate
+    best = Native(task).solve(replace(options, tol=_REFERENCE_TOL)).certificate
     assert best is not None
     return certify_mended(task, Solution(weights, intercept, best.multipliers), options.tol).gap

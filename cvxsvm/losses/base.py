@@ -3,50 +3,114 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import Gram
+from cvxsvm.errors import InputError
 from cvxsvm.task import Task
+
+
+class Kind(Enum):
+    """What a model predicts. The values stand in model files."""
+
+    CLASSES = "classes"
+    NUMBERS = "numbers"
+    OUTLIERS = "outliers"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Wording:
-    """How the optimality conditions read. The defaults are those of the signed task, and are true of any loss."""
+    """A loss's mathematics in its own terms. The defaults are those of the signed task, and are true of any loss."""
 
-    feasibility: str = "rᵢ = 0 on a side where βᵢ has no bound"
-    slacks: str = "ξᵢ covers the loss, ξᵢ ≥ 0"
+    symbol: str = "β"  # Of the multipliers that users see.
+    terms: str = "Row i's residual is rᵢ = yᵢ − w·φ(xᵢ) − b, and ℓ is the loss."
+    primal: str = "minimise ½‖w‖² + ΣCᵢℓ(rᵢ)"
+    dual: str = "maximise Σyᵢβᵢ − ½Σdᵢβᵢ² − ½ΣβᵢβⱼK(xᵢ, xⱼ) subject to lowᵢ ≤ βᵢ ≤ highᵢ, Σβᵢ = 0"
+    feasibility: str = "ξᵢ covers the loss, ξᵢ ≥ 0"
     box: str = "lowᵢ ≤ βᵢ ≤ highᵢ"
-    balance: str = "Σβᵢ"
+    balance: str = "Σβᵢ = 0"
+    slack_balance: str = "|βᵢ| + μᵢ = Cᵢ, μᵢ ≥ 0"
     expansion: str = "w = Σβᵢφ(xᵢ)"
-    slackness_at_zero: str = "βᵢ = 0 where the loss is flat"
-    slackness_at_bound: str = "βᵢ is at its bound where the loss rises"
-    support: str = "βᵢ > lowᵢ ⇒ rᵢ ≥ 0, and βᵢ < highᵢ ⇒ rᵢ ≤ 0"
+    # One statement for all rows, or one for the rows without a loss and one for the others.
+    slackness: tuple[str, ...] = ("βᵢ is Cᵢ times the slope of ℓ at rᵢ",)
+    support: str = "βᵢ ≠ 0 only where ℓ has a slope or a kink"
+    edge: str = "kink"  # Where the free rows of a piecewise linear loss lie.
+    free: str = "β is inside its box"
+    bound: str | None = "β is at an end of its box"  # None if the box has no end but 0.
 
 
 @dataclass(frozen=True)
 class Loss(ABC):
-    """A convex, piecewise linear function of the residual r = target − f, which is 0 at r = 0.
+    """A convex function of the residual r = target − f, given by its dual: see Task.
 
-    Its two slopes are the ends of the box in which the row's coefficient β lies.
+    Its steepest slopes are the ends of the box in which the row's coefficient β lies. A subclass's fields are its
+    options. Only ``box`` and, for CVXPY, ``expression`` are needed for a new kind of regression.
     """
 
-    # Whether it falls as yf rises to 1 and is flat beyond. Then the classes may be separable, and lengthening (w, b)
-    # mends margins that fall just short.
-    has_margins = False
+    name: ClassVar[str] = "custom"
+    kind: ClassVar[Kind] = Kind.NUMBERS
+    takes_C: ClassVar[bool] = True
+    copies: ClassVar[int] = 1  # How often each of the user's rows stands in the task.
+    has_margins: ClassVar[bool] = False  # Whether the targets are the labels ±1, which fixes the scale of f.
+    has_hard_margin: ClassVar[bool] = False  # Whether C may be infinite.
+    has_totals: ClassVar[bool] = False  # Whether some sum of β is not 0, as in every loss with a ν.
+    value_factor: ClassVar[float] = 1.0  # The textbook primal's value over the signed task's.
 
     @abstractmethod
     def box(self, signs: Array, bounds: Array) -> tuple[Array, Array]:
         """Each row's lowest and highest β, on either side of 0. ``bounds`` is C times the row's weight."""
 
-    def signs(self, y: Array) -> Array:
-        """±1 for each row, whose multiplier is then signsᵢ·βᵢ. Rows of one sign have boxes of one shape."""
-        return np.ones(len(y))
+    def curvatures(self, bounds: Array) -> Array | None:
+        """Each row's d, where the loss is r²/(2d) until its slope reaches the box. None if it is piecewise linear."""
+        return None
+
+    def expression(self, residuals: Any) -> Any:
+        """Each row's loss at C = 1, in CVXPY. The built-in losses have primals of their own in ``formulations``."""
+        raise InputError(f"The loss {self.name} has no expression(), so it has no primal; solve its dual.")
+
+    def totals(self, capacity: float) -> tuple[float, ...]:
+        """What Σβ must be: over all rows, or over the positive and the negative ones. ``capacity`` is ΣCᵢ."""
+        return (0.0,)
+
+    def targets(self, y: Array, signs: Array) -> Array:
+        return y
+
+    def price(self, C: float, total_cost: float) -> float:
+        return C
+
+    def in_units(self, unit: float) -> tuple[Loss, float] | None:
+        """For residuals measured in ``unit``: this loss over ``unit``, as a loss and a factor on it, if it is one."""
+        return None
 
     def wording(self, *, hard: bool) -> Wording:
         return Wording()
 
-    def task(self, gram: Gram, y: Array, *, costs: Array, C: float, rows: Array) -> Task:
-        return Task(gram=gram, loss=self, targets=y, signs=self.signs(y), costs=costs, C=C, rows=rows)
+    def with_nu(self, nu: float) -> Self:
+        return replace(self, nu=nu)  # type: ignore[call-arg]
+
+    def task(self, gram: Gram, y: Array, *, costs: Array, C: float, rows: Array, intercept: bool = True) -> Task:
+        signs, total_cost = y if self.kind is Kind.CLASSES else np.ones(len(y)), float(costs.sum())
+        if self.copies == 2:
+            gram, signs = gram.twice(), np.append(signs, -signs)
+            y, costs, rows = np.tile(y, 2), np.tile(costs, 2), np.tile(rows, 2)
+        return Task(
+            gram=gram,
+            loss=self,
+            y=y,
+            signs=signs,
+            costs=costs,
+            total_cost=total_cost,
+            C=C,
+            rows=rows,
+            intercept=intercept,
+        )
+
+
+def one_sided(signs: Array, bounds: Array | float) -> tuple[Array, Array]:
+    """The box from 0 to signsᵢ·boundsᵢ."""
+    return np.where(signs < 0, -bounds, 0.0), np.where(signs > 0, bounds, 0.0)

@@ -7,33 +7,45 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from cvxsvm.arrays import Array
-from cvxsvm.losses.base import Loss, Wording
+from cvxsvm.losses.base import Kind, Loss, Wording, one_sided
 
-_SOFT = Wording(
-    feasibility="mᵢ ≥ 1",
-    slacks="mᵢ ≥ 1 − ξᵢ, ξᵢ ≥ 0",
+SOFT = Wording(
+    symbol="λ",
+    terms="The labels are yᵢ = ±1, and row i's margin is mᵢ = yᵢ(w·φ(xᵢ) + b).",
+    primal="minimise ½‖w‖² + ΣCᵢξᵢ subject to yᵢ(w·φ(xᵢ) + b) ≥ 1 − ξᵢ, ξᵢ ≥ 0",
+    dual="maximise Σλᵢ − ½ΣλᵢλⱼyᵢyⱼK(xᵢ, xⱼ) subject to 0 ≤ λᵢ ≤ Cᵢ, Σλᵢyᵢ = 0",
+    feasibility="mᵢ ≥ 1 − ξᵢ, ξᵢ ≥ 0",
     box="0 ≤ λᵢ ≤ Cᵢ",
-    balance="Σλᵢyᵢ",
+    balance="Σλᵢyᵢ = 0",
+    slack_balance="λᵢ + μᵢ = Cᵢ, μᵢ ≥ 0",
     expansion="w = Σλᵢyᵢφ(xᵢ)",
-    slackness_at_zero="λᵢ(mᵢ − 1 + ξᵢ) = 0",
-    slackness_at_bound="(Cᵢ − λᵢ)ξᵢ = 0",
+    slackness=("λᵢ(mᵢ − 1 + ξᵢ) = 0", "(Cᵢ − λᵢ)ξᵢ = 0"),
     support="λᵢ > 0 ⇒ mᵢ ≤ 1, and λᵢ < Cᵢ ⇒ mᵢ ≥ 1",
+    edge="margin",
+    free="0 < λ < C, on the margin",
+    bound="λ = C, on or inside it",
 )
-_HARD = replace(_SOFT, box="λᵢ ≥ 0", slackness_at_zero="λᵢ(mᵢ − 1) = 0")
+_HARD = replace(
+    SOFT,
+    primal="minimise ½‖w‖² subject to yᵢ(w·φ(xᵢ) + b) ≥ 1",
+    dual="maximise Σλᵢ − ½ΣλᵢλⱼyᵢyⱼK(xᵢ, xⱼ) subject to λᵢ ≥ 0, Σλᵢyᵢ = 0",
+    feasibility="mᵢ ≥ 1",
+    box="λᵢ ≥ 0",
+    slackness=("λᵢ(mᵢ − 1) = 0",),
+    bound=None,
+)
 
 
 @dataclass(frozen=True)
 class Hinge(Loss):
+    name = "hinge"
+    kind = Kind.CLASSES
     has_margins = True
-
-    def signs(self, y: Array) -> Array:
-        return y
+    has_hard_margin = True
 
     def box(self, signs: Array, bounds: Array) -> tuple[Array, Array]:
-        return np.where(signs < 0, -bounds, 0.0), np.where(signs > 0, bounds, 0.0)
+        return one_sided(signs, bounds)
 
     def wording(self, *, hard: bool) -> Wording:
-        return _HARD if hard else _SOFT
+        return _HARD if hard else SOFT

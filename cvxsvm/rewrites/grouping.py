@@ -52,9 +52,8 @@ class Grouping:
         """Each group's value divided among its rows."""
         return values[self.groups] * self.shares
 
-    def multipliers(self, own: Array, grouped: Task) -> Array:
-        """The way back for multipliers of the task ``grouped``. A group at a bound puts its rows exactly on theirs."""
-        full = self.full if self.full.C == grouped.C else self.full.at(grouped.C)
+    def multipliers(self, own: Array, grouped: Task, full: Task) -> Array:
+        """From the task ``grouped`` to ``full``. A group at a bound puts its rows exactly on theirs."""
         coefficients = grouped.coefficients(own)
         shared = self.shared(coefficients)
         for end, ends in zip(grouped.box, full.box):
@@ -73,12 +72,12 @@ class Duplicates:
         grouping = self.grouping
         return replace(grouping.full.subset(grouping.leaders), costs=grouping.summed(grouping.full.costs))
 
-    def restore(self, solution: Solution, merged: Task) -> Solution:
-        """``merged`` is ``task`` at the C that was solved for."""
+    def restore(self, solution: Solution, merged: Task, full: Task) -> Solution:
+        """``merged`` and ``full`` are the two tasks at the C that was solved for."""
         assert solution.multipliers is not None
         grouping = self.grouping
         if len(grouping) == len(grouping.full):  # The rows were only put in order.
             places = grouping.groups
             return solution.but(weights=solution.weights[places], multipliers=solution.multipliers[places])
-        multipliers = grouping.multipliers(solution.multipliers, merged)
+        multipliers = grouping.multipliers(solution.multipliers, merged, full)
         return solution.but(weights=grouping.shared(solution.weights), multipliers=multipliers)

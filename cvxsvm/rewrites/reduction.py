@@ -33,21 +33,25 @@ class Reduction:
 
     @classmethod
     def around(cls, task: Task, guess: Certificate) -> Reduction:
-        free, distance = task.free(guess.multipliers), np.abs(task.residuals(guess.margins))
+        free, distance = task.free(guess.multipliers), np.abs(guess.slopes(task))
         distance[free] = -1
         count = min(len(free) + len(free) // _FREE_PER_SPARE + _SPARE_ROWS, len(task))
         kept = np.zeros(len(task), dtype=bool)
         kept[np.argpartition(distance, count - 1)[:count]] = True
         low, high = task.box
-        for movable in (high > 0, low < 0):  # b is undetermined without a row that can push it each way.
-            kept[np.argmin(np.where(movable, distance, np.inf))] = True
-        return cls(task, kept, task.coefficients(guess.multipliers) >= high)
+        coefficients = task.coefficients(guess.multipliers)
+        for group in range(len(task.sums)):  # Its b is undetermined without a row that can push it each way.
+            for movable in (coefficients < high, coefficients > low):
+                kept[np.argmin(np.where(movable & (task.sums.groups == group), distance, np.inf))] = True
+        return cls(task, kept, coefficients >= high)
 
-    def widened(self, certificate: Certificate, intercept: float) -> Reduction | None:
+    def widened(self, certificate: Certificate, reduced: Certificate) -> Reduction | None:
         """Also keep the rows that a restored answer puts on the wrong side of their kink, the worst first."""
-        residuals = self.full.residuals(certificate.margins) + certificate.intercept - intercept  # At the solver's b.
-        error = np.where(self.at_high, -residuals, residuals) * ~self.kept
-        offenders = np.flatnonzero(error > _HARMLESS_SHARE * certificate.tol)
+        full = self.full
+        moved = full.intercepts(certificate.intercept - reduced.intercept, certificate.split - reduced.split)
+        slopes = certificate.slopes(full) + full.sums.spread(moved)  # At the solver's own b.
+        error = np.where(self.at_high, -slopes, slopes) * ~self.kept
+        offenders = np.flatnonzero(error > _HARMLESS_SHARE * certificate.tol * certificate.unit)
         if not len(offenders):
             return None
         kept = self.kept.copy()
@@ -75,13 +79,12 @@ class Reduction:
     @cached_property
     def task(self) -> Task:
         full, grouping = self.full, self.grouping
-        # Measured from the leader's, so that a target which a whole group has stays exact.
-        leading = full.targets[grouping.leaders]
-        targets = leading + self.averages @ (full.targets - leading[grouping.groups])
+        # Measured from the leader's, so that a y which a whole group has stays exact.
+        leading = full.y[grouping.leaders]
         return replace(
             full,
             gram=full.gram.averaged(self.averages),
-            targets=targets,
+            y=leading + self.averages @ (full.y - leading[grouping.groups]),
             signs=full.signs[grouping.leaders],
             costs=grouping.summed(full.costs),
             rows=full.rows[grouping.leaders],
@@ -93,7 +96,8 @@ class Reduction:
         return Solution(
             self.full.gram.unaveraged(solution.weights, self.averages),
             solution.intercept,
-            None if multipliers is None else self.grouping.multipliers(multipliers, self.task),
+            None if multipliers is None else self.grouping.multipliers(multipliers, self.task, self.full),
             solution.value,
             constraint_multipliers=solution.constraint_multipliers,
+            split=solution.split,
         )

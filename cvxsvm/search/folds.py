@@ -15,6 +15,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.multiclass import tallies
 from cvxsvm.options import Options, time_left
 from cvxsvm.problem import Problem
+from cvxsvm.solution import Solution
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.threads import slices
 from cvxsvm.workflows.solving import solve
@@ -118,8 +119,8 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
     return found
 
 
-def _decisions(problem: Problem, rows: Array, test: Array, fits: list[tuple[Array, float]]) -> Array:
-    weights, intercepts = np.column_stack([weights for weights, _ in fits]), [b for _, b in fits]
+def _decisions(problem: Problem, rows: Array, test: Array, fits: list[Solution]) -> Array:
+    weights, intercepts = np.column_stack([fit.weights for fit in fits]), [fit.intercept for fit in fits]
     if not isinstance(problem.gram, KernelGram):
         return problem.gram.subset(test).scores(weights) + intercepts
     placed = np.zeros((len(problem.codes), len(fits)))

@@ -105,36 +105,37 @@ def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
 def multipliers_unique(task: Task, certificate: Certificate) -> bool | None:
     """Whether no other λ is optimal. Only rows on the margin can change, and only so that w stays the same."""
     rows = np.flatnonzero(on_margin(task, certificate))
-    if len(rows) < 2:
+    if len(rows) <= min(len(task.sums), 1) or task.curvatures is not None:  # A curved dual is strictly concave.
         return True
-    part, multipliers = task.subset(rows), certificate.multipliers[rows]
-    inward = (multipliers == 0) * 1.0 - (multipliers >= part.bounds)  # The way a row at a bound may move.
-    change = _between_twins(part, multipliers)
+    part, everyone = task.subset(rows), task.coefficients(certificate.multipliers)
+    coefficients, (low, high) = everyone[rows], part.box
+    inward = (coefficients <= low) * 1.0 - (coefficients >= high)  # The way a row at a bound may move.
+    change = _between_twins(part, inward)
     if change is None:
         if len(rows) > _MARGIN_ROWS:
             return None
-        face = face_of(part.gram, np.arange(len(rows)))
+        face = face_of(part.gram, np.arange(len(rows)), part.sums)
         if not len(face.dependent):
             return True
-        change = _feasible_direction(face.null_space() * part.signs[:, None], inward)
+        change = _feasible_direction(face.null_space()[np.argsort(face.free)], inward)
         if change is None:
             return True
     change[change * inward < 0] = 0.0
-    room = np.where(change > 0, np.minimum(part.bounds - multipliers, certificate.multipliers.max()), multipliers)
-    other = certificate.multipliers.copy()
-    other[rows] += change * np.min(room[change != 0] / np.abs(change[change != 0])) / 2
-    return False if is_another_optimum(task, certificate, other) else None
+    room = np.minimum(np.where(change > 0, high - coefficients, coefficients - low), np.abs(everyone).max())
+    everyone[rows] += change * np.min(room[change != 0] / np.abs(change[change != 0]), initial=np.inf) / 2
+    return False if is_another_optimum(task, certificate, task.multipliers(everyone)) else None
 
 
-def _between_twins(part: Task, multipliers: Array) -> Array | None:
+def _between_twins(part: Task, inward: Array) -> Array | None:
+    """A move of β from a row to its twin."""
     twins = part.twins()
-    order = np.lexsort((multipliers / part.bounds if not part.hard else multipliers, twins))
-    low, high = order[:-1], order[1:]
-    movable = (twins[low] == twins[high]) & (multipliers[low] < part.bounds[low]) & (multipliers[high] > 0)
+    order = np.lexsort((-inward, twins))
+    rising, falling = order[:-1], order[1:]
+    movable = (twins[rising] == twins[falling]) & (inward[rising] >= 0) & (inward[falling] <= 0)
     if not movable.any():
         return None
     change = np.zeros(len(part))
-    change[low[np.argmax(movable)]], change[high[np.argmax(movable)]] = 1.0, -1.0
+    change[rising[np.argmax(movable)]], change[falling[np.argmax(movable)]] = 1.0, -1.0
     return change
 
 

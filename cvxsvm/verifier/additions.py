@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cvxsvm.solution import Solution
-from cvxsvm.verifier.bounds import shortfalls
+from cvxsvm.verifier.bounds import shortfalls, upper_bound
 from cvxsvm.verifier.check import Check, Condition
 from cvxsvm.verifier.point import Point
 
@@ -27,7 +27,10 @@ def evaluate(point: Point, solution: Solution) -> tuple[float, Check]:
         slacks=slacks,
         auxiliary=solution.auxiliary,
     )
-    objective = point.measures.primal / 2 + penalty + (0.0 if task.hard else float(task.bounds @ slacks))
+    # Each slack as a residual, on the side where its row has a loss.
+    sides = np.where(shortfalls(task, point.residuals) > 0, np.sign(point.residuals), task.signs)
+    intercepts = task.intercepts(point.intercept, point.split)
+    objective = upper_bound(task, point.measures.primal, sides * slacks, intercepts) + penalty
     tolerance = max(point.tol, _LEAST_TOLERANCE)
     return objective, Check(Condition.WRITTEN_CONSTRAINTS, "each holds at this w and b", breach, tolerance)
 

@@ -9,8 +9,8 @@ import numpy as np
 from cvxsvm.verifier.check import Check, Condition
 
 
-def values_agree(values: Sequence[float], tol: float) -> Check:
-    return Check(Condition.AGREEMENT, "the optimal values are equal", _spread(values), _allowed(tol))
+def values_agree(values: Sequence[float], tol: float, zero_scale: float = 0.0) -> Check:
+    return Check(Condition.AGREEMENT, "the optimal values are equal", _spread(values, zero_scale), _allowed(tol))
 
 
 def margins_agree(hard: float, soft: float, C: float, tol: float) -> Check:
@@ -19,8 +19,8 @@ def margins_agree(hard: float, soft: float, C: float, tol: float) -> Check:
 
 
 @np.errstate(all="ignore")
-def _spread(values: Sequence[float]) -> float:
-    return float(np.ptp(values) / (np.max(np.abs(values)) or 1.0))
+def _spread(values: Sequence[float], zero_scale: float = 0.0) -> float:
+    return float(np.ptp(values) / (zero_scale or np.max(np.abs(values)) or 1.0))
 
 
 def _allowed(tol: float) -> float:

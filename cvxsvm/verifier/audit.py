@@ -12,8 +12,8 @@ from cvxsvm.data.gram import Measures
 from cvxsvm.model import Model
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier import kkt
-from cvxsvm.verifier.bounds import relative_gap, upper_bound
+from cvxsvm.verifier import kkt, zero
+from cvxsvm.verifier.bounds import relative_gap
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.certifying import certificate_of, scale_of
 from cvxsvm.verifier.check import Condition
@@ -30,24 +30,26 @@ def certify_foreign(
     If it has no λ, the optimum's shows which rows are wrong. If its intercept is NaN, it gets the best for its w.
     ``predictor`` is the answer as a one-task model, whose support vectors a file may have rounded, and the task's rows.
     """
-    own_multipliers = answer.multipliers is not None
+    task, own_multipliers = zero.informed(task, optimum), answer.multipliers is not None
     point = Point.of(task, answer if own_multipliers else answer.but(multipliers=optimum.multipliers), tol)
     if predictor is not None:
         point = replace(point, measures=_as_predicted(task, point, *predictor))
     point = point.with_intercept("middle" if math.isnan(answer.intercept) else "given")
 
-    checks = kkt.primal_feasibility(task, answer, point.residuals, tol)
-    upper, unwidened = point.upper, upper_bound(task, point.measures.primal, point.residuals)
+    checks = kkt.primal_feasibility(task, answer.but(intercept=point.intercept), point.residuals, point.unit, tol)
+    upper, unwidened = point.upper, point.bounds_without_rounding(1.0)[1]
     if task.hard:  # A student's 0.3333333 leaves margins just short of 1, which the check above allows.
         feasible = all(check.holds for check in checks)
         upper, unwidened = (point.largest_squared_norm / 2, point.measures.primal / 2) if feasible else (math.inf,) * 2
-    scale = scale_of(point, upper)
+    scale = scale_of(point, optimum.lower, upper)
     if answer.multipliers is not None:
-        checks += kkt.dual_feasibility(task, answer, 0.0, tol)
+        checks += kkt.dual_feasibility(task, answer, task.sums, tol)
         point = replace(point, coefficients=task.coefficients(answer.multipliers))
     checks += kkt.gap_terms(task, point.coefficients, point.residuals, point.measures.distance, scale, tol)
 
-    rounding = relative_gap(optimum.lower, upper) - relative_gap(optimum.lower, unwidened)
+    rounding = relative_gap(optimum.lower, upper, task.zero_scale) - relative_gap(
+        optimum.lower, unwidened, task.zero_scale
+    )
     # Under a mended kernel, a model that was fitted to the kernel as given differs by the mending alone.
     rounding += sum(check.value for check in optimum.checks if check.condition is Condition.KERNEL_AS_GIVEN)
     certificate = certificate_of(point, optimum.lower, upper, checks, rounding)

@@ -8,30 +8,62 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING
+from cvxsvm.sums import Sums
 from cvxsvm.task import Task
 
 # Stretching (w, b) may undo rounding, but must not mend a wrong answer.
 _MOST_STRETCH = 1e-5
 
 
-def upper_bound(task: Task, squared_norm: float, residuals: Array, errors: Array | float = 0.0) -> float:
-    """P = ½‖w‖² + Σ max(highᵢrᵢ, lowᵢrᵢ), with each residual as bad as its error allows."""
+def called_for(task: Task, residuals: Array) -> Array:
+    """The β that attains each row's loss at its residual, which is the loss's slope there."""
+    low, high = task.box
+    if task.curvatures is None:
+        return np.where(residuals > 0, high, low)
+    return np.clip(residuals / task.curvatures, low, high)
+
+
+def total_loss(task: Task, residuals: Array, errors: Array | float = 0.0) -> float:
+    """Σℓᵢ(rᵢ), with each residual as bad as its error allows."""
     low, high = task.box
     above, below = np.maximum(residuals + errors, 0), np.minimum(residuals - errors, 0)
     if task.hard:  # Each end of a box is 0 or infinite.
-        return math.inf if above[high > 0].any() or below[low < 0].any() else squared_norm / 2
-    return squared_norm / 2 + float(high @ above + low @ below)
+        return math.inf if above[high > 0].any() or below[low < 0].any() else 0.0
+    if task.curvatures is None:
+        return float(high @ above + low @ below)
+    sides = ((called_for(task, side), side) for side in (above, below))
+    return float(sum(slopes @ (side - task.curvatures * slopes / 2) for slopes, side in sides))
 
 
-def lower_bound(task: Task, coefficients: Array, squared_norm: float, total: float = 0.0, price: float = 0.0) -> float:
-    """D = Σ targetᵢβᵢ − ½‖Σβᵢφᵢ‖², for β in its box with Σβ = 0. No loss is negative, so 0 is always a bound.
+def upper_bound(
+    task: Task, squared_norm: float, residuals: Array, intercepts: Array, errors: Array | float = 0.0
+) -> float:
+    """P = ½‖w‖² + Σℓᵢ(rᵢ) + Σ total·b, over the groups' ``intercepts``."""
+    value = squared_norm / 2 + total_loss(task, residuals, errors)
+    if task.loss.has_totals:
+        paid = task.sums.totals * intercepts
+        value += float(paid.sum() + np.any(errors) * ROUNDING * np.abs(paid).sum())
+    return task.loss.value_factor * value
 
-    With the user's constraints, Σβ must be ``total``, and D loses their ``price``.
+
+def lower_bound(task: Task, coefficients: Array, squared_norm: float, sums: Sums, price: float = 0.0) -> float:
+    """D = Σ targetᵢβᵢ − ½Σdᵢβᵢ² − ½‖Σβᵢφᵢ‖², for β that is in its box and meets ``sums``.
+
+    The user's constraints change those sums, and take their ``price`` from D.
     """
-    if not abs(coefficients.sum() - total) <= 4 * ROUNDING * np.abs(coefficients).sum():
-        return 0.0
+    least, allowed = least_optimum(task), 4 * ROUNDING * np.abs(coefficients).sum()
+    if not all(abs(imbalance) <= allowed for imbalance in (sums.of(coefficients) - sums.totals).tolist()):
+        return least
     gains = task.targets * coefficients
-    return max(float(gains.sum() - ROUNDING * np.abs(gains).sum()) - price - squared_norm / 2, 0.0)
+    if task.curvatures is not None:
+        price += (1 + ROUNDING) * float(task.curvatures @ coefficients**2) / 2
+    value = float(gains.sum() - ROUNDING * np.abs(gains).sum()) - price - squared_norm / 2
+    return max(task.loss.value_factor * value, least)
+
+
+def least_optimum(task: Task) -> float:
+    """What is known without any β. No loss is negative, but total·b may be."""
+    return -math.inf if task.loss.has_totals else 0.0
 
 
 def shortfalls(task: Task, residuals: Array) -> Array:
@@ -40,14 +72,20 @@ def shortfalls(task: Task, residuals: Array) -> Array:
     return np.where(np.where(residuals > 0, high, low) != 0, np.abs(residuals), 0.0 * residuals)
 
 
-def relative_gap(lower: float, upper: float) -> float:
+def gap_scale(lower: float, upper: float, zero_scale: float) -> float:
+    """The larger bound in size, which is P unless the optimum is negative. NaN if a bound is missing."""
+    return max(abs(lower), abs(upper), zero_scale) if math.isfinite(lower) and math.isfinite(upper) else math.nan
+
+
+def relative_gap(lower: float, upper: float, zero_scale: float = 0.0) -> float:
+    scale = gap_scale(lower, upper, zero_scale)
     # Bounds that cross prove that something is wrong, so they count against the answer too.
-    return float(abs(upper - lower) / upper) if 0 < upper < math.inf and math.isfinite(lower) else math.inf
+    return float(abs(upper - lower) / scale) if scale > 0 else math.inf
 
 
 def best_stretch(task: Task, squared_norm: float, margins: Array) -> float:
     """The factor t ≥ 1 on (w, b) with the lowest P. Under a large C, margins of 1 − 1e-16 would dominate P."""
-    if not task.loss.has_margins:
+    if not task.loss.has_hard_margin:
         return 1.0
     if task.hard:
         return (1 + 2 * ROUNDING) / float(margins.min()) if 0 < margins.min() < 1 else 1.0

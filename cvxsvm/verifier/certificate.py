@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from cvxsvm.arrays import Array, ReadOnly
 from cvxsvm.solution import Solution
+from cvxsvm.task import Task
 from cvxsvm.verifier.check import Check, Condition
 
 _ORDER_OF_MAGNITUDE = 10  # The solver's own arithmetic rounds too, and in more steps than the verifier's.
@@ -18,12 +19,16 @@ class Certificate(ReadOnly):
 
     lower: float  # −inf where the user's additions allow no bound.
     upper: float
-    gap: float  # (upper − lower)/upper
+    gap: float  # (upper − lower)/scale
+    scale: float = field(repr=False)  # The larger bound in size, unless the optimum is 0.
+    at_zero: bool = field(repr=False)  # Whether the optimum is 0 to within rounding; see ``zero``.
+    unit: float = field(repr=False)  # The size of a typical f, which residuals are measured against.
     rounding: float  # The part of the gap that is an allowance for rounding.
     tol: float
     checks: tuple[Check, ...] = field(repr=False)
     weights: Array = field(repr=False)
     intercept: float
+    split: float = field(repr=False)  # See Task.
     intercept_interval: tuple[float, float]
     multipliers: Array = field(repr=False)
     margins: Array = field(repr=False)
@@ -61,6 +66,15 @@ class Certificate(ReadOnly):
 
     @property
     def solution(self) -> Solution:
-        return Solution(
-            self.weights, self.intercept, self.multipliers, constraint_multipliers=self.constraint_multipliers
-        )
+        added = self.constraint_multipliers
+        return Solution(self.weights, self.intercept, self.multipliers, constraint_multipliers=added, split=self.split)
+
+    def scores(self, task: Task) -> Array:
+        """w·φ(xᵢ)."""
+        return self.margins * task.signs - self.intercept
+
+    def residuals(self, task: Task) -> Array:
+        return task.residuals(self.margins, self.split)
+
+    def slopes(self, task: Task) -> Array:
+        return task.slopes(self.residuals(task), task.coefficients(self.multipliers))

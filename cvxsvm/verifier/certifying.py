@@ -11,7 +11,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 from cvxsvm.verifier import additions, constraints, kkt
-from cvxsvm.verifier.bounds import relative_gap
+from cvxsvm.verifier.bounds import gap_scale, least_optimum, relative_gap
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.check import Check, Condition
 from cvxsvm.verifier.delivery import as_delivered
@@ -47,6 +47,8 @@ def certify_mended(
     """
     point = Point.of(task, solution.but(weights=constraints.within_bounds(task, solution.weights, tol)), tol, scores)
     point = point.with_intercept(intercept)
+    if intercept == "middle":
+        point = point.flattened()
     mended = point.stretched() if task.additions is None or task.additions.linear else point
     carried = [check for check in reduced.checks if check.condition in _OF_THE_SOLVERS_ROWS] if reduced else []
     own_residuals = point.residuals if intercept == "given" else mended.residuals
@@ -69,9 +71,8 @@ def _judged(
 ) -> Certificate:
     """``own_residuals`` are the solver's own, where ``point`` is a mended one."""
     task, tol = point.task, point.tol
-    feasibility = kkt.primal_feasibility(
-        task, solution, point.residuals if own_residuals is None else own_residuals, tol
-    )
+    residuals = point.residuals if own_residuals is None else own_residuals
+    feasibility = kkt.primal_feasibility(task, solution, residuals, point.unit, tol)
     if task.constraints is not None:
         feasibility.append(constraints.feasibility(task, point.weights, *point.excesses, tol))
     if task.additions is not None:
@@ -81,10 +82,10 @@ def _judged(
             checks = [*feasibility, *additions.claimed_value(solution, objective, tol)]
             return certificate_of(point, -math.inf, objective, checks)
 
-    scale = scale_of(point, upper)
+    scale = scale_of(point, point.lower, upper)
     checks = [
         *feasibility,
-        *kkt.dual_feasibility(task, solution, point.terms.total, tol),
+        *kkt.dual_feasibility(task, solution, point.terms.sums, tol),
         *kkt.gap_terms(task, point.coefficients, point.residuals, point.measures.distance, scale, tol),
     ]
     if point.terms.multipliers is not None:
@@ -95,32 +96,37 @@ def _judged(
     made = {check.condition for check in checks}
     checks += [check for check in carried if check.condition not in made]
 
-    gap, rounding = relative_gap(point.lower, upper), 0.0
+    gap, rounding = relative_gap(point.lower, upper, point.zero_scale), 0.0
     if gap > tol:
         rounding = gap - point.gap_without_rounding(stretch=own_residuals is not None or task.hard)
     return certificate_of(point, point.lower, upper, checks, rounding)
 
 
-def scale_of(point: Point, upper: float) -> float:
-    """What the parts of the gap are measured against: P, or if that is useless, Σ|β|, which is about as large."""
-    return upper if 0 < upper < math.inf else float(np.abs(point.coefficients).sum()) or 1.0
+def scale_of(point: Point, lower: float, upper: float) -> float:
+    """What the parts of the gap are measured against: the gap's own scale, or if it has none, Σ|β| margins."""
+    scale = gap_scale(lower if math.isfinite(lower) else 0.0, upper, point.zero_scale)
+    return scale if scale > 0 else float(np.abs(point.coefficients).sum()) * point.unit or 1.0
 
 
 def certificate_of(
     point: Point, lower: float, upper: float, checks: Sequence[Check], rounding: float = 0.0
 ) -> Certificate:
-    gap = relative_gap(lower, upper)
-    statement = "(P − D)/P = 0" if lower != -math.inf else "a lower bound is known"
+    gap, bounded = relative_gap(lower, upper, point.zero_scale), lower != -math.inf
+    statement = "(P − D)/P = 0" if upper > 0 and not point.zero_scale else "P − D = 0"
     return Certificate(
-        lower=0.0 if math.isnan(lower) else lower,
+        lower=least_optimum(point.task) if math.isnan(lower) else lower,
         upper=float(upper) if math.isfinite(upper) else math.inf,
         gap=gap,
+        scale=scale_of(point, lower, upper),
+        at_zero=point.zero_scale > 0,
+        unit=point.unit,
         rounding=rounding if 0 < rounding < math.inf else 0.0,
         tol=point.tol,
-        checks=(Check(Condition.GAP, statement, gap, point.tol), *checks),
+        checks=(Check(Condition.GAP, statement if bounded else "a lower bound is known", gap, point.tol), *checks),
         weights=point.weights,
         intercept=point.intercept,
-        intercept_interval=point.intercepts if lower != -math.inf else (point.intercept, point.intercept),
+        split=point.split,
+        intercept_interval=point.interval if bounded else (point.intercept, point.intercept),
         multipliers=point.multipliers,
         margins=point.margins,
         margin_error=float(point.errors.max()),

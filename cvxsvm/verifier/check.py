@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-import numpy as np
-
 from cvxsvm.arrays import Array
 
 _WORST_ROWS = 5
@@ -19,6 +17,7 @@ class Condition(Enum):
     PRIMAL_FEASIBILITY = "primal feasibility"
     DUAL_FEASIBILITY = "dual feasibility"
     STATIONARITY_B = "stationarity in b"
+    NO_INTERCEPT = "no intercept"
     STATIONARITY_XI = "stationarity in ξ"
     STATIONARITY_W = "stationarity in w"
     SLACKNESS_LAMBDA = "complementary slackness of λ"
@@ -44,10 +43,11 @@ class Check:
     value: float  # How far the statement is from true; 0 is exact.
     tolerance: float
     worst: tuple[tuple[int, float], ...] = ()  # (row of the user's data, its part in the value)
+    symbol: str = "λ"  # What this loss calls its multipliers.
 
     @property
     def name(self) -> str:
-        return self.condition.value
+        return self.condition.value.replace("λ", self.symbol)
 
     @property
     def holds(self) -> bool:
@@ -55,15 +55,22 @@ class Check:
 
     @classmethod
     def by_row(
-        cls, condition: Condition, statement: str, parts: Array, rows: Array, tolerance: float, *, summed: bool = False
+        cls,
+        condition: Condition,
+        statement: str,
+        parts: Array,
+        rows: Array,
+        tolerance: float,
+        *,
+        summed: bool = False,
+        symbol: str = "λ",
     ) -> Check:
         """A check whose value is the largest of ``parts``, or their sum."""
-        value = float(parts.sum() if summed else parts.max(initial=0.0))
+        value = max(float(parts.sum() if summed else parts.max(initial=0.0)), 0.0)
         largest = (parts > 0).nonzero()[0]
         if not len(largest):
-            return cls(condition, statement, max(value, 0.0), tolerance)
+            return cls(condition, statement, value, tolerance, (), symbol)
         if len(largest) > _WORST_ROWS:
-            largest = largest[np.argpartition(parts[largest], -_WORST_ROWS)[-_WORST_ROWS:]]
-        largest = largest[np.argsort(-parts[largest], kind="stable")]
-        worst = tuple(zip(rows[largest].tolist(), parts[largest].tolist()))
-        return cls(condition, statement, max(value, 0.0), tolerance, worst)
+            largest = largest[parts[largest].argpartition(-_WORST_ROWS)[-_WORST_ROWS:]]
+        worst = sorted(zip(rows[largest].tolist(), parts[largest].tolist()), key=lambda pair: -pair[1])
+        return cls(condition, statement, value, tolerance, tuple(worst), symbol)

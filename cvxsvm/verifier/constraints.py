@@ -14,6 +14,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, LinearGram
 from cvxsvm.data.matrices import dense
 from cvxsvm.solution import Solution
+from cvxsvm.sums import Sums
 from cvxsvm.task import Task
 from cvxsvm.verifier.check import Check, Condition
 
@@ -22,19 +23,21 @@ _BREACH_SHARE = 0.1  # Of the tolerance. A breach lowers the objective, so it mu
 
 @dataclass(frozen=True, eq=False)
 class Terms:
+    sums: Sums  # What β must meet.
     multipliers: Array | None = None  # ν, made feasible.
     shift: Array | None = None
-    total: float = 0.0  # What Σβ must be.
     price: float = 0.0
 
 
 def dual_terms(task: Task, solution: Solution) -> Terms:
     if (constraints := task.constraints) is None:
-        return Terms()
+        return Terms(task.sums)
     nu = np.zeros(len(constraints)) if solution.constraint_multipliers is None else solution.constraint_multipliers
     nu = np.where(constraints.equal, nu, np.maximum(nu, 0))
     price = constraints.levels @ nu + ROUNDING * (np.abs(constraints.levels) @ np.abs(nu))
-    return Terms(nu, -(constraints.normals.T @ nu), float(constraints.slopes @ nu), float(price))
+    # b is the mean of the groups' intercepts, so they share a·ν evenly.
+    sums = Sums(task.sums.totals + constraints.slopes @ nu / max(len(task.sums), 1), task.sums.groups)
+    return Terms(sums, nu, -(constraints.normals.T @ nu), float(price))
 
 
 def within_bounds(task: Task, weights: Array, tol: float) -> Array:
@@ -100,5 +103,5 @@ def feasibility(task: Task, weights: Array, excess: Array, sizes: Array, tol: fl
     return Check(Condition.LINEAR_CONSTRAINTS, "Aw + ab ≤ h", broken, _BREACH_SHARE * tol)
 
 
-def slackness(nu: Array, excess: Array, upper: float, tol: float) -> Check:
-    return Check(Condition.SLACKNESS_NU, "νₖ(Aw + ab − h)ₖ = 0", float(np.abs(nu * excess).sum()) / upper, tol)
+def slackness(nu: Array, excess: Array, scale: float, tol: float) -> Check:
+    return Check(Condition.SLACKNESS_NU, "νₖ(Aw + ab − h)ₖ = 0", float(np.abs(nu * excess).sum()) / scale, tol)

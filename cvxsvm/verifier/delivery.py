@@ -14,7 +14,7 @@ from cvxsvm.data.matrices import take_rows
 from cvxsvm.model import Model
 from cvxsvm.problem import Problem
 from cvxsvm.task import Task
-from cvxsvm.verifier.bounds import upper_bound
+from cvxsvm.verifier.bounds import relative_gap, upper_bound
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.check import Check, Condition
 
@@ -34,9 +34,9 @@ def as_given(gram: Gram, weights: Array, squared_norm: float) -> tuple[Array, fl
     return drift, squared_norm + float(weights @ drift) + math.fsum(weights) * gram.offset(weights)
 
 
-def kernel_check(gram: Gram, certified: float, objective: float, tol: float) -> Check:
+def kernel_check(gram: Gram, certified: float, objective: float, tol: float, zero_scale: float = 0.0) -> Check:
     """``objective`` is the model's under the kernel as given."""
-    change = abs(objective - certified) / certified if 0 < certified < math.inf else math.inf
+    change = relative_gap(certified, objective, zero_scale)
     tolerance = max(HARMLESS, tol) if gram.rounded else tol
     return Check(Condition.KERNEL_AS_GIVEN, "the model's objective is the same on it", change, tolerance)
 
@@ -48,16 +48,17 @@ def as_delivered(task: Task, certificate: Certificate) -> Certificate:
     if given is None:
         return certificate
     drift, squared_norm = given
-    certified = _objective(task, certificate.norm**2, certificate.margins)
-    objective = _objective(task, squared_norm, certificate.margins + task.signs * drift)
-    check = kernel_check(task.gram, certified, objective, certificate.tol)
+    certified = _objective(task, certificate, certificate.norm**2, certificate.margins)
+    objective = _objective(task, certificate, squared_norm, certificate.margins + task.signs * drift)
+    check = kernel_check(task.gram, certified, objective, certificate.tol, certificate.scale * certificate.at_zero)
     return replace(certificate, checks=(*certificate.checks, check))
 
 
-def _objective(task: Task, squared_norm: float, margins: Array) -> float:
+def _objective(task: Task, certificate: Certificate, squared_norm: float, margins: Array) -> float:
     if task.hard:
         return squared_norm / 2 / float(margins.min()) ** 2 if margins.min() > 0 else math.inf
-    return upper_bound(task, squared_norm, task.residuals(margins))
+    intercepts = task.intercepts(certificate.intercept, certificate.split)
+    return upper_bound(task, squared_norm, task.residuals(margins, certificate.split), intercepts)
 
 
 def prediction_checks(

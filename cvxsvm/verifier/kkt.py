@@ -6,56 +6,60 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.solution import Solution
+from cvxsvm.sums import Sums
 from cvxsvm.task import Task
-from cvxsvm.verifier.bounds import shortfalls
+from cvxsvm.verifier.bounds import called_for, shortfalls
 from cvxsvm.verifier.check import Check, Condition
 
 
-def primal_feasibility(task: Task, solution: Solution, residuals: Array, tol: float) -> list[Check]:
+def primal_feasibility(task: Task, solution: Solution, residuals: Array, unit: float, tol: float) -> list[Check]:
     """The solver's own slacks cover its residuals. Slacks that the verifier computes do so by construction."""
+    checks = [] if task.intercept else [Check(Condition.NO_INTERCEPT, "b = 0", abs(solution.intercept) / unit, 0.0)]
     if task.hard:
-        breach, statement = shortfalls(task, residuals), task.wording.feasibility
+        breach = shortfalls(task, residuals)
     elif solution.slacks is not None:
-        breach, statement = shortfalls(task, residuals) - solution.slacks, task.wording.slacks
+        breach = (shortfalls(task, residuals) - solution.slacks) / unit
     else:
-        return []
-    return [Check.by_row(Condition.PRIMAL_FEASIBILITY, statement, breach, task.rows, tol)]
+        return checks
+    return [Check.by_row(Condition.PRIMAL_FEASIBILITY, task.wording.feasibility, breach, task.rows, tol), *checks]
 
 
-def dual_feasibility(task: Task, solution: Solution, total: float, tol: float) -> list[Check]:
-    """β as the solver returned it, relative to its own size. Its sum must be ``total``."""
+def dual_feasibility(task: Task, solution: Solution, sums: Sums, tol: float) -> list[Check]:
+    """β as the solver returned it, relative to its own size. Where β = 0 is optimal, that is the size of its box."""
     multipliers = np.zeros(len(task)) if solution.multipliers is None else solution.multipliers
-    coefficients, (low, high) = task.coefficients(multipliers), task.box
-    size = float(np.abs(coefficients).sum()) or 1.0
-    outside = np.maximum(low - coefficients, coefficients - high).clip(0) / size
-    balance = f"{task.wording.balance} = {'0' if task.constraints is None else 'a·ν'}"
-    checks = [
-        Check.by_row(Condition.DUAL_FEASIBILITY, task.wording.box, outside, task.rows, tol, summed=True),
-        Check(Condition.STATIONARITY_B, balance, abs(float(coefficients.sum()) - total) / size, tol),
-    ]
+    coefficients, (low, high), wording = task.coefficients(multipliers), task.box, task.wording
+    size = float(task.bounds.sum() if task.zero_scale else np.abs(coefficients).sum()) or 1.0
+    outside = np.maximum(np.maximum(low - coefficients, coefficients - high), 0) / size
+    checks = [Check.by_row(Condition.DUAL_FEASIBILITY, wording.box, outside, task.rows, tol, summed=True)]
+    if task.intercept:
+        balance = wording.balance if task.constraints is None else f"{wording.balance} + a·ν".replace("= 0 + ", "= ")
+        imbalance = sum(map(abs, (sums.of(coefficients) - sums.totals).tolist()))
+        checks.append(Check(Condition.STATIONARITY_B, balance, imbalance / size, tol))
     if (others := solution.slack_multipliers) is not None:
         error = np.maximum(np.abs(multipliers + others - task.bounds), -others) / task.bounds.sum()
-        statement = "λᵢ + μᵢ = Cᵢ, μᵢ ≥ 0"
-        checks.append(Check.by_row(Condition.STATIONARITY_XI, statement, error, task.rows, tol, summed=True))
+        checks.append(
+            Check.by_row(Condition.STATIONARITY_XI, wording.slack_balance, error, task.rows, tol, summed=True)
+        )
     return checks
 
 
 def gap_terms(
-    task: Task, coefficients: Array, residuals: Array, distance: float, upper: float, tol: float
+    task: Task, coefficients: Array, residuals: Array, distance: float, scale: float, tol: float
 ) -> list[Check]:
-    """The parts of P − D = ½‖w − Σβᵢφᵢ‖² + Σ(endᵢ − βᵢ)rᵢ, each relative to P.
+    """The parts of P − D = ½‖w − Σβᵢφᵢ‖² + Σ(ℓᵢ(rᵢ) − βᵢrᵢ + ½dᵢβᵢ²), each relative to the gap's ``scale``.
 
-    endᵢ is the end of the box on the side of rᵢ, so a row's term is its complementary slackness. The rows whose end
-    is 0 are shown apart from those whose end is a bound.
+    A row's term is its complementary slackness: it is 0 just when βᵢ is the slope that rᵢ calls for.
     """
-    wording, (low, high) = task.wording, task.box
-    ends = np.where(residuals > 0, high, low)
-    terms, at_zero = np.abs((ends - coefficients) * residuals) / upper, ends == 0
+    wording, wanted, scale = task.wording, called_for(task, residuals), scale / task.loss.value_factor
+    halfway = residuals if task.curvatures is None else task.slopes(residuals, (wanted + coefficients) / 2)
+    terms = np.abs((wanted - coefficients) * halfway) / scale
     expansion = wording.expansion if task.constraints is None else f"{wording.expansion} − Aᵀν"
-    checks = [Check(Condition.STATIONARITY_W, expansion, distance / 2 / upper, tol)]
-    sides = [(Condition.SLACKNESS_LAMBDA, wording.slackness_at_zero, at_zero)]
-    if not task.hard:  # There the other end is infinite, and primal feasibility stands for it.
-        sides.append((Condition.SLACKNESS_MU, wording.slackness_at_bound, ~at_zero))
-    for condition, statement, rows in sides:
-        checks.append(Check.by_row(condition, statement, np.where(rows, terms, 0.0), task.rows, tol, summed=True))
+    checks = [Check(Condition.STATIONARITY_W, expansion, distance / 2 / scale, tol)]
+    parts = [terms]
+    if task.hard or len(wording.slackness) == 2:  # For a hard margin, primal feasibility stands for the second part.
+        no_loss = wanted == 0
+        parts = [np.where(no_loss, terms, 0.0), np.where(no_loss, 0.0, terms)]
+    conditions = Condition.SLACKNESS_LAMBDA, Condition.SLACKNESS_MU
+    for condition, statement, part in zip(conditions, wording.slackness, parts):
+        checks.append(Check.by_row(condition, statement, part, task.rows, tol, summed=True, symbol=wording.symbol))
     return checks

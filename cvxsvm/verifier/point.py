@@ -10,13 +10,15 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, Measures
+from cvxsvm.losses import Kind
 from cvxsvm.solution import Solution
-from cvxsvm.task import Task, balanced
-from cvxsvm.verifier import constraints
+from cvxsvm.task import Task
+from cvxsvm.verifier import constraints, zero
 from cvxsvm.verifier.bounds import best_stretch, lower_bound, relative_gap, shortfalls, upper_bound
-from cvxsvm.verifier.intercept import intercept_interval
+from cvxsvm.verifier.intercept import Interval, intercept_and_split, intercept_intervals, middle
 
 _ROUNDINGS_SHARE = 0.1  # Of the tolerance. Where rounding would take more, the measures are made more carefully.
+_INSIDE_BY = 16  # Allowances for rounding. A model sums f in another order, and must still find the row inside.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Point:
     task: Task
     weights: Array
     intercept: float
+    split: float
     coefficients: Array  # β, made feasible, so that they give a bound.
     terms: constraints.Terms
     measures: Measures
@@ -34,11 +37,12 @@ class Point:
         """``scores`` are those of the solution's weights, if the verifier has computed them already."""
         claimed = np.zeros(len(task)) if solution.multipliers is None else solution.multipliers
         terms = constraints.dual_terms(task, solution)
-        coefficients = balanced(task.coefficients(claimed), *task.box, terms.total)
+        coefficients = terms.sums.balanced(task.coefficients(claimed), *task.box)
         weights = np.array(solution.weights, dtype=float)
-        slack = _ROUNDINGS_SHARE * tol * abs(float(task.targets @ coefficients))
+        slack = _ROUNDINGS_SHARE * tol * _rough_objective(task, coefficients)
         measures = task.gram.measure(weights, coefficients, slack, terms.shift, scores)
-        return cls(task, weights, float(solution.intercept), coefficients, terms, measures, tol)
+        split = float(solution.split) if len(task.sums) == 2 else 0.0
+        return cls(task, weights, float(solution.intercept), split, coefficients, terms, measures, tol)
 
     @cached_property
     def margins(self) -> Array:
@@ -46,7 +50,16 @@ class Point:
 
     @cached_property
     def residuals(self) -> Array:
-        return self.task.residuals(self.margins)
+        return self.task.residuals(self.margins, self.split)
+
+    @cached_property
+    def unit(self) -> float:
+        """The size of a typical f: 1 for margins, and otherwise that of the terms which a residual is made of."""
+        task = self.task
+        if task.loss.has_margins:
+            return 1.0
+        sizes = np.abs(self.measures.scores) + np.abs(task.targets - self.intercept)
+        return max(float(np.median(sizes) or sizes.max()), self.zero_scale / float(task.bounds.sum())) or 1.0
 
     @property
     def multipliers(self) -> Array:
@@ -54,7 +67,8 @@ class Point:
 
     @cached_property
     def errors(self) -> Array:
-        return self.measures.score_errors + ROUNDING * abs(self.intercept)
+        errors = self.measures.score_errors + ROUNDING * (abs(self.intercept) + abs(self.split))
+        return errors if self.task.loss.has_margins else errors + ROUNDING * np.abs(self.task.targets)
 
     @cached_property
     def least_margins(self) -> Array:
@@ -72,57 +86,95 @@ class Point:
     @cached_property
     def lower(self) -> float:
         squared_norm = self.measures.dual + self.measures.dual_error
-        return lower_bound(self.task, self.coefficients, squared_norm, self.terms.total, self.terms.price)
+        return lower_bound(self.task, self.coefficients, squared_norm, self.terms.sums, self.terms.price)
 
     @cached_property
     def upper(self) -> float:
         return self._objective(self.largest_squared_norm, self.residuals, self.errors)
 
     def _objective(self, squared_norm: float, residuals: Array, errors: Array | float = 0.0) -> float:
+        if self.intercept and not self.task.intercept:
+            return math.inf
+        intercepts = self.task.intercepts(self.intercept, self.split)
         if self.terms.multipliers is None:
-            return upper_bound(self.task, squared_norm, residuals, errors)
+            return upper_bound(self.task, squared_norm, residuals, intercepts, errors)
         # Stretching could break the user's constraints, so whatever is missed is paid for at its multiplier.
         price = float(np.maximum(self.terms.multipliers * self.excesses[0], 0).sum())
         if self.task.hard:
             missed = shortfalls(self.task, residuals + self.task.signs * errors)
             if missed.max() <= self.tol:
                 return squared_norm / 2 + price + float(np.abs(self.coefficients) @ missed)
-        return upper_bound(self.task, squared_norm, residuals, errors) + price
+        return upper_bound(self.task, squared_norm, residuals, intercepts, errors) + price
+
+    @cached_property
+    def zero_scale(self) -> float:
+        return self.task.zero_scale or zero.scale_at(self)
 
     @property
     def gap(self) -> float:
-        return relative_gap(self.lower, self.upper)
+        return relative_gap(self.lower, self.upper, self.zero_scale)
+
+    def bounds_without_rounding(self, stretch: float) -> tuple[float, float]:
+        """What D and P would be if the arithmetic were known to be exact, with (w, b) lengthened by ``stretch``."""
+        task, squared_norm = self.task, stretch**2 * self.measures.primal
+        lower = lower_bound(task, self.coefficients, self.measures.dual, self.terms.sums, self.terms.price)
+        lower += 0.0 if task.loss.has_margins else ROUNDING * float(np.abs(task.targets * self.coefficients).sum())
+        return lower, self._objective(squared_norm, task.residuals(stretch * self.margins, self.split))
 
     def gap_without_rounding(self, *, stretch: bool) -> float:
-        """What the gap would be if the arithmetic were known to be exact."""
-        task, squared_norm = self.task, self.measures.primal
-        factor = best_stretch(task, squared_norm, self.margins) if stretch and task.plain else 1.0
-        lower = lower_bound(task, self.coefficients, self.measures.dual, self.terms.total, self.terms.price)
-        return relative_gap(lower, self._objective(factor**2 * squared_norm, task.residuals(factor * self.margins)))
+        factor = best_stretch(self.task, self.measures.primal, self.margins) if stretch and self.task.plain else 1.0
+        return relative_gap(*self.bounds_without_rounding(factor), self.zero_scale)
 
     @cached_property
-    def intercepts(self) -> tuple[float, float]:
-        """The ends of the interval of b that are best for this w."""
-        interval = intercept_interval(self.task, self.measures.scores)
+    def intervals(self) -> list[Interval]:
+        """For each group of rows, the intercepts that are best for this w."""
+        intervals = intercept_intervals(self.task, self.measures.scores)
         if self.task.constraints is None:
-            return interval
-        allowed = constraints.allowed_intercepts(self.task, self.excesses[0], self.intercept)
-        low, high = np.clip(interval, *allowed).tolist()
-        return low, high
+            return intervals
+        least, most = constraints.allowed_intercepts(self.task, self.excesses[0], self.intercept)
+        shifts = self.task.intercepts(0.0, self.split).tolist()
+        clipped = (np.clip(ends, least + shift, most + shift).tolist() for ends, shift in zip(intervals, shifts))
+        return [(low, high) for low, high in clipped]
+
+    @property
+    def interval(self) -> Interval:
+        """The ends of the interval of b that are best for this w."""
+        low, high = ([ends[side] for ends in self.intervals] for side in (0, 1))
+        return intercept_and_split(low)[0], intercept_and_split(high)[0]
 
     def with_intercept(self, choice: str) -> Point:
         """The "given" b, the "middle" of the best b for this w, or the best b "nearest" the given one."""
         if choice == "given":
             return self
-        low, high = self.intercepts
-        intercept = (low + high) / 2 if choice == "middle" else float(np.clip(self.intercept, low, high))
-        moved = replace(self, intercept=intercept)
-        vars(moved)["intercepts"] = low, high  # They depend on w alone, and take a sort to find.
+        if choice == "middle":
+            point = self._with_intercepts(list(map(middle, self.intervals)))
+            return point._boundary_inside() if self.task.loss.kind is Kind.OUTLIERS else point
+        given = self.task.intercepts(self.intercept, self.split)
+        return self._with_intercepts([float(np.clip(own, *ends)) for own, ends in zip(given, self.intervals)])
+
+    def _with_intercepts(self, intercepts: list[float]) -> Point:
+        intercept, split = intercept_and_split(intercepts)
+        moved = Point(self.task, self.weights, intercept, split, self.coefficients, self.terms, self.measures, self.tol)
+        vars(moved)["intervals"] = self.intervals  # They depend on w alone, and take a sort to find.
         return moved
+
+    def _boundary_inside(self) -> Point:
+        """With b raised until no row on the boundary is an outlier by a solver's last digits, or by rounding."""
+        room = _INSIDE_BY * self.errors
+        inside = (self.coefficients < self.task.box[1]) | (self.residuals <= room)
+        return self._with_intercepts([self.intercept + float(np.max(self.residuals + room, where=inside, initial=0.0))])
+
+    def flattened(self) -> Point:
+        """With w = 0 and the best b for that, if the optimum is 0 there. A solver can only come near it."""
+        if self.task.loss.has_margins or not zero.dual_vector_vanishes(self) or self.gap <= self.tol:
+            return self
+        flat = Point.of(self.task, Solution(np.zeros(len(self.weights)), 0.0, self.multipliers), self.tol)
+        flat = flat.with_intercept("middle")
+        return flat if flat.zero_scale else self
 
     def stretched(self) -> Point:
         """With (w, b) lengthened a little, if margins that fall just short of 1 dominate the gap."""
-        if self.gap <= self.tol / 2:
+        if not self.task.loss.has_hard_margin or self.gap <= self.tol / 2:
             return self
         factor = best_stretch(self.task, self.largest_squared_norm, self.least_margins)
         if factor == 1:
@@ -137,3 +189,10 @@ class Point:
         longer = Point.of(self.task, solution, self.tol)
         still_feasible = constraints.feasibility(self.task, longer.weights, *longer.excesses, self.tol).holds
         return longer if still_feasible and longer.gap < self.gap else self
+
+
+def _rough_objective(task: Task, coefficients: Array) -> float:
+    """About the size of the optimum, before any pass over the data. Too low a guess only costs time."""
+    if task.loss.has_totals and task.sums.totals.sum():  # No row's own part in ‖w‖² cancels.
+        return float(coefficients**2 @ task.gram.diagonal) / 2
+    return abs(float(task.targets @ coefficients))

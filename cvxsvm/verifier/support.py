@@ -21,7 +21,7 @@ _DIFFERENT, _BALANCED, _SAME_W = 1e-4, 1e-9, 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """Rows of the user's data."""
+    """Rows of the user's data. The comments are for the hinge."""
 
     free: Array  # 0 < λᵢ < Cᵢ: on the margin.
     bound: Array  # λᵢ = Cᵢ: on or inside it.
@@ -34,36 +34,38 @@ def margin_tolerance(certificate: Certificate) -> float:
 
 
 def on_margin(task: Task, certificate: Certificate) -> Array:
-    """Which rows lie at the kink of their loss."""
-    return np.abs(task.residuals(certificate.margins)) <= margin_tolerance(certificate)
+    """The rows whose β could move at no first-order cost. For the hinge, they lie at the kink of the loss."""
+    return np.abs(certificate.slopes(task)) <= margin_tolerance(certificate) * certificate.unit
 
 
 def classify(task: Task, certificate: Certificate, unique: bool | None = None) -> Support:
-    multipliers, (low, high) = certificate.multipliers, task.box
-    coefficients = task.coefficients(multipliers)
-    bound = (coefficients != 0) & ((coefficients <= low) | (coefficients >= high))
-    touching = on_margin(task, certificate) & (coefficients == 0)
-    return Support(task.rows[task.free(multipliers)], task.rows[bound], task.rows[touching], unique)
+    coefficients, (low, high), rows = task.coefficients(certificate.multipliers), task.box, task.rows
+    near = on_margin(task, certificate)
+    if task.loss.copies > 1:  # A row that stands twice has the sum of two β, in the sum of two boxes.
+        rows, places = np.unique(rows, return_inverse=True)
+        coefficients, low, high, near = (np.bincount(places, each) for each in (coefficients, low, high, near))
+    used, inside = coefficients != 0, (coefficients > low) & (coefficients < high)
+    return Support(rows[used & inside], rows[used & ~inside], rows[~used & (near > 0)], unique)
 
 
 def implications(task: Task, certificate: Certificate) -> Check:
-    """βᵢ > lowᵢ ⇒ rᵢ ≥ 0 and βᵢ < highᵢ ⇒ rᵢ ≤ 0. The other implications are these two, combined or reversed."""
-    coefficients, residuals = task.coefficients(certificate.multipliers), task.residuals(certificate.margins)
+    """βᵢ > lowᵢ ⇒ rᵢ ≥ dᵢβᵢ and βᵢ < highᵢ ⇒ rᵢ ≤ dᵢβᵢ. The other implications are these, combined or reversed."""
+    coefficients, slopes = task.coefficients(certificate.multipliers), certificate.slopes(task) / certificate.unit
     low, high = task.box
-    error = np.maximum(np.where(coefficients > low, -residuals, 0), np.where(coefficients < high, residuals, 0))
+    error = np.maximum(np.where(coefficients > low, -slopes, 0), np.where(coefficients < high, slopes, 0))
     tolerance = margin_tolerance(certificate)
     return Check.by_row(Condition.SUPPORT_MARGINS, task.wording.support, error, task.rows, tolerance)
 
 
 def others_have_no_effect(task: Task, certificate: Certificate) -> Check:
     """The distance from w to the sum over the support vectors alone, on the scale of the gap."""
-    support = certificate.multipliers != 0
     if np.array_equal(expansion := task.coefficients(certificate.multipliers), certificate.weights):
         distance = 0.0
     else:
-        distance = task.gram.measure(certificate.weights, np.where(support, expansion, 0.0), math.inf).distance
-    statement = "f is a sum over the rows with λᵢ ≠ 0"
-    return Check(Condition.SUPPORT_NO_OTHERS, statement, distance / 2 / certificate.upper, certificate.tol)
+        distance = task.gram.measure(certificate.weights, expansion, math.inf).distance
+    statement = f"f is a sum over the rows with {task.wording.symbol}ᵢ ≠ 0"
+    value = task.loss.value_factor * distance / 2 / certificate.scale
+    return Check(Condition.SUPPORT_NO_OTHERS, statement, value, certificate.tol)
 
 
 def same_optimum_alone(task: Task, certificate: Certificate, resolved: Solution | None) -> Check:
@@ -71,28 +73,29 @@ def same_optimum_alone(task: Task, certificate: Certificate, resolved: Solution 
 
     Dropping rows can only lower the optimum, so it is enough that its lower bound reaches the full problem's value.
     """
-    value = math.inf
-    if resolved is not None:
-        alone = certify_mended(task.subset(np.flatnonzero(certificate.multipliers)), resolved, certificate.tol)
-        value = abs(certificate.upper - alone.lower) / certificate.upper
+    support, lower = np.flatnonzero(certificate.multipliers), -math.inf
+    if not len(support):  # Without rows, w = 0 costs nothing.
+        lower = 0.0
+    elif resolved is not None:
+        lower = certify_mended(task.subset(support), resolved, certificate.tol).lower
+    value = abs(certificate.upper - lower) / certificate.scale
     return Check(Condition.SUPPORT_ALONE, "the support vectors alone give the same optimum", value, 2 * certificate.tol)
 
 
 def is_another_optimum(task: Task, certificate: Certificate, other: Array) -> bool:
     """Whether ``other`` is a clearly different λ that proves the same point optimal."""
-    different = np.abs(other - certificate.multipliers) > _DIFFERENT * np.maximum(
-        np.abs(other), np.abs(certificate.multipliers)
-    )
-    if not different.any():
+    theirs, ours = task.coefficients(other), task.coefficients(certificate.multipliers)
+    by_row = np.bincount(task.rows, theirs), np.bincount(task.rows, ours)
+    if not (np.abs(by_row[0] - by_row[1]) > _DIFFERENT * np.abs(by_row).max(axis=0)).any():
         return False
-    rows = np.flatnonzero(other != certificate.multipliers)
-    change = task.coefficients(other - certificate.multipliers)[rows]
-    moved = task.gram.subset(rows)
+    rows = np.flatnonzero(theirs != ours)
+    change, moved = (theirs - ours)[rows], task.gram.subset(rows)
     drift = moved.measure(moved.combine(change), change, math.inf)
     size = float(np.abs(change).sum())
     return bool(
-        np.array_equal(task.coefficients(other), np.clip(task.coefficients(other), *task.box))
-        and abs(change.sum()) <= _BALANCED * size
-        and abs(change @ task.targets[rows]) <= margin_tolerance(certificate) * size
-        and drift.dual <= drift.dual_error + _SAME_W * certificate.upper
+        task.curvatures is None
+        and np.array_equal(theirs, np.clip(theirs, *task.box))
+        and (np.abs(task.sums.subset(rows).of(change)) <= _BALANCED * size).all()
+        and abs(change @ task.targets[rows]) <= margin_tolerance(certificate) * certificate.unit * size
+        and drift.dual <= drift.dual_error + _SAME_W * certificate.scale
     )

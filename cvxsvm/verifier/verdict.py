@@ -12,6 +12,12 @@ _SEVERITY = {VERIFIED: 0, INCONCLUSIVE: 1, FAILED: 2}
 # A miss in one of these contradicts answers that were each verified. The other checks on a margin rest on our own
 # polish and engine, so a miss there contradicts nobody.
 _CONTRADICTIONS = (Condition.AGREEMENT, Condition.SOFT_AGREEMENT)
+_INFEASIBLE = (
+    Condition.PRIMAL_FEASIBILITY,
+    Condition.NO_INTERCEPT,
+    Condition.DUAL_FEASIBILITY,
+    Condition.STATIONARITY_B,
+)
 
 
 def worst_verdict(verdicts: Iterable[str], *, finished: bool = True) -> str:
@@ -62,10 +68,10 @@ def of_audit(model: Certificate, optimum: Certificate) -> str:
     if model.holds:
         return VERIFIED
     wrong = model.missed - {Condition.GAP, Condition.KERNEL_AS_GIVEN}
-    if wrong & {Condition.PRIMAL_FEASIBILITY, Condition.DUAL_FEASIBILITY, Condition.STATIONARITY_B}:
+    if wrong.intersection(_INFEASIBLE):
         return FAILED
     if model.undecidable or Condition.KERNEL_AS_GIVEN in optimum.missed:
         return INCONCLUSIVE
-    beaten = model.upper - optimum.upper > model.tol * optimum.upper
+    beaten = model.upper - optimum.upper > model.tol * optimum.scale
     # Its objective is right, so what is left to be wrong is its own λ.
     return FAILED if beaten or (wrong and Condition.GAP not in model.missed) else INCONCLUSIVE

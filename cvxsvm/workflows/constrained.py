@@ -57,7 +57,7 @@ def _feasible(certificate: Certificate | None) -> bool:
 
 def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
     """The answer without the constraints guides a first solve, which is then the guess for the others."""
-    free = Native(task.without_additions()).solve(task.C, replace(options, tol=_ROUGH_GAP)).certificate
+    free = Native(task.without_additions()).solve(replace(options, tol=_ROUGH_GAP)).certificate
     assert free is not None
     first = solve_with(Stage.choose(task, free, options), main_primal(hard=task.hard).name, plan.solvers[0], options)
     if first.certificate is None or not _feasible(first.certificate):

@@ -43,7 +43,7 @@ def guess_for(task: Task, plan: Plan, options: Options) -> Run:
     """The native answer: the result itself, or else only a guide to the reduction and the scaling."""
     if plan.through_cvxpy:
         options = replace(options, tol=min(options.tol, NATIVE_TOL))
-    return Native(task, sharing=plan.sharing).solve(task.C, options)
+    return Native(task, sharing=plan.sharing).solve(options)
 
 
 def gather_evidence(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None = None) -> Evidence:
@@ -134,4 +134,4 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
 def _on_support_vectors(task: Task, certificate: Certificate, options: Options) -> Run:
     options.tell("solving again on the support vectors alone")
     alone = task.subset(np.flatnonzero(certificate.multipliers))
-    return Native(alone).solve(task.C, replace(options, progress=None))
+    return Native(alone).solve(replace(options, progress=None))

@@ -104,7 +104,7 @@ def hinge_against_ridge(problem: Problem, solver: str, options: Options) -> Comp
         spoilt = problem.rebuilt(X=X, y=y, kernel=problem.kernel, sample_weight=weights, class_weight=None, origin=None)
         task = spoilt.task()
         check = check or _through_cvxpy(task, solver, options)[1]
-        svm = Native(task).solve(task.C, options).certificate
+        svm = Native(task).solve(options).certificate
         assert svm is not None
         for method, solution in (("SVM", svm.solution), ("ridge", reference.closed_form(task))):
             lifted = (

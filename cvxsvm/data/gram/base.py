@@ -92,6 +92,10 @@ class Gram(ABC):
         return False
 
     @property
+    def added_to_diagonal(self) -> float:
+        return 0.0
+
+    @property
     def rounded(self) -> bool:
         """Whether it was mended because the matrix had lost digits."""
         return False
@@ -106,6 +110,10 @@ class Gram(ABC):
 
     @abstractmethod
     def subset(self, rows: Array) -> Gram: ...
+
+    @abstractmethod
+    def twice(self) -> Gram:
+        """All the rows and then all of them again, at no cost in memory or kernel entries."""
 
     @abstractmethod
     def averaged(self, shares: Matrix) -> Gram:

@@ -43,6 +43,10 @@ class MendedGram(MatrixGram):
         return True
 
     @property
+    def added_to_diagonal(self) -> float:
+        return self.shift
+
+    @property
     def rounded(self) -> bool:
         return self.shift > 0 or not self.symmetric
 
@@ -204,7 +208,7 @@ def _refusal(matrix: Array, failed_at: int, stored: bool, free_intercept: bool) 
     if stored:
         remedy = "compute it in float64 and keep every digit, or add enough to its diagonal to lift that eigenvalue"
     if not free_intercept:
-        remedy += " (with added constraints, b is not free to absorb a constant)"
+        remedy += " (in this problem, b is not free to absorb a constant)"
     return (
         f"The kernel is not positive semidefinite: {part} has the eigenvalue {eigenvalue:.3g}, which is more than "
         f"rounding explains, so the problem is not convex and no answer can be proved; {remedy}."

@@ -126,6 +126,14 @@ class KernelGram(Gram):
     def subset(self, rows: Array) -> Self:
         return replace(self, index=self.index[rows])
 
+    def twice(self) -> Self:
+        return replace(self, index=np.tile(self.index, 2), repeats=True)
+
+    def distinct(self) -> tuple[Array, Array]:
+        """The first row at each point, and for each row its point's place among those."""
+        _, first, places = np.unique(self.index, return_index=True, return_inverse=True)
+        return first, places
+
     def averaged(self, shares: Matrix) -> MatrixGram:
         groups, members = shares.shape[0], shares.indices
         lowest, highest = (f.reduceat(self.index[members], shares.indptr[:-1]) for f in (np.minimum, np.maximum))
@@ -143,17 +151,18 @@ class KernelGram(Gram):
     def features(self) -> Features:
         from scipy.linalg import solve_triangular
 
-        rows = np.arange(len(self))
+        rows, places = self.distinct()
         factor, order = pivoted_cholesky(self.block(rows, rows))
         rank = factor.shape[1]
 
         def weights(w: Array) -> Array:
             alpha = np.zeros(len(self))
             if rank:
-                alpha[order[:rank]] = solve_triangular(factor[:rank], w, lower=True, trans="T", check_finite=False)
+                solved = solve_triangular(factor[:rank], w, lower=True, trans="T", check_finite=False)
+                alpha[rows[order[:rank]]] = solved
             return alpha
 
-        return Features(factor[np.argsort(order)] if rank else np.zeros((len(self), 1)), weights)
+        return Features(factor[np.argsort(order)[places]] if rank else np.zeros((len(self), 1)), weights)
 
     def identities(self) -> Array:
         return self.index

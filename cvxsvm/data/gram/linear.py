@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,7 @@ from cvxsvm.threads import in_parallel, slices
 
 # Above this share of non-zeros, dense products are quicker.
 _DENSE = 0.2
+_PIECE = 2**21  # Entries that one thread multiplies at a time.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +49,43 @@ class LinearGram(Gram):
     def diagonal(self) -> Array:
         return squared_norms(self.X)
 
-    def block(self, rows: Array, columns: Array, dtype: Any = np.float64) -> Array:
-        left = take_rows(self.X, rows)
-        return dense(left @ (left if columns is rows else take_rows(self.X, columns)).T).astype(dtype, copy=False)
+    def places(self, rows: Array) -> Array:
+        """Where ``rows`` stand in X."""
+        return rows
 
+    def take(self, rows: Array) -> Matrix:
+        return take_rows(self.X, self.places(rows))
+
+    def merged(self, values: Array) -> Array:
+        """A value for each row, summed for each row of X."""
+        return values
+
+    def block(self, rows: Array, columns: Array, dtype: Any = np.float64) -> Array:
+        left = self.take(rows)
+        return dense(left @ (left if columns is rows else self.take(columns)).T).astype(dtype, copy=False)
+
+    @cached_property
     def _pieces(self) -> list[slice]:
-        return [slice(None)] if sparse.issparse(self.X) else slices(len(self), max(1, 2**21 // self.X.shape[1]))
+        if self.X.size <= _PIECE or sparse.issparse(self.X):
+            return [slice(None)]
+        return slices(self.X.shape[0], max(1, _PIECE // self.X.shape[1]))
+
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self.X.T  # SciPy checks a sparse matrix each time that it is turned.
 
     def _rows(self, piece: slice) -> Matrix:
         return self.X if sparse.issparse(self.X) else self.X[piece]
 
     def combine(self, coefficients: Array) -> Array:
-        return np.sum(in_parallel(lambda piece: self._rows(piece).T @ coefficients[piece], self._pieces()), axis=0)
+        if len(self._pieces) == 1:
+            return self._transposed @ coefficients
+        return np.sum(in_parallel(lambda piece: self.X[piece].T @ coefficients[piece], self._pieces), axis=0)
 
     def scores(self, weights: Array) -> Array:
-        return np.concatenate(in_parallel(lambda piece: self._rows(piece) @ weights, self._pieces()))
+        if len(self._pieces) == 1:
+            return self.X @ weights
+        return np.concatenate(in_parallel(lambda piece: self.X[piece] @ weights, self._pieces))
 
     def measure(
         self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None, scores: Array | None = None
@@ -75,7 +98,7 @@ class LinearGram(Gram):
         dual_error = drift * (2 * length + drift)
         if sizes @ errors + dual_error > slack:  # Columns of unlike scale: bound each one by itself.
             errors, drifts = np.empty(len(self)), np.zeros(len(weights)) if shift is None else ROUNDING * np.abs(shift)
-            for piece in self._pieces():
+            for piece in self._pieces:
                 absolute = abs(self._rows(piece))
                 errors[piece] = ROUNDING * (absolute @ np.abs(weights))
                 drifts += ROUNDING * (absolute.T @ sizes[piece])
@@ -90,8 +113,11 @@ class LinearGram(Gram):
         return math.fsum((weights * self.centre)[self.centre != 0])
 
     def subset(self, rows: Array) -> LinearGram:
-        X = take_rows(self.X, rows)
-        return LinearGram(X, self.centre, X if self.original is self.X else take_rows(self.original, rows))
+        X = self.take(rows)
+        return LinearGram(X, self.centre, X if self.original is self.X else take_rows(self.original, self.places(rows)))
+
+    def twice(self) -> LinearGram:
+        return _Twice(self.X, self.centre, self.original, self)
 
     def averaged(self, shares: Matrix) -> LinearGram:
         X = stored(shares @ self.X, _DENSE)
@@ -107,4 +133,51 @@ class LinearGram(Gram):
         return distinct_rows(self.original)[1]
 
     def exact(self, rows: Array) -> list[list[Any]]:
-        return [list(map(Fraction, row)) for row in used_columns(take_rows(self.original, rows))[0].tolist()]
+        original = take_rows(self.original, self.places(rows))
+        return [list(map(Fraction, row)) for row in used_columns(original)[0].tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class _Twice(LinearGram):
+    """The rows of ``once``, and then the same again. X holds them once."""
+
+    once: LinearGram
+
+    def __len__(self) -> int:
+        return 2 * len(self.once)
+
+    @cached_property
+    def diagonal(self) -> Array:
+        return _doubled(self.once.diagonal)
+
+    def places(self, rows: Array) -> Array:
+        return rows % len(self.once)
+
+    def merged(self, values: Array) -> Array:
+        return values[: len(self.once)] + values[len(self.once) :]
+
+    def combine(self, coefficients: Array) -> Array:
+        return self.once.combine(self.merged(coefficients))
+
+    def scores(self, weights: Array) -> Array:
+        return _doubled(self.once.scores(weights))
+
+    def measure(
+        self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None, scores: Array | None = None
+    ) -> Measures:
+        known = None if scores is None else scores[: len(self.once)]
+        measures = self.once.measure(weights, self.merged(coefficients), slack, shift, known)
+        return replace(measures, scores=_doubled(measures.scores), score_errors=_doubled(measures.score_errors))
+
+    def averaged(self, shares: Matrix) -> LinearGram:
+        return self.once.averaged(shares[:, : len(self.once)] + shares[:, len(self.once) :])
+
+    def features(self) -> Features:
+        return Features(self.take(np.arange(len(self))), lambda w: w)
+
+    def identities(self) -> Array:
+        return _doubled(self.once.identities())
+
+
+def _doubled(values: Array) -> Array:
+    return np.concatenate([values, values])

@@ -89,7 +89,7 @@ class _Search:
                 self.attempts[-1] = replace(self.attempts[-1], gap=full.gap)
                 if full.holds:
                     return None
-                if wider := stage.widened(full, own.intercept):
+                if wider := stage.widened(full, own):
                     return wider
         if missed:
             self._judge(stage, *min(missed, key=lambda miss: miss[1].gap))

@@ -61,8 +61,8 @@ class Stage:
         # The full problem's interval of optimal b can be narrower, but a b that was wrong here stays wrong.
         return certify_mended(self.full, restored, own.tol, intercept="nearest" if own.holds else "given", reduced=own)
 
-    def widened(self, certificate: Certificate, intercept: float) -> Stage | None:
-        wider = None if self.reduction is None else self.reduction.widened(certificate, intercept)
+    def widened(self, certificate: Certificate, own: Certificate) -> Stage | None:
+        wider = None if self.reduction is None else self.reduction.widened(certificate, own)
         return None if wider is None else Stage(self.full, self.guess, wider)
 
     def reduced(self, options: Options) -> Stage | None:

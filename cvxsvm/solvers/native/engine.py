@@ -22,10 +22,12 @@ from cvxsvm.solvers.native.linear_engine import LinearEngine
 from cvxsvm.solvers.native.salvage import best_length, salvaged
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.run import BEYOND_FLOAT64, NATIVE, OPTIMAL, OUT_OF_ROUNDS, OUT_OF_TIME, STALLED, Run
-from cvxsvm.task import Task, balanced
+from cvxsvm.task import Task
 from cvxsvm.threads import serial_blas, slices
 from cvxsvm.verifier import Certificate, certify_mended
 from cvxsvm.verifier.certifying import certify_together
+
+_State = tuple[Box, Array]  # With its weights.
 
 
 class Native:
@@ -33,62 +35,66 @@ class Native:
 
     def __init__(self, task: Task, *, reused: bool = False, sharing: Sharing | None = None) -> None:
         # Weights mean nothing to a hard margin, which is reached through soft ones that do best without them.
-        self.task = replace(task, costs=np.ones(len(task))) if task.hard else task
+        self.task = task.weighted(np.ones(len(task))) if task.hard else task
         self.duplicates = _duplicates(self.task, sharing)
         own = self._own(self.task)
         self.engine: KernelEngine | LinearEngine
         if isinstance(own.gram, KernelGram):
-            tiny = len(own.gram.own) <= thresholds.TINY
-            self.engine = KernelEngine(own.gram, own.targets, reused=reused, tiny=tiny, sharing=sharing)
+            tiny, negatives = len(own.gram.own) <= thresholds.TINY, int(np.count_nonzero(own.signs < 0))
+            self.engine = KernelEngine(own.gram, reused=reused, tiny=tiny, sharing=sharing, negatives=negatives)
         else:
             assert isinstance(own.gram, LinearGram)
-            self.engine = LinearEngine(own.gram, own.targets)
+            self.engine = LinearEngine(own.gram)
 
-    def solve(self, C: float, options: Options) -> Run:
+    def solve(self, options: Options) -> Run:
         """A single fit is a path of length one."""
-        if C < np.inf:
-            return next(self.path([C], options))
-        started, options, task = time.perf_counter(), options.for_new_solve(), self._at(C)
+        if not self.task.hard:
+            return self._solved([self.task], None, options)[0][0]
+        started, options = time.perf_counter(), options.for_new_solve()
         with serial_blas(), np.errstate(all="ignore"):
-            return _run(task, self._hard(task, options), started, options)
+            return _run(self.task, self._hard(self.task, options), started, options)
 
-    def path(self, Cs: Sequence[float], options: Options) -> Iterator[Run]:
-        """A run for each finite C, in ascending order. Each starts from the last, and several are certified at once."""
-        box, weights = None, None
-        together = min(thresholds.CERTIFIED_TOGETHER, thresholds.SCORES_HELD // len(self.task))
-        for batch in slices(len(Cs), max(together, 1)):
-            started, counted = time.perf_counter(), options.for_new_solve()
-            tasks = [self._at(C) for C in Cs[batch]]
-            solutions: list[Solution] = []
-            with serial_blas(), np.errstate(all="ignore"):
-                for task in tasks:
-                    if solutions and options.remaining == 0:  # w = 0 is the one point that is certified at no cost.
-                        solutions.append(Solution(np.zeros(len(solutions[0].weights)), 0.0, np.zeros(len(task))))
-                        continue
-                    own = self._own(task)
-                    box = self._start(own, box)
-                    weights = self.engine.improve(box, weights, options.tol, counted, again=False)
-                    solution = self._solution(task, own, box, weights)
-                    solutions.append(_shortened(own, box, solution) if options.remaining == 0 else solution)
-                certificates = certify_together(tasks, solutions, options.tol)
-                runs = [self._finished(task, first, started, counted) for task, first in zip(tasks, certificates)]
+    def path(self, values: Sequence[float], options: Options) -> Iterator[Run]:
+        """A run for each finite C, or each ν, in ascending order. Each starts from the last."""
+        together, last = min(thresholds.CERTIFIED_TOGETHER, thresholds.SCORES_HELD // len(self.task)), None
+        for batch in slices(len(values), max(together, 1)):
+            runs, last = self._solved([self.task.at(value) for value in values[batch]], last, options)
             yield from runs
 
     def sketch(
-        self, costs: Array, Cs: Sequence[float], options: Options, *, signs_only: bool
-    ) -> Iterator[tuple[Array, float]]:
-        """Weights and intercepts for a fold, without certificates. Rows whose ``costs`` are 0 are being tested."""
-        box, weights = None, None
-        for C in Cs:
+        self, costs: Array, values: Sequence[float], options: Options, *, signs_only: bool
+    ) -> Iterator[Solution]:
+        """A fold's path, without certificates or multipliers. Rows whose ``costs`` are 0 are being tested."""
+        box, weights, fold = None, None, self.task.weighted(costs)
+        for value in values:
             with serial_blas(), np.errstate(all="ignore"):
-                box = self._start(self._own(replace(self.task, C=C, costs=costs)), box)
+                box = self._start(self._own(fold.at(value)), box)
                 weights = self.engine.sketch(box, weights, options, signs_only=signs_only)
             if options.expired:
                 return
-            yield weights if self.duplicates is None else self.duplicates.grouping.shared(weights), box.intercept()
+            intercept, split = box.intercept_and_split()
+            shared = weights if self.duplicates is None else self.duplicates.grouping.shared(weights)
+            yield Solution(shared, intercept, None, split=split)
 
-    def _at(self, C: float) -> Task:
-        return self.task if C == self.task.C else self.task.at(C)
+    def _solved(self, tasks: list[Task], last: _State | None, options: Options) -> tuple[list[Run], _State | None]:
+        """Their answers are certified in one pass over the data. Also returns where the last one ended."""
+        started, counted = time.perf_counter(), options.for_new_solve()
+        solutions: list[Solution] = []
+        with serial_blas(), np.errstate(all="ignore"):
+            for task in tasks:
+                if solutions and options.remaining == 0:  # w = 0 is the one point that is certified at no cost.
+                    solutions.append(Solution(np.zeros(len(solutions[0].weights)), 0.0, np.zeros(len(task))))
+                    continue
+                own, (box, weights) = self._own(task), last or (None, None)
+                box = self._start(own, box)
+                if box.adapts and not box.beta.any() and box.violation() <= 0:  # A constant f has no loss.
+                    weights = own.gram.combine(box.beta)
+                else:
+                    weights = self.engine.improve(box, weights, options.tol, counted, again=False)
+                solution, last = self._solution(task, own, box, weights), (box, weights)
+                solutions.append(_shortened(own, box, solution) if options.remaining == 0 else solution)
+            certificates = certify_together(tasks, solutions, options.tol)
+            return [self._finished(task, first, started, counted) for task, first in zip(tasks, certificates)], last
 
     def _own(self, task: Task) -> Task:
         """``task``, which is ours at some C and weights, as the methods see it."""
@@ -96,36 +102,40 @@ class Native:
             return task
         if task is self.task:
             return self.duplicates.task
-        return replace(self.duplicates.task, C=task.C, costs=self.duplicates.grouping.summed(task.costs))
+        return replace(self.duplicates.task.posed_as(task), costs=self.duplicates.grouping.summed(task.costs))
 
     def _start(self, own: Task, old: Box | None) -> Box:
         """From an answer for narrower bounds. Scaling β keeps bound rows bound, which pays if they dominate."""
         if old is None or not old.beta.any() or not np.isfinite(old.residuals).all():
             return Box.of(own)
-        scores, (low, high) = own.targets - old.residuals, own.box
+        beta, scores, (low, high) = old.coefficients, old.scores, own.box
         bound = (old.beta != 0) & ((old.beta == old.low) | (old.beta == old.high))
         weighty = np.abs(old.beta[bound]).sum() >= thresholds.BOUND_SHARE_FOR_SCALING * old.total
-        if 2 * np.count_nonzero(bound) < len(old.free) or not weighty:
-            return Box.of(own, old.beta, scores)
-        growth = (high - low).max() / (old.high - old.low).max()
-        scaled = np.where(bound, np.where(old.beta > 0, high, low), np.clip(growth * old.beta, low, high))
+        if own.curvatures is not None:
+            return Box.of(own, beta, scores)
+        if not own.loss.has_totals and (2 * np.count_nonzero(bound) < len(old.free) or not weighty):
+            return Box.of(own, beta, scores)
+        growth = (high - low).max() / (old.high - old.low).max() / old.unit
+        scaled = np.where(bound, np.where(beta > 0, high, low), np.clip(growth * beta, low, high))
         # Under the linear kernel w is a variable of its own, and stays where it was.
-        return Box.of(own, scaled, growth * scores if isinstance(self.engine, KernelEngine) else scores)
+        box = Box.of(own, scaled, growth * scores if isinstance(self.engine, KernelEngine) else scores)
+        if not own.loss.takes_C:
+            box.fill()
+        return box
 
     def _solution(self, task: Task, own: Task, box: Box, weights: Array) -> Solution:
-        solution = Solution(weights, 0.0, own.multipliers(box.beta))
+        solution = Solution(weights, 0.0, own.multipliers(box.coefficients))
         if self.duplicates is not None:
-            solution = self.duplicates.restore(solution, own)
+            solution = self.duplicates.restore(solution, own, task)
         assert solution.multipliers is not None
-        coefficients = balanced(task.coefficients(solution.multipliers), *task.box)
+        coefficients = task.balanced(task.coefficients(solution.multipliers))
         # With w exactly Σβᵢφᵢ, one pass over the data serves both bounds.
         weights = coefficients if isinstance(self.engine, KernelEngine) else weights
         return Solution(weights, 0.0, task.multipliers(coefficients))
 
     def _resumed(self, task: Task, own: Task, certificate: Certificate) -> Box:
         """With the verifier's own residuals, which are exact."""
-        coefficients = task.coefficients(certificate.multipliers)
-        scores = certificate.margins * task.signs - certificate.intercept
+        coefficients, scores = task.coefficients(certificate.multipliers), certificate.scores(task)
         if self.duplicates is None:
             return Box.of(own, coefficients, scores)
         grouping, (low, high) = self.duplicates.grouping, own.box
@@ -143,7 +153,9 @@ class Native:
             hopeless = last.undecidable or (_drowned(last) and not last.gap < thresholds.CLOSE_GAP)
             if last.holds or options.expired or (attempt > 1 and hopeless):
                 break
-            own, sound = self._own(task), last.gap < thresholds.GAP_WORTH_RESUMING
+            # Near an optimum of 0 the gap stays large, however good the answer is.
+            sound = last.gap < (math.inf if task.loss.has_totals else thresholds.GAP_WORTH_RESUMING)
+            own = self._own(task)
             box = self._resumed(task, own, last) if sound else Box.of(own)
             tighter = options.tol / thresholds.TIGHTENING**attempt
             weights = self.engine.improve(box, last.weights if sound else None, tighter, options, again=True)
@@ -189,13 +201,15 @@ def _duplicates(task: Task, sharing: Sharing | None) -> Duplicates | None:
 
 def _shortened(own: Task, box: Box, solution: Solution) -> Solution:
     """By the engine's own residuals, which saves a pass over the data when the time is up."""
-    scores = own.targets - box.residuals
-    return solution.but(weights=best_length(own, scores, math.sqrt(abs(box.beta @ scores)))[1] * solution.weights)
+    scores = box.scores
+    return solution.but(
+        weights=best_length(own, scores, math.sqrt(abs(box.coefficients @ scores)))[1] * solution.weights
+    )
 
 
 def _drowned(certificate: Certificate) -> bool:
     """Whether rounding is as large as the margins themselves, so that trying again cannot help."""
-    return not certificate.margin_error < 1
+    return not certificate.margin_error < certificate.unit
 
 
 def _closest(seen: Sequence[Certificate]) -> Certificate:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -20,30 +21,33 @@ _BLOCK_BYTES = 10  # For each entry of a block in float64, with room for the wor
 
 
 class KernelEngine:
+    """The weights that it returns are in the task's units."""
+
     def __init__(
-        self, gram: KernelGram, targets: Array, *, reused: bool, tiny: bool, sharing: Sharing | None = None
+        self, gram: KernelGram, *, reused: bool, tiny: bool, sharing: Sharing | None = None, negatives: int = 0
     ) -> None:
-        self.sharing = sharing
-        self.gram, self.targets, self.reused, self.tiny = gram, targets, reused, tiny
+        self.gram, self.reused, self.tiny, self.sharing, self.negatives = gram, reused, tiny, sharing, negatives
         self.columns: KernelColumns | None = None
         self.noise = gram.noise[gram.index]
+        self.mean_noise = float(self.noise.sum()) / len(gram)
         self.exact_at = np.inf  # The largest bound when the residuals were last computed afresh.
-        self.single = gram.fits_float32  # Whether float32 is worth trying.
+        self.single = tiny or gram.fits_float32  # Whether float32 is worth trying.
 
     def improve(self, box: Box, weights: Array | None, tol: float, options: Options, *, again: bool) -> Array:
         """``again`` says that ``box`` comes from a certificate at the same C, so its residuals are exact."""
         if self.tiny:
             rows = np.flatnonzero(box.low < box.high)
             part, K = box[rows], self.gram.block(rows, rows)
-            part.residuals = self.targets[rows] - K @ part.beta
-            by_factor(K, part, thresholds.TINY_AIM * tol, options)
-            box.beta[rows], box.residuals[rows] = part.beta, part.residuals
+            part.refresh(K @ part.beta)
+            by_factor(K, part, thresholds.TINY_AIM * tol, options, own_unit=True)
+            factor, box.stale = part.unit / box.unit, False
+            box.beta[rows], box.residuals[rows] = factor * part.beta, factor * part.residuals
         elif again and box.violation() < thresholds.NEARLY_DONE:
             self._finish(box, box.violation(), tol, options)
         else:
             self.single &= not again or self._noise(box) < thresholds.MOST_NOISE_AGAIN
             self._finish(box, self._approach(box, thresholds.ROUGH, options), tol, options)
-        return box.beta.copy()
+        return box.coefficients
 
     def sketch(self, box: Box, weights: Array | None, options: Options, *, signs_only: bool) -> Array:
         """A fold's fit. The rows without bounds are being tested, and it may be enough to settle their signs."""
@@ -55,11 +59,11 @@ class KernelEngine:
                 self._finish(box, reach, thresholds.FOLD_GAP, options)
                 if box.violation() < thresholds.NEAR_MISS * self._noise(box) + thresholds.FOLD_VIOLATION:
                     break
-            return box.beta.copy()
+            return box.coefficients
         tested, target = np.flatnonzero(box.low == box.high), thresholds.ROUGH
         while True:
             reach = self._approach(box, target, options)
-            nearest = np.abs(self.targets[tested] - box.residuals[tested] + box.intercept()).min(initial=np.inf)
+            nearest = np.abs(box.scores[tested] + box.intercept_and_split()[0]).min(initial=np.inf) / box.unit
             if nearest > thresholds.SIGNS_SETTLED * reach or options.expired:
                 break
             if reach > target or target < thresholds.FINEST_FLOAT32:
@@ -67,34 +71,42 @@ class KernelEngine:
                 break
             settling = nearest / (thresholds.SIGNS_SETTLED + 1)
             target = max(min(settling, target / thresholds.FOLD_TIGHTENING), thresholds.FOLD_VIOLATION)
-        return box.beta.copy()
+        return box.coefficients
 
     def _approach(self, box: Box, target: float, options: Options) -> float:
         """Get near the optimum cheaply. Returns how far the residuals may still be from their final values."""
-        if self.single and self._in_float32(box, target, options):
-            return max(target, self._noise(box))
-        if box.beta.any():
-            box.residuals = self.targets - self.gram.scores(box.beta)
-        self.columns = None
-        descend(columns_for(self.gram, np.float64, options.memory // 2), box, target, options)
-        return target
+        self.single &= box.fits_float32
+        for _ in range(thresholds.RESCALINGS):
+            if self.single and self._in_float32(box, target, options):
+                reach, reached = max(target, self._noise(box)), True
+            else:
+                box.refresh(self.gram.scores(box.beta))
+                self.columns, reach = None, target
+                reached = descend(columns_for(self.gram, np.float64, options.memory // 2), box, target, options)
+            factor = box.rescale()  # Only now is the objective known, and so what a small violation is.
+            if factor <= thresholds.SETTLED_RESCALING or not reached or options.expired:
+                break
+        self.columns = self.columns if self.reused else None
+        return factor * reach
 
     def _in_float32(self, box: Box, target: float, options: Options) -> bool:
         """Returns False where the data defeat that precision."""
         if self._noise(box) >= thresholds.MOST_NOISE:
             return False
-        columns, start, largest = self.columns or self._rough_columns(options), box.beta.copy(), box.high.max()
-        self.columns, support = columns if self.reused else None, np.flatnonzero(start)
+        columns = self.columns = self.columns or self._rough_columns(options)
+        start, largest = box.beta.copy(), box.unit * box.high.max()
+        support = np.flatnonzero(start)
         if not len(support):
             self.exact_at = largest
-        elif largest > thresholds.STALE_GROWTH * self.exact_at:  # Scaling a start also scales its rounding.
-            box.residuals, self.exact_at = self.targets - columns.product(support, start[support]), largest
+        elif box.stale or largest > thresholds.STALE_GROWTH * self.exact_at:  # Scaling a start scales its rounding.
+            self.exact_at = largest
+            box.refresh(columns.product(support, start[support]))
         # The noise grows with β, so from a cold start under a large C it is judged again on the way.
-        risky = not len(support) and (box.high - box.low).max() * self.noise.mean() ** 2 >= thresholds.RISKY_BOUND
+        risky = not len(support) and (box.high - box.low).max() * self.mean_noise**2 >= thresholds.RISKY_BOUND
         for goal in (thresholds.CHECKPOINT, target) if risky else (target,):
             reached = descend(columns, box, max(goal, self._noise(box)), options)
             if not np.isfinite(box.beta).all():
-                box.beta, box.residuals = start, self.targets.copy()
+                box.beta = start
                 return False
             if not (reached and self._noise(box) < thresholds.MOST_NOISE):
                 return options.expired
@@ -102,23 +114,23 @@ class KernelEngine:
 
     def _rough_columns(self, options: Options) -> KernelColumns:
         if self.sharing is not None:
-            return self.sharing.columns(self.gram, self.targets, options.memory // 2, largest_block(options))
+            return self.sharing.columns(self.gram, self.negatives, options.memory // 2, largest_block(options))
         return columns_for(self.gram, np.float32, int(thresholds.CACHE_SHARE * options.memory), reused=self.reused)
 
     def _noise(self, box: Box) -> float:
         """About what float32 has cost the residuals."""
-        return thresholds.FLOAT32_ERROR * float(np.mean(self.noise) * np.linalg.norm(self.noise * box.beta))
+        return thresholds.FLOAT32_ERROR * self.mean_noise * math.sqrt((spread := self.noise * box.beta) @ spread)
 
     def _finish(self, box: Box, reach: float, tol: float, options: Options) -> None:
-        near = np.flatnonzero(box.urges(box.intercept()) > -thresholds.NEAR_REACHES * reach - thresholds.NEAR_LEAST)
-        if len(near) < 2 or options.expired:
+        near = np.flatnonzero(box.urges(box.intercepts()) > -thresholds.NEAR_REACHES * reach - thresholds.NEAR_LEAST)
+        if len(near) <= min(len(box.sums), 1) or options.expired:
             return
         part, gram = box[near], self.gram.subset(near)
         outside = box.beta.copy()
         outside[near] = 0
-        part.residuals = self.targets[near] - self.gram.scores(outside, near)
+        part.refresh(self.gram.scores(outside, near))
         target = part.violation_for(thresholds.AIM * tol)
-        cached = 0 if self.columns is None else np.float32().itemsize * self.columns.filled * len(box)
+        cached = 0 if self.columns is None else self.columns.cached_bytes
         options = replace(options, memory=options.memory - cached)
         if len(near) <= LARGEST_WHOLE and fits(len(near), _BLOCK_BYTES, options):
             rows = np.arange(len(near))

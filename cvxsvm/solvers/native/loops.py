@@ -74,43 +74,67 @@ def smo(
     K: Array,
     slots: Array,
     blocks: Any,
-    residuals: Array,
+    slopes: Array,
     beta: Array,
     low: Array,
     high: Array,
+    curvatures: Array,
+    groups: Array,
+    sums: int,
     target: float,
     steps: int,
+    turn: int,
 ) -> int:
-    """Sequential minimal optimisation with second-order selection. Returns how many steps it took.
+    """Sequential minimal optimisation. Returns how many steps it took, which is fewer than ``steps`` at the target.
 
-    The first three arguments are a ``Rows``, and ``residuals`` has its precision.
+    The first three arguments are a ``Rows``, and ``slopes`` and ``curvatures`` have its precision. With two ``sums``
+    the groups take turns. With none, steps on pairs take turns with steps on single rows.
     """
     count, real = len(beta), K.dtype.type
     diagonal = np.empty(count, K.dtype)
-    rising, falling = np.empty(count, np.int32), np.empty(count, np.int32)
-    i: Any = -1
-    for k in range(count):
-        diagonal[k] = K[slots[k] if slots[k] >= 0 else k, k]
-        rising[k], falling[k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0
-        if rising[k] and (i < 0 or residuals[k] > residuals[i]):
-            i = k
-    # A pair's curvature is never taken to be below the rounding of a typical entry.
+    rising, falling = np.zeros((max(sums, 1), count), np.int32), np.zeros((max(sums, 1), count), np.int32)
+    # A step's curvature is never taken to be below the rounding of a typical entry.
     precision, flat = 1e-7 if K.itemsize == 4 else 1e-14, real(0)
     for k in range(count):
+        diagonal[k] = K[slots[k] if slots[k] >= 0 else k, k] + curvatures[k]
+        rising[groups[k], k], falling[groups[k], k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0
         flat += diagonal[k] * real(precision / count)
-    unit = real(precision) / flat
+    state = K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, real(precision) / flat, target
+    if sums == 1:
+        return _pair_steps(state, rising[0], falling[0], steps)
+    taken, settled, second = 0, 0, False
+    while taken < steps and settled < 2:
+        allowed = min(turn, steps - taken)
+        if second and sums == 0:
+            done = _single_steps(state, rising[0], falling[0], allowed)
+        else:
+            done = _pair_steps(state, rising[int(second)], falling[int(second)], allowed)
+        settled = settled + 1 if done == 0 else int(done < allowed)
+        taken, second = taken + done, not second
+    return taken
+
+
+@_inner
+def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
+    """Each raises one β and lowers another, with second-order selection among the rows that the masks allow."""
+    K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, unit, target = state
+    count, real = len(beta), K.dtype.type
+    i: Any = -1
+    for k in range(count):
+        if rising[k] and (i < 0 or slopes[k] > slopes[i]):
+            i = k
     for step in range(steps if i >= 0 else 0):
-        top, row, own = residuals[i], _row(K, slots, blocks, i), diagonal[i]
+        top, row, own = slopes[i], _row(K, slots, blocks, i), diagonal[i]
         best, widest = np.int32(0), np.int32(0)
         for k in range(count):
-            gap = np.float32(top - residuals[k])
+            gap = np.float32(top - slopes[k])
             curvature = np.float32(unit * max(own + diagonal[k] - real(2) * row[k], flat))
             best = max(best, _tagged(gap * abs(gap) / curvature, k, falling[k]))
             widest = max(widest, _tagged(gap, k, falling[k]))
         j = best & _INDEX
-        if best <= _INDEX or top - residuals[widest & _INDEX] <= target:
+        if best <= _INDEX or top - slopes[widest & _INDEX] <= target:
             return step
-        wanted = (top - residuals[j]) / max(own + diagonal[j] - real(2) * row[j], flat)
+        wanted = (top - slopes[j]) / max(own + diagonal[j] - real(2) * row[j], flat)
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
         move = min(wanted, room_i, room_j)
         beta[i] = high[i] if move == room_i else beta[i] + move
@@ -118,14 +142,36 @@ def smo(
         rising[i], falling[i] = -1 if beta[i] < high[i] else 0, -1
         rising[j], falling[j] = -1, -1 if beta[j] > low[j] else 0
         other, amount = _row(K, slots, blocks, j), real(move)
+        slopes[i] -= amount * curvatures[i]
+        slopes[j] += amount * curvatures[j]
         # Row j can rise now, so the next i is at least as high as it.
-        floor = residuals[j] - amount * (row[j] - other[j])
+        floor = slopes[j] - amount * (row[j] - other[j])
         best = np.int32(0)
         for k in range(count):
-            residuals[k] -= amount * (row[k] - other[k])
-            best = max(best, _tagged(residuals[k] - floor, k, rising[k]))
+            slopes[k] -= amount * (row[k] - other[k])
+            best = max(best, _tagged(slopes[k] - floor, k, rising[k]))
         i = best & _INDEX if best > _INDEX else j
     return steps if i >= 0 else 0
+
+
+@_inner
+def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
+    """Each moves the β whose slope is steepest."""
+    K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, _, target = state
+    for step in range(steps):
+        best = np.int32(0)
+        for k in range(len(beta)):
+            best = max(best, max(_tagged(slopes[k], k, rising[k]), _tagged(-slopes[k], k, falling[k])))
+        i = best & _INDEX
+        if best <= _INDEX or 2 * abs(slopes[i]) <= target:
+            return step
+        moved = min(max(beta[i] + slopes[i] / max(diagonal[i], flat), low[i]), high[i])
+        row, amount, beta[i] = _row(K, slots, blocks, i), K.dtype.type(moved - beta[i]), moved
+        rising[i], falling[i] = -1 if moved < high[i] else 0, -1 if moved > low[i] else 0
+        slopes[i] -= amount * curvatures[i]
+        for k in range(len(beta)):
+            slopes[k] -= amount * row[k]
+    return steps
 
 
 @_compiled
@@ -150,28 +196,29 @@ def accumulate(store: Array, slots: Array, coefficients: Array, start: int, tota
 
 @_compiled
 def coordinate_sweeps(
-    data: Array,
-    indices: Array,
-    starts: Array,
+    rows: Any,
+    places: Array,
+    diagonal: Array,
     curvatures: Array,
     targets: Array,
     low: Array,
     high: Array,
+    groups: Array,
     beta: Array,
     w: Array,
+    intercepts: Array,
+    imbalances: Array,
     order: Array,
-    intercept: float,
     stiffness: float,
     target: float,
     work: float,
-) -> float:
-    """Dual coordinate descent on the sparse rows in ``order``, dropping those that settle at a bound.
+) -> None:
+    """Dual coordinate descent on the rows in ``order``, dropping those that settle at a bound.
 
-    Σβ = 0 is kept by an augmented Lagrangian, whose multiplier is the intercept, which is returned.
+    Row i is row ``places[i]`` of a sparse matrix. Each group's sum is kept by an augmented Lagrangian, whose multiplier
+    is its intercept. The arrays from ``beta`` on change in place.
     """
-    count, imbalance, previous, state = len(order), 0.0, np.inf, _SEED
-    for value in beta:
-        imbalance += value
+    (data, indices, starts), count, previous, state = rows, len(order), np.inf, _SEED
     while previous > target and work > 0 and count:
         for at in range(count - 1, 0, -1):
             state = state * _MULTIPLIER + _INCREMENT
@@ -180,61 +227,64 @@ def coordinate_sweeps(
         worst, kept = 0.0, 0
         for at in range(count):
             i = order[at]
-            first, last = np.uint64(starts[i]), np.uint64(starts[i + 1])
+            first, last, group = np.uint64(starts[places[i]]), np.uint64(starts[places[i] + 1]), groups[i]
             score = 0.0
             for k in range(first, last):
                 score += data[k] * w[np.uint64(indices[k])]
             work -= last - first + 10
-            residual = targets[i] - score - intercept - stiffness * imbalance
-            if (beta[i] <= low[i] and residual < -previous) or (beta[i] >= high[i] and residual > previous):
+            slope = targets[i] - score - curvatures[i] * beta[i] - intercepts[group] - stiffness * imbalances[group]
+            if (beta[i] <= low[i] and slope < -previous) or (beta[i] >= high[i] and slope > previous):
                 continue
             order[kept] = i
             kept += 1
-            new = min(max(beta[i] + residual / (curvatures[i] + stiffness), low[i]), high[i])
+            new = min(max(beta[i] + slope / (diagonal[i] + stiffness), low[i]), high[i])
             if new != beta[i]:
                 change, beta[i] = new - beta[i], new
-                worst, imbalance = max(worst, abs(residual)), imbalance + change
+                worst = max(worst, abs(slope))
+                imbalances[group] += change
                 for k in range(first, last):
                     w[np.uint64(indices[k])] += change * data[k]
-        intercept += stiffness * imbalance
-        count, previous = kept, max(worst, abs(stiffness * imbalance))
-    return intercept
+        for group in range(len(intercepts)):
+            intercepts[group] += stiffness * imbalances[group]
+            worst = max(worst, abs(stiffness * imbalances[group]))
+        count, previous = kept, worst
 
 
 @_compiled
-def add_outer_products(
-    data: Array, indices: Array, starts: Array, rows: Array, signs: Array, lower: Array, sums: Array
-) -> None:
-    """Add ±xxᵀ to the lower triangle and ±x to ``sums``, for sparse rows x."""
-    for at in range(len(rows)):
-        first, last = np.uint64(starts[rows[at]]), np.uint64(starts[rows[at] + 1])
+def add_outer_products(rows: Any, places: Array, factors: Array, groups: Array, lower: Array, sums: Array) -> None:
+    """For the sparse rows x at ``places``, add factor·xxᵀ to the lower triangle and factor·x to its group's sum."""
+    data, indices, starts = rows
+    for at in range(len(places)):
+        first, last, own = np.uint64(starts[places[at]]), np.uint64(starts[places[at] + 1]), sums[groups[at]]
         for j in range(first, last):
-            value, line = signs[at] * data[j], lower[np.uint64(indices[j])]
-            sums[np.uint64(indices[j])] += value
+            value, line = factors[at] * data[j], lower[np.uint64(indices[j])]
+            own[np.uint64(indices[j])] += value
             for k in range(first, np.uint64(j + 1)):
                 line[np.uint64(indices[k])] += value * data[k]
 
 
 @_compiled
 def conjugate_gradients(
-    data: Array,
-    indices: Array,
-    starts: Array,
-    diagonal: Array,
-    residuals: Array,
+    rows: Any,
     width: int,
-    total: float,
+    diagonal: Array,
+    curvatures: Array,
+    groups: Array,
+    totals: Array,
+    residuals: Array,
     reduction: float,
     steps: int,
-) -> tuple[Array, float]:
-    """Solve XXᵀx + b = residuals with Σx = total, for sparse rows X. Returns x and b."""
-    count, inverse_sum = len(diagonal), 0.0
+) -> tuple[Array, Array]:
+    """Solve (XXᵀ + D)x + b = residuals for sparse rows X, where x meets each group's total. Returns x and each b."""
+    (data, indices, starts), count = rows, len(diagonal)
     x, direction, image, w = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(width)
-    for i in range(count):
-        inverse_sum += 1 / diagonal[i]
-    for i in range(count):  # The first step only restores the sum.
-        direction[i] = total / diagonal[i] / inverse_sum
-    size = goal = b = 0.0
+    b, levels, inverse_sums = np.zeros(len(totals)), np.zeros(len(totals)), np.zeros(len(totals))
+    summed = count if len(totals) else 0  # The rows that are in a group.
+    for i in range(summed):
+        inverse_sums[groups[i]] += 1 / diagonal[i]
+    for i in range(summed):  # The first step only restores the sums.
+        direction[i] = totals[groups[i]] / diagonal[i] / inverse_sums[groups[i]]
+    size = goal = 0.0
     for step in range(steps):
         for column in range(width):
             w[column] = 0.0
@@ -243,21 +293,24 @@ def conjugate_gradients(
                 w[np.uint64(indices[k])] += direction[i] * data[k]
         curvature = 0.0
         for i in range(count):
-            score = 0.0
+            score = curvatures[i] * direction[i]
             for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                 score += data[k] * w[np.uint64(indices[k])]
             image[i] = score
             curvature += score * direction[i]
         if step and not curvature > 0:
             break
-        length, level, previous, size = size / curvature if step else 1.0, 0.0, size, 0.0
+        length, previous, size = size / curvature if step else 1.0, size, 0.0
         for i in range(count):
             x[i] += length * direction[i]
             residuals[i] -= length * image[i]
-            level += residuals[i] / diagonal[i] / inverse_sum
-        b += level
+        for i in range(summed):
+            levels[groups[i]] += residuals[i] / diagonal[i] / inverse_sums[groups[i]]
+        for i in range(summed):
+            residuals[i] -= levels[groups[i]]
+        for group in range(len(totals)):
+            b[group], levels[group] = b[group] + levels[group], 0.0
         for i in range(count):
-            residuals[i] -= level
             size += residuals[i] ** 2 / diagonal[i]
         goal = goal if step else size * reduction**2
         if size <= goal:

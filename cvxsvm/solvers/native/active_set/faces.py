@@ -1,43 +1,58 @@
-"""Newton steps on one face of the dual's box, where the free rows' margins are all held at 1.
+"""Newton steps on one face of the dual's box, where the free rows' slopes are all held at their group's b.
 
-Subtracting the first free row from the others removes b and Σβ = 0 from the equations. ``coupling`` writes each of
-the other rows that is a combination of the ``basis`` in terms of it.
+The free rows begin with one anchor for each group that has any. Subtracting its anchor from each other row removes b
+and the sums from the equations. ``coupling`` writes each such row that depends on the ``basis`` in terms of it.
 """
 
 from __future__ import annotations
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import qr
+from scipy.linalg.lapack import dtrtrs
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, Gram, LinearGram, pivoted_cholesky
-from cvxsvm.data.matrices import take_rows, used_columns
+from cvxsvm.data.matrices import used_columns
 from cvxsvm.solvers.native import thresholds
+from cvxsvm.sums import Sums
+
+
+def _solved(upper: Array, right: Array, *, transposed: bool = False) -> Array:
+    """LAPACK's own routine, as SciPy's checks around it take longer than a small system does."""
+    return dtrtrs(upper, right, trans=int(transposed))[0] if right.size else right.copy()
 
 
 class Face:
     """Works from the kernel block of the free rows."""
 
-    def __init__(self, gram: Gram, free: Array) -> None:
-        self.gram, self.free = gram, free
+    def __init__(self, gram: Gram, free: Array, sums: Sums, curvatures: Array | None) -> None:
+        self.gram, self.curvatures, self.anchors = gram, curvatures, min(len(sums), 1)
+        if len(sums) == 2 and len(others := np.flatnonzero(sums.groups[free] != sums.groups[free[0]])):
+            free, self.anchors = np.insert(np.delete(free, others[0]), 1, free[others[0]]), 2
+        groups = sums.groups[free]
+        self.free, self.links = free, (groups[self.anchors :, None] == groups[: self.anchors]).astype(float)
         self._factorise()
         self.held = np.zeros(len(free), dtype=bool)
         self.fixed = np.zeros((0, len(self.basis)))  # Orthonormal directions, after scaling by the factor.
+
+    def _anchored(self, values: Array) -> Array:
+        """For each row but the anchors, its value minus its anchor's."""
+        if self.anchors == 1:
+            return values[1:] - values[0]
+        return values[self.anchors :] - self.links @ values[: self.anchors]
 
     def hold(self, rows: Array) -> bool:
         """Keep some rows where they are from now on, if that can be done without a new factor."""
         if (
             len(self.free) < thresholds.MANY_AT_ONCE
             or len(self.dependent)
-            or rows[0]
+            or rows[: self.anchors].any()
             or isinstance(self.gram, LinearGram)
         ):
             return False
-        for position in np.flatnonzero(rows[1 + self.basis]):
-            direction = solve_triangular(
-                self.upper, 1.0 * (np.arange(len(self.basis)) == position), trans="T", check_finite=False
-            )
+        for position in np.flatnonzero(rows[self.anchors + self.basis]):
+            direction = _solved(self.upper, 1.0 * (np.arange(len(self.basis)) == position), transposed=True)
             for _ in range(2):
                 direction -= (self.fixed @ direction) @ self.fixed
             self.fixed = np.vstack([self.fixed, direction / np.linalg.norm(direction)])
@@ -46,18 +61,21 @@ class Face:
 
     def _factorise(self) -> None:
         block = self.gram.block(self.free, self.free)
-        differences = block[1:, 1:] - block[1:, :1] - (block[:1, 1:] - block[0, 0])
-        factor, order = pivoted_cholesky(differences, block.diagonal()[1:] + block[0, 0])
+        if self.curvatures is not None:
+            block.flat[:: len(block) + 1] += self.curvatures[self.free]
+        sizes = block.diagonal()[self.anchors :] + self.links @ block.diagonal()[: self.anchors]
+        factor, order = pivoted_cholesky(self._anchored(self._anchored(block).T), sizes)
         self._split(factor.T, order, factor.shape[1])
 
     def _split(self, upper: Array, order: Array, rank: int) -> None:
         self.basis, self.dependent, self.upper = order[:rank], order[rank:], np.asfortranarray(upper[:rank, :rank])
-        self.coupling = solve_triangular(self.upper, upper[:rank, rank:], check_finite=False)
+        self.coupling = _solved(self.upper, upper[:rank, rank:])
 
     def _change(self, basic: Array, dependent: Array | float) -> Array:
         change = np.zeros(len(self.free))
-        change[1 + self.basis], change[1 + self.dependent] = basic, dependent
-        change[0] = -change.sum()
+        others = change[self.anchors :]
+        others[self.basis], others[self.dependent] = basic, dependent
+        change[: self.anchors] = -(others @ self.links)
         return change
 
     def _combined(self, change: Array) -> Array:
@@ -66,12 +84,14 @@ class Face:
         return self.gram.combine(coefficients)
 
     def null_space(self) -> Array:
-        """KernelColumns that span the changes of β which leave w and Σβ alone."""
+        """Columns that span the changes of β which leave w and the sums alone."""
         return np.column_stack([self._change(-self.coupling @ unit, unit) for unit in np.eye(len(self.dependent))])
 
-    def ray(self, residuals: Array, noise: float) -> tuple[Array, Array] | None:
+    def ray(self, slopes: Array, noise: float) -> tuple[Array, Array] | None:
         """If the free rows cannot all reach the margin, a change of β that gains and leaves w alone."""
-        wanted = residuals[1:] - residuals[0]
+        if not len(self.dependent):
+            return None
+        wanted = self._anchored(slopes)
         unmet = wanted[self.dependent] - wanted[self.basis] @ self.coupling
         unmet[np.abs(unmet) <= noise * (1 + np.abs(self.coupling).sum(axis=0))] = 0
         if not unmet.any():
@@ -81,14 +101,13 @@ class Face:
             return change, np.zeros(self.gram.X.shape[1])
         return change, self._combined(change)
 
-    def step(self, residuals: Array, drift: Array | None) -> tuple[Array, Array]:
+    def step(self, slopes: Array, drift: Array | None) -> tuple[Array, Array]:
         """The changes of β and w that reach the face's optimum. ``drift`` is Σβᵢφᵢ − w."""
         if drift is not None:
-            residuals = residuals - self.gram.subset(self.free).scores(drift)
-        wanted = (residuals[1:] - residuals[0])[self.basis]
-        along = solve_triangular(self.upper, wanted, trans="T", check_finite=False)
-        basic = solve_triangular(self.upper, along - (self.fixed @ along) @ self.fixed, check_finite=False)
-        change = self._change(np.where(self.held[1 + self.basis], 0.0, basic), 0.0)
+            slopes = slopes - self.gram.subset(self.free).scores(drift)
+        along = _solved(self.upper, self._anchored(slopes)[self.basis], transposed=True)
+        basic = _solved(self.upper, along - (self.fixed @ along) @ self.fixed)
+        change = self._change(np.where(self.held[self.anchors + self.basis], 0.0, basic), 0.0)
         return change, self._combined(change) + (0.0 if drift is None else drift)
 
 
@@ -98,8 +117,8 @@ class FeatureFace(Face):
     gram: LinearGram
 
     def _factorise(self) -> None:
-        rows, columns = used_columns(take_rows(self.gram.X, self.free))
-        differences = (rows[1:] - rows[0]).T
+        rows, columns = used_columns(self.gram.take(self.free))
+        differences = self._anchored(rows).T
         sizes = np.abs(differences).max(axis=1, initial=0)
         # Householder's method copes with columns of unlike scale if the large ones come first.
         varying = np.argsort(-sizes)[: np.count_nonzero(sizes)]
@@ -115,22 +134,22 @@ class FeatureFace(Face):
         )
         self.basis, self.coupling = self.basis[order], self.coupling[order]
 
-    def step(self, residuals: Array, drift: Array | None) -> tuple[Array, Array]:
+    def step(self, slopes: Array, drift: Array | None) -> tuple[Array, Array]:
         assert drift is not None
-        wanted = (residuals[1:] - residuals[0])[self.basis]
-        along = solve_triangular(self.upper, wanted, trans="T", check_finite=False)
+        along = _solved(self.upper, self._anchored(slopes)[self.basis], transposed=True)
         local, shift = drift[self.columns], drift.copy()
         drifted = self.axes.T @ local
         across = local - self.axes @ drifted if len(self.basis) < len(local) else np.zeros(len(local))
         shift[self.columns] = across + self.axes @ (along - self.axes.T @ across)
-        return self._change(solve_triangular(self.upper, along - drifted, check_finite=False), 0.0), shift
+        return self._change(_solved(self.upper, along - drifted), 0.0), shift
 
 
-def face_of(gram: Gram, free: Array) -> Face:
-    if isinstance(gram, LinearGram):
+def face_of(gram: Gram, free: Array, sums: Sums, curvatures: Array | None = None) -> Face:
+    """Each group's first row in ``free`` is its anchor. The face may put the rows in another order."""
+    if isinstance(gram, LinearGram) and curvatures is None:
         width = gram.X.shape[1]
         if sparse.issparse(gram.X):
-            width = min(width, int(np.diff(gram.X.indptr)[free].sum()))
+            width = min(width, int(np.diff(gram.X.indptr)[gram.places(free)].sum()))
         if len(free) * width <= thresholds.QR_ENTRIES or width <= len(free):
-            return FeatureFace(gram, free)
-    return Face(gram, free)
+            return FeatureFace(gram, free, sums, None)
+    return Face(gram, free, sums, curvatures)

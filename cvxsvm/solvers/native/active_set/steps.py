@@ -32,7 +32,8 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
                 if (steps := steps - 1) < 0:
                     break
                 room = np.minimum(box.beta - box.low, box.high - box.beta)[working]
-                face = face_of(gram, working := working[np.argsort(-room, kind="stable")])
+                face = face_of(gram, working[np.argsort(-room, kind="stable")], box.sums, box.curvatures)
+                working = face.free
             blocked, length = _advance(face, box, weights, _drift(gram, box, weights) if linear else None, noise)
             if blocked is None:
                 break
@@ -44,14 +45,14 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
                     together &= length > 0 or entered == 1
                     working, face = working[~blocked & ~face.held], None
                 continue
-            if np.ptp(box.residuals[working[~face.held]]) > noise and refinements < 2:
+            if refinements < 2 and _unevenness(box, working[~face.held]) > noise:
                 refinements += 1
                 continue
             working = working[~face.held]
             if (dust := _sweep_dust(gram, box, weights, working)).any():
                 working, face = working[~dust], None
                 continue
-        urges = box.urges(float(np.mean(box.residuals[working])) if len(working) else box.intercept())
+        urges = box.urges(box.intercepts(working))
         urges[working] = urges[refused] = -np.inf
         if urges.max() <= noise:
             return (weights if linear else box.beta.copy()), not refused.any()
@@ -63,10 +64,16 @@ def active_set(gram: Gram, box: Box, weights: Array, steps: int, options: Option
     return (weights if linear else box.beta.copy()), False
 
 
+def _unevenness(box: Box, rows: Array) -> float:
+    """How far the slopes of ``rows`` are from agreeing on each group's b."""
+    excess = (box.slopes - box.sums.spread(box.intercepts(rows)))[rows]
+    return float(excess.max(initial=0.0) - excess.min(initial=0.0))
+
+
 def _noise(gram: Gram, box: Box, weights: Array, working: Array) -> float:
     """The rounding in the residuals near the margin."""
     if isinstance(gram, LinearGram):
-        size = (abs(gram.X[working]) @ np.abs(weights)).max(initial=0)
+        size = (abs(gram.take(working)) @ np.abs(weights)).max(initial=0)
     else:
         lengths = np.sqrt(np.abs(gram.diagonal))
         size = lengths[working].max(initial=0) * np.linalg.norm(lengths * box.beta)
@@ -78,21 +85,21 @@ def _drift(gram: Gram, box: Box, weights: Array) -> Array:
     assert isinstance(gram, LinearGram)
     drift = gram.combine(box.beta) - weights
     if ROUNDING * (np.abs(box.beta) @ gram.diagonal) > thresholds.NOISY_DRIFT:
-        drift[np.abs(drift) <= ROUNDING * (abs(gram.X).T @ np.abs(box.beta))] = 0
+        drift[np.abs(drift) <= ROUNDING * (abs(gram.X).T @ gram.merged(np.abs(box.beta)))] = 0
     return drift
 
 
 def _advance(face: Face, box: Box, weights: Array, drift: Array | None, noise: float) -> tuple[Array | None, float]:
     """Move toward the face's optimum. Returns which rows met a bound (None if the dual is unbounded) and the length."""
     rows = face.free
-    residuals, beta = box.residuals[rows], box.beta[rows]
-    ray = face.ray(residuals, noise)
-    change, shift = ray or face.step(residuals, drift)
+    slopes, beta = box.slopes[rows], box.beta[rows]
+    ray = face.ray(slopes, noise)
+    change, shift = ray or face.step(slopes, drift)
     effect = face.gram.scores(shift)
     length = 1.0
     if ray:
-        curvature = float(change @ effect[rows])
-        length = float(change @ residuals) / curvature if curvature > 0 else np.inf
+        curvature = float(change @ effect[rows]) + (0.0 if box.curvatures is None else box.curvatures[rows] @ change**2)
+        length = float(change @ slopes) / curvature if curvature > 0 else np.inf
     ends = np.where(change > 0, box.high[rows], box.low[rows])
     with np.errstate(over="ignore"):
         reaches = np.divide(ends - beta, change, out=np.full(len(rows), np.inf), where=change != 0)
@@ -111,12 +118,14 @@ def _sweep_dust(gram: Gram, box: Box, weights: Array, working: Array) -> Array:
     beta, low, high = box.beta[working], box.low[working], box.high[working]
     nearest = np.where(beta - low < high - beta, low, high)
     distance, largest = np.abs(beta - nearest), np.abs(beta).max()
-    dust = (distance <= thresholds.DUST * largest) & (distance * gram.diagonal[working] <= thresholds.DUST_IN_A_MARGIN)
+    stiffness = gram.diagonal[working] + (0.0 if box.curvatures is None else box.curvatures[working])
+    dust = (distance <= thresholds.DUST * largest) & (distance * stiffness <= thresholds.DUST_IN_A_MARGIN)
     if dust.any():
         change = np.zeros(len(box))
         change[working[dust]] = (nearest - beta)[dust]
-        if not dust.all():
-            change[working[~dust][np.argmax(distance[~dust])]] = -change.sum()
+        for group, imbalance in enumerate(box.sums.of(change)):
+            if (takers := ~dust & (box.sums.groups[working] == group)).any():
+                change[working[takers][np.argmax(distance[takers])]] = -imbalance
         box.beta += change
         box.beta[working[dust]] = nearest[dust]
         if not isinstance(gram, LinearGram):

@@ -2,75 +2,70 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
 
-from cvxsvm.arrays import Array, Matrix
+from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.options import Options
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.newton.hessian import Hessian
-from cvxsvm.threads import cores
 
 
 class Corner:
-    """β is ``pushed`` clipped to the box, and moving (w, b) lowers ``pushed`` by σ times the change in f."""
+    """β is ``pushed`` clipped to the box, and moving (w, b) lowers each ``pushed`` by σᵢ times the change in f."""
 
-    def __init__(self, X: Matrix, pushed: Array, low: Array, high: Array, sigma: float, source: LinearGram) -> None:
-        self.X, self.pushed, self.low, self.high, self.sigma = X, pushed, low, high, sigma
-        self.beta, self.shift, self.intercept_change = self._clipped(pushed), np.zeros(X.shape[1]), 0.0
+    def __init__(self, hessian: Hessian, pushed: Array, low: Array, high: Array) -> None:
+        self.hessian, self.pushed, self.low, self.high = hessian, pushed, low, high
+        self.gram: LinearGram = hessian.gram
+        self.sums, self.sigmas = hessian.sums, hessian.sigmas
+        self.beta, self.shift, self.rises = self._clipped(pushed), np.zeros(hessian.width), np.zeros(len(self.sums))
         self.steps, self.escaped = 0, False
-        self.compiled = (
-            sparse.issparse(X) and source.X.nnz > thresholds.COMPILED_HESSIAN and source.X.has_sorted_indices
-        )
-        threaded = not sparse.issparse(X) and X.size > thresholds.THREADED_PRODUCT and cores() > 1
-        gram = LinearGram(X, source.centre, X)
-        self.times: Any = gram.scores if threaded else X.dot
-        self.transposed_times: Any = gram.combine if threaded else X.T.dot
 
     def _clipped(self, values: Array) -> Array:
         return np.minimum(np.maximum(values, self.low), self.high)
 
     def minimise(
-        self, drift: Array, imbalance: float, anchor: Array, slack: float, reach: float, options: Options
+        self,
+        drift: Array,
+        imbalances: Array,
+        options: Options,
+        *,
+        anchor: Array,
+        sigma: float,
+        slack: float,
+        reach: float,
     ) -> None:
-        """The negative gradient is (``drift``, ``imbalance``). Gives up once f has moved by about ``reach``."""
-        hessian, movable = Hessian(self.X, self.sigma, options.memory, self.compiled), self.low < self.high
-        start, limit = self.pushed, reach / 2 * np.sqrt(len(anchor))
+        """The negative gradient is (``drift``, ``imbalances``). Gives up once f has moved by about ``reach``."""
+        movable, start, limit = self.low < self.high, self.pushed, reach / 2 * len(anchor) ** 0.5
         while self.steps < thresholds.NEWTON_STEPS and not options.expired:
             self.steps += 1
-            direction, rise = hessian.solve((self.beta == self.pushed) & movable, drift, imbalance)
-            slope = float(direction @ drift + rise * imbalance)
+            direction, rises = self.hessian.solve((self.beta == self.pushed) & movable, drift, imbalances)
+            slope = float(direction @ drift + rises @ imbalances)
             if not slope > 0:
                 break
-            effect = self.times(direction) + rise
-            length, exact = self._search(effect, slope, float(direction @ direction))
+            effect = self.gram.scores(direction) + self.sums.spread(rises)
+            speed = self.sigmas * effect
+            length, exact = self._search(effect, speed, slope, float(direction @ direction))
             if reach < np.inf and length > (most := limit / np.sqrt(effect @ effect)):
                 length, self.escaped = most, True
-            self.pushed = self.pushed - (self.sigma * length) * effect
-            beta = self._clipped(self.pushed)
+            self.pushed = self.pushed - length * speed
+            beta, step = self._clipped(self.pushed), length * direction
             change, self.beta = beta - self.beta, beta
-            drift = drift + self.transposed_times(change) - length * direction
-            imbalance += float(change.sum())
-            self.shift, self.intercept_change = self.shift + length * direction, self.intercept_change + length * rise
-            travelled = beta - anchor
-            proximal = float(travelled @ travelled) / self.sigma
-            if (
-                exact
-                or self.escaped
-                or slope < max(thresholds.ROUND_ACCURACY * proximal, thresholds.LEAST_GAIN * slack)
-            ):
+            drift, imbalances = drift + self.gram.combine(change) - step, imbalances + self.sums.of(change)
+            self.shift, self.rises = self.shift + step, self.rises + length * rises
+            if exact or self.escaped or slope < thresholds.LEAST_GAIN * slack:
                 break
-            if reach < np.inf and np.linalg.norm(self.pushed - start) > self.sigma * limit:
+            travelled = beta - anchor
+            if slope < thresholds.ROUND_ACCURACY * float(travelled @ travelled) / sigma:
+                break
+            if reach < np.inf and np.linalg.norm((self.pushed - start) / self.sigmas) > limit:
                 self.escaped = True
                 break
         self.drift = drift
 
-    def _search(self, effect: Array, slope: float, curvature: float) -> tuple[float, bool]:
+    def _search(self, effect: Array, speed: Array, slope: float, curvature: float) -> tuple[float, bool]:
         """The exact minimum along a direction, and whether that is the whole Newton step."""
-        speed, end = self.sigma * effect, 1.0
+        end = 1.0
         for _ in range(thresholds.SEARCH_TRIES):
             change = self._clipped(self.pushed - end * speed) - self.beta
             left = slope - end * curvature + float(effect @ change)

@@ -1,4 +1,4 @@
-"""The Newton system (I + σXᵀX) over the rows in the hinge's corner, with an intercept that is not penalised."""
+"""The Newton system I + Σσᵢxᵢxᵢᵀ over the rows in the loss's corner, with intercepts that are not penalised."""
 
 from __future__ import annotations
 
@@ -7,77 +7,88 @@ from scipy import sparse
 from scipy.linalg.lapack import dposv
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.matrices import dense, take_rows
+from cvxsvm.data.gram import LinearGram
+from cvxsvm.data.matrices import dense
 from cvxsvm.solvers.native import thresholds
+from cvxsvm.sums import Sums
 
 _SYSTEM_BYTES = 24  # For each entry: XᵀX, the system, and its factor.
 
 
 class Hessian:
-    def __init__(self, X: Matrix, sigma: float, memory: int, compiled: bool) -> None:
+    def __init__(self, gram: LinearGram, sums: Sums, sigmas: Array, memory: int, compiled: bool) -> None:
         """``compiled`` is for sparse rows with sorted indices, and sums the lower triangle only."""
-        self.compiled = compiled
-        self.X, self.sigma, self.width = X, sigma, X.shape[1]
-        quick = thresholds.DIRECT_SPARSE if sparse.issparse(X) else thresholds.DIRECT_DENSE
-        self.direct = min(quick, int(np.sqrt(memory / _SYSTEM_BYTES)))
-        self.summed: Array | None = None  # The rows in ``outer`` and ``sums``.
+        self.gram, self.sums, self.sigmas, self.compiled = gram, sums, sigmas, compiled
+        self.width = gram.X.shape[1]
+        self.shares = sums.indicator.T * sigmas  # A row for each group.
+        quick = thresholds.DIRECT_SPARSE if sparse.issparse(gram.X) else thresholds.DIRECT_DENSE
+        self.direct = min(quick, int((memory / _SYSTEM_BYTES) ** 0.5))
+        self.summed: Array | None = None  # The rows in ``outer`` and ``totals``.
 
-    def solve(self, inside: Array, drift: Array, imbalance: float) -> tuple[Array, float]:
-        """The Newton step in w and in b. Centring the corner's rows eliminates b."""
-        count = int(np.count_nonzero(inside))
+    def solve(self, inside: Array, drift: Array, imbalances: Array) -> tuple[Array, Array]:
+        """The Newton step in w and in each b. Centring each group's rows in the corner eliminates its b."""
+        count, masses = int(np.count_nonzero(inside)), self.shares @ inside
+        if not masses.all():  # Without a row in the corner, b moves as if it had one at the origin.
+            masses[masses == 0] = self.sigmas.max()
         if count == 0:
-            return drift, imbalance / self.sigma
+            return drift, imbalances / masses
         narrow = thresholds.ALWAYS_BY_COLUMNS_COMPILED if self.compiled else thresholds.ALWAYS_BY_COLUMNS
         if self.width <= min(max(thresholds.COLUMNS_PER_ROW * count, narrow), self.direct):
             self._accumulate(inside, count)
-            mean = self.sums / count
-            matrix = self.sigma * (self.outer - self.sums[:, None] * mean)
-            direction = _solve(
-                matrix, 1 + thresholds.RIDGE * self.sigma * self.outer.diagonal(), drift - imbalance * mean
-            )
+            means = self.totals / masses[:, None]
+            ridge = 1 + thresholds.RIDGE * self.outer.diagonal()
+            direction = _solve(self.outer - np.dot(means.T, self.totals), ridge, drift - imbalances @ means)
         else:
-            rows = take_rows(self.X, np.flatnonzero(inside))
-            mean = rows.T @ np.full(count, 1 / count)
+            chosen = np.flatnonzero(inside)
+            rows = self.gram.take(chosen)
+            means = (rows.T @ self.shares[:, chosen].T).T / masses[:, None]
             method = self._by_rows if count <= self.direct else self._iteratively
-            direction = method(rows, mean, drift - imbalance * mean)
-        return direction, imbalance / (self.sigma * count) - float(mean @ direction)
+            direction = method(
+                rows, self.sums.indicator[chosen], self.sigmas[chosen], means, drift - imbalances @ means
+            )
+        return direction, imbalances / masses - means @ direction
 
     def _accumulate(self, inside: Array, count: int) -> None:
-        """Bring XᵀX up to date from the rows that entered or left."""
-        changed = np.flatnonzero(inside if self.summed is None else inside != self.summed)
+        """Bring Σσᵢxᵢxᵢᵀ and each group's Σσᵢxᵢ up to date from the rows that entered or left."""
+        changed = (inside if self.summed is None else inside != self.summed).nonzero()[0]
         if self.summed is None or 2 * len(changed) > count:
-            self.outer, self.sums = np.zeros((self.width, self.width)), np.zeros(self.width)
-            changed = np.flatnonzero(inside)
-        self.summed, X = inside, self.X
+            self.outer, self.totals = np.zeros((self.width, self.width)), np.zeros((len(self.sums), self.width))
+            changed = inside.nonzero()[0]
+        self.summed, X = inside, self.gram.X
+        factors = np.where(inside[changed], 1.0, -1.0) * self.sigmas[changed]
         if self.compiled:
             from cvxsvm.solvers.native.loops import add_outer_products
 
-            add_outer_products(X.data, X.indices, X.indptr, changed, 2.0 * inside[changed] - 1, self.outer, self.sums)
+            totals = self.totals if len(self.sums) else np.zeros((1, self.width))
+            places, groups = self.gram.places(changed), self.sums.groups[changed]
+            add_outer_products((X.data, X.indices, X.indptr), places, factors, groups, self.outer, totals)
             return
         step = max(thresholds.ENTRIES_SUMMED // self.width, thresholds.LEAST_ROWS_SUMMED)
         for start in range(0, len(changed), step):
-            piece = changed[start : start + step]
-            rows, signs = dense(take_rows(self.X, piece)), np.where(inside[piece], 1.0, -1.0)
-            self.outer += rows.T @ (rows if signs.min() > 0 else rows * signs[:, None])
-            self.sums += signs @ rows
+            piece, own = changed[start : start + step], factors[start : start + step, None]
+            rows = dense(self.gram.take(piece))
+            self.totals += (self.sums.indicator[piece] * own).T @ rows
+            if (own == own[0]).all():  # BLAS then does half the work.
+                self.outer += own[0, 0] * (rows.T @ rows)
+            else:
+                self.outer += rows.T @ (rows * own)
 
-    def _by_rows(self, rows: Matrix, mean: Array, right: Array) -> Array:
-        """Woodbury's identity, for fewer rows than columns."""
-        along = rows @ mean
+    def _by_rows(self, rows: Matrix, indicator: Array, sigmas: Array, means: Array, right: Array) -> Array:
+        """Woodbury's identity, for fewer rows than columns. The centred rows are ``rows - indicator @ means``."""
         matrix = dense(rows @ rows.T)
-        ridge = 1 / self.sigma + thresholds.RIDGE * matrix.diagonal()
-        matrix -= along[:, None]
-        matrix -= along - mean @ mean
-        solved = _solve(matrix, ridge, rows @ right - mean @ right)
-        return right - rows.T @ (solved - solved.mean())
+        ridge = 1 / sigmas + thresholds.RIDGE * matrix.diagonal()
+        along = rows @ means.T - indicator @ (means @ means.T) / 2
+        matrix -= np.hstack([along, indicator]) @ np.hstack([indicator, along]).T
+        solved = _solve(matrix, ridge, rows @ right - indicator @ (means @ right))
+        return right - rows.T @ solved + (solved @ indicator) @ means
 
-    def _iteratively(self, rows: Matrix, mean: Array, right: Array) -> Array:
+    def _iteratively(self, rows: Matrix, indicator: Array, sigmas: Array, means: Array, right: Array) -> Array:
         from scipy.sparse.linalg import LinearOperator, cg
 
         def times(vector: Array) -> Array:
-            return vector + self.sigma * (rows.T @ (rows @ vector - mean @ vector))
+            return vector + rows.T @ (sigmas * (rows @ vector - indicator @ (means @ vector)))
 
-        diagonal = 1 + self.sigma * np.asarray((rows * rows).sum(axis=0))
+        diagonal = 1 + (rows * rows).T @ sigmas
         system = LinearOperator((self.width, self.width), times, dtype=float)
         scaling = sparse.diags_array(diagonal**-0.5)
         return cg(system, right, rtol=thresholds.ITERATIVE_ACCURACY, maxiter=thresholds.ITERATIVE_STEPS, M=scaling)[0]

@@ -28,26 +28,36 @@ def by_smo(K: Array | Rows, box: Box, target: float, steps: int, options: Option
     """Cheap steps, quick when K is well conditioned. Returns whether the violation fell to ``target``."""
     from cvxsvm.solvers.native.loops import smo
 
-    # Measured from b, the residuals are small, and so keep their digits in float32.
-    rows, intercept = K if isinstance(K, Rows) else Rows.of(K), box.intercept()
-    residuals, reached = (box.residuals - intercept).astype(rows.store.dtype), False
+    # Measured from b, the slopes are small, and so keep their digits in float32.
+    rows, levels, reached = K if isinstance(K, Rows) else Rows.of(K), box.sums.spread(box.intercepts()), False
+    dtype = rows.store.dtype
+    slopes = (box.slopes - levels).astype(dtype)
+    curvatures = np.zeros(len(box), dtype) if box.curvatures is None else box.curvatures.astype(dtype)
+    dual = slopes, box.beta, box.low, box.high, curvatures, box.sums.groups, len(box.sums)
     while steps > 0 and not reached and not options.expired:
         burst = min(steps, thresholds.SMO_BURST // len(box))
-        reached = smo(*rows, residuals, box.beta, box.low, box.high, target, burst) < burst
+        reached = smo(*rows, *dual, target, burst, thresholds.SMO_TURN) < burst
         steps -= burst
-    box.residuals = residuals.astype(float) + intercept
+    box.residuals = slopes.astype(float) + levels
+    if box.curvatures is not None:
+        box.residuals += box.curvatures * box.beta
     return reached
 
 
-def by_factor(K: Array, box: Box, tol: float, options: Options) -> None:
-    """Dear steps that do not mind the conditioning: Newton's method on a factor of K, then the active-set method."""
+def by_factor(K: Array, box: Box, tol: float, options: Options, *, own_unit: bool = False) -> None:
+    """Dear steps that do not mind the conditioning: Newton's method on a factor of K, then the active-set method.
+
+    With ``own_unit`` it may rescale the box between the two.
+    """
     gram, start, residuals = MatrixGram.of(K), box.beta.copy(), box.residuals.copy()
     features = LinearGram.of(gram.features().matrix, centred=False)
     drift = np.zeros(features.X.shape[1])
     sigma = max(first_sigma(features, box), float(np.abs(start).max()))
-    Newton(features, box, drift, box.intercept(), sigma, options).run(tol, w_is_kept=False)
-    box.rebalance(float(start.sum()))
+    Newton(features, box, drift, box.intercepts(), sigma, options).run(tol, w_is_kept=False)
+    box.rebalance()
     box.residuals = residuals - K @ (box.beta - start)
+    if own_unit:
+        box.rescale(np.inf)
     active_set(gram, box, box.beta, affordable_steps(box, thresholds.BLOCK_WORK), options)
 
 
@@ -58,7 +68,7 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
     in_float32 = count > thresholds.ROWS_FOR_REFINEMENT and fits(count, _TWO_PRECISIONS_BYTES, options)
     for patience in thresholds.SMO_TURNS:
         steps = patience * _steps_for_a_factorisation(box)
-        if patience == 1 and in_float32 and gram.fits_float32:
+        if patience == 1 and in_float32 and gram.fits_float32 and box.fits_float32:
             correct = partial(by_smo, K.astype(np.float32), box, steps=steps, options=options)
             reached = refine(box, target, correct, K.dot, thresholds.REFINEMENT)
             del correct

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,10 @@ class KernelColumns:
         self.gram, self.dtype = gram, dtype
         # Whether the whole matrix takes less time than the rounds that would avoid it.
         self.cheap = len(gram) ** 2 * (gram.width + ENTRY_OVERHEAD) < thresholds.CHEAP_MATRIX
+
+    @property
+    def cached_bytes(self) -> int:
+        return self.filled * len(self.gram) * np.dtype(self.dtype).itemsize
 
     def whole(self, free: int) -> Rows | None:
         """The whole matrix, if SMO had best run on all rows at once."""
@@ -112,7 +117,36 @@ class CachedKernelColumns(KernelColumns):
         return total if held.all() else total + super().product(columns[~held], coefficients[~held])
 
 
+class RepeatedColumns(KernelColumns):
+    """For rows that share points. ``distinct`` has each point's column, and row i is at its point ``places[i]``."""
+
+    def __init__(self, distinct: KernelColumns, places: Array) -> None:
+        super().__init__(replace(distinct.gram.subset(places), repeats=True), distinct.dtype)
+        self.distinct, self.places, self.capacity = distinct, places, distinct.capacity
+
+    @property
+    def cached_bytes(self) -> int:
+        return self.distinct.cached_bytes
+
+    def block(self, rows: Array) -> Array:
+        from cvxsvm.solvers.native.loops import gather
+
+        points, places = np.unique(self.places[rows], return_inverse=True)
+        if len(points) == len(rows):
+            return self.distinct.block(self.places[rows])
+        return gather(self.distinct.block(points), places, places)
+
+    def product(self, columns: Array, coefficients: Array) -> Array:
+        merged = np.bincount(self.places[columns], coefficients)
+        points = np.flatnonzero(merged)
+        return self.distinct.product(points, merged[points])[self.places]
+
+
 def columns_for(gram: KernelGram, dtype: Any, memory: int, *, reused: bool = False) -> KernelColumns:
+    if gram.repeats:
+        first, places = gram.distinct()
+        if len(first) < thresholds.REPEATED_SHARE * len(gram):
+            return RepeatedColumns(columns_for(gram.subset(first), dtype, memory, reused=reused), places)
     gram = gram.packed(dtype)
     if (plain := KernelColumns(gram, dtype)).cheap and not reused:
         return plain

@@ -32,7 +32,7 @@ def descend(columns: KernelColumns, box: Box, target: float, options: Options, *
     best, waited = np.inf, 0
     while True:
         rising, falling = box.sides()
-        violation = float(rising.max() - falling.min())
+        violation = box.violation((rising, falling))
         if violation <= target:
             return True
         best, waited = (violation, 0) if violation < thresholds.PROGRESS * best else (best, waited + 1)
@@ -49,8 +49,9 @@ def descend(columns: KernelColumns, box: Box, target: float, options: Options, *
             if waited > thresholds.WHOLE_PATIENCE:
                 return False
             continue
-        intercept, block_target = box.intercept(free), max(target / 2, violation / thresholds.BLOCK_REDUCTION)
-        rising, falling = rising - intercept, intercept - falling
+        levels = box.sums.spread(box.intercepts(free))
+        block_target = max(target / 2, violation / thresholds.BLOCK_REDUCTION)
+        rising, falling = rising - levels, levels - falling
         live = np.flatnonzero(np.maximum(rising, falling) > -min(violation, thresholds.LIVE_REACH) / 2)
         few = len(free) + 2 * chooser.fresh < len(live) < thresholds.SHRINK_BELOW * count
         if few and not columns.cheap and columns.capacity < min(2 * len(free), count):
@@ -64,7 +65,7 @@ def descend(columns: KernelColumns, box: Box, target: float, options: Options, *
             whole = count <= chooser.largest and (
                 columns.cheap or (shrunk and count <= 2 * (len(free) + chooser.fresh))
             )
-            rows = np.arange(count) if whole else chooser.rows(rising, falling, free, live, intercept, violation > 1)
+            rows = np.arange(count) if whole else chooser.rows(rising, falling, free, live, levels, violation > 1)
             part = box[rows]
             solved = _solve_block(columns.block(rows), part, target / 2 if whole else block_target, options)
         change = part.beta - box.beta[rows]
@@ -94,16 +95,22 @@ class _Chooser:
         self.fresh = min(thresholds.FRESH_ROWS if box.beta.any() else thresholds.COLD_FRESH_ROWS, self.most_fresh)
         self.trend = np.zeros(len(box))
 
-    def rows(self, rising: Array, falling: Array, free: Array, live: Array, intercept: float, early: bool) -> Array:
+    def rows(
+        self, rising: Array, falling: Array, free: Array, live: Array, levels: Array | float, early: bool
+    ) -> Array:
         box, chosen = self.box, np.zeros(len(self.box), dtype=bool)
-        chosen[[rising.argmax(), falling.argmax()]] = True
+        for group in range(max(len(box.sums), 1)):  # Each group's worst pair.
+            for urges in (rising, falling):
+                chosen[
+                    (urges if len(box.sums) < 2 else np.where(box.sums.groups == group, urges, -np.inf)).argmax()
+                ] = True
         room = max(self.largest - (1 + early) * self.fresh - 2, 0)
         chosen[free if len(free) <= room else self.random.choice(free, room, replace=False)] = True
         rising[free] = falling[free] = -np.inf
         for urges in (rising[live], falling[live]):
             chosen[live[self._draw(urges, self.fresh // 2)]] = True
         if early:  # f still swings from round to round, and its running mean shows which rows will end at a bound.
-            self.trend += (box.residuals - intercept - self.trend) / thresholds.TREND_MEMORY
+            self.trend += (box.slopes - levels - self.trend) / thresholds.TREND_MEMORY
             steady = np.flatnonzero(np.where(self.trend > 0, box.beta < box.high, box.beta > box.low))
             chosen[steady[self._draw(np.abs(self.trend[steady]), self.fresh)]] = True
         self.fresh = min(2 * self.fresh, max(thresholds.FRESH_ROWS, len(free) // 2), self.most_fresh)

@@ -26,15 +26,11 @@ class Sharing:
     def __reduce__(self) -> tuple[Any, ...]:
         return Sharing, (self.by_class, self.memory)
 
-    def columns(self, gram: KernelGram, targets: Array, memory: int, largest: int) -> KernelColumns:
-        """For one-vs-one, the negative rows must come first."""
+    def columns(self, gram: KernelGram, negatives: int, memory: int, largest: int) -> KernelColumns:
+        """For one-vs-one, the ``negatives`` negative rows must come first."""
         if self.by_class:
             whole = len(gram) <= largest and self.room > 0
-            return (
-                _Assembled(gram, int(np.count_nonzero(targets < 0)), self)
-                if whole
-                else columns_for(gram, np.float32, memory)
-            )
+            return _Assembled(gram, negatives, self) if whole else columns_for(gram, np.float32, memory)
         if getattr(self.local, "key", None) != (key := gram.index.tobytes()):
             self.local.columns = None
             self.local.key, self.local.columns = key, columns_for(gram, np.float32, memory, reused=True)
