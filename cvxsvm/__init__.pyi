@@ -26,6 +26,7 @@ from .estimators import SVC as SVC
 from .estimators import SVCCV as SVCCV
 from .files.models import load_model as load_model
 from .files.problems import load_problem as load_problem
+from .losses import Loss as Loss
 from .model import Model as Model
 from .problem import Problem as Problem
 from .report import plots as plots

@@ -1,4 +1,4 @@
-"""A trained classifier: everything that prediction needs, and no solver."""
+"""A trained model: everything that prediction needs, and no solver."""
 
 from __future__ import annotations
 
@@ -12,13 +12,17 @@ from scipy import sparse
 from cvxsvm.arrays import Array, Matrix, ReadOnly
 from cvxsvm.data.expansion import Expansion
 from cvxsvm.data.kernels import Function, Kernel, Precomputed
-from cvxsvm.data.matrices import as_matrix, dense, take_rows, widened
+from cvxsvm.data.labels import Kind
+from cvxsvm.data.matrices import as_matrix, dense, shifted, squared_norms, take_rows, widened
+from cvxsvm.data.points import Points, laid_out
 from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
+from cvxsvm.losses.outliers import Sphere
 from cvxsvm.multiclass import sure_winners, winners
 from cvxsvm.threads import slices
 
 _ENTRIES_FOR_FLOAT32 = 500_000  # With fewer kernel entries, converting the rows costs what it saves.
+_ROWS_FOR_A_DIAGONAL = 64  # A kernel function gives a whole block, of which the rest is wasted.
 _BATCH_NUMBERS, _LEAST_BATCH = 2**22, 1024  # A batch's rows and decisions take about 32 MB, unless it would be tiny.
 
 
@@ -26,6 +30,9 @@ _BATCH_NUMBERS, _LEAST_BATCH = 2**22, 1024  # A batch's rows and decisions take 
 class Model(ReadOnly):
     """Task t decides by f(x) = weights[t]·x + intercepts[t] under the linear kernel, and otherwise by
     f(x) = Σⱼ coefficients[t, j] K(vectors[j], x) + intercepts[t]. It is positive for the class pairs[t, 1].
+
+    A regression has one task and no classes, and predicts f. An outlier has the class −1 and f < 0. A sphere's f is
+    intercepts[0] − ‖x − weights[0]‖² under the linear kernel, and otherwise the sum above minus K(x, x).
     """
 
     classes: Array
@@ -37,19 +44,47 @@ class Model(ReadOnly):
     vectors: Matrix | None = None  # For a precomputed kernel, a column of training row numbers.
     vector_classes: Array | None = None  # In ascending order.
     coefficients: Matrix | None = None  # Sparse.
+    loss: str = "hinge"
+    kind: Kind = Kind.CLASSES
     training: dict[str, Any] = field(default_factory=dict)  # C, the weights' source, the verdict and the gap.
-    _prepared: dict[int, Any] = field(default_factory=dict, repr=False)
+    _prepared: dict[int, Any] = field(default_factory=dict, repr=False, init=False)
 
     def decisions(self, X: Matrix) -> Array:
         """f for each checked, prepared row and each task. Extra columns count as zero in the training data."""
-        decisions = self.scores(X) + self.intercepts
+        if self.is_sphere:
+            decisions = np.concatenate([self._inside_sphere(rows) for rows in self._batches(X)])
+        else:
+            decisions = self.scores(X) + self.intercepts
         if not np.isfinite(decisions).all():
             raise InputError("The kernel overflows on a row that lies far outside the training data.")
         return decisions
 
     def scores(self, X: Matrix) -> Array:
-        """The same without the intercepts."""
+        """w·φ(x) for each row and task."""
         return np.concatenate([self._scores(rows) for rows in self._batches(X)])
+
+    @property
+    def is_sphere(self) -> bool:
+        return self.loss == Sphere.name
+
+    @np.errstate(all="ignore")
+    def _inside_sphere(self, X: Matrix) -> Array:
+        if self.weights is None:
+            return self._scores(X) + self.intercepts - self._own_entries(X)[:, None]
+        # Only the centre's large coordinates are subtracted, which keeps both the digits and a sparse row's zeros.
+        centre = np.pad(self.weights[0], (0, X.shape[1] - self.weights.shape[1]))
+        far = np.where(centre**2 > self.intercepts[0], centre, 0.0)
+        moved, near = shifted(X, far), centre - far
+        return self.intercepts - (squared_norms(moved) - 2 * (moved @ near) + near @ near)[:, None]
+
+    def _own_entries(self, X: Matrix) -> Array:
+        """K(x, x)."""
+        if isinstance(self.kernel, Precomputed):
+            raise InputError("A sphere needs K(x, x) for each new row, which a precomputed kernel does not give.")
+        if isinstance(self.kernel, Function):
+            pieces = (X[piece] for piece in slices(X.shape[0], _ROWS_FOR_A_DIAGONAL))
+            return np.concatenate([self.kernel.values(rows, rows).diagonal() for rows in pieces])
+        return np.asarray(self.kernel.diagonal(Points.of(laid_out(X))))
 
     def of_task(self, number: int) -> Model:
         """One task of a kernel model, with only the vectors that it uses."""
@@ -62,12 +97,17 @@ class Model(ReadOnly):
             vectors=take_rows(self.vectors, row.indices),
             vector_classes=self.vector_classes[row.indices],
             coefficients=row[:, row.indices],
-            _prepared={},
         )
 
     def codes(self, X: Matrix, break_ties: bool = True) -> Array:
         """The position in ``classes`` of each checked, prepared row's class."""
+        if self.kind is Kind.OUTLIERS:  # A row on the boundary is inside.
+            return (self.decisions(X)[:, 0] >= 0).astype(int)
         return np.concatenate([self._codes(rows, break_ties) for rows in self._batches(X)])
+
+    def predictions(self, X: Matrix, break_ties: bool = True) -> Array:
+        """The class or the number for each checked, prepared row."""
+        return self.decisions(X)[:, 0] if self.kind is Kind.NUMBERS else self.classes[self.codes(X, break_ties)]
 
     def _batches(self, X: Matrix) -> Iterator[Matrix]:
         width = 0 if sparse.issparse(X) or self.weights is not None else X.shape[1]
@@ -124,8 +164,8 @@ class Model(ReadOnly):
         return decisions[:, 0] if len(self.pairs) == 1 else decisions
 
     def predict(self, X: Any) -> Array:
-        """The class of each row of numbers. For a file or a table with categories, use ``cvxsvm.predict``."""
-        return self.classes[self.codes(self._checked(X))]
+        """The class or number for each row of numbers. For a file or a table with text, use ``cvxsvm.predict``."""
+        return self.predictions(self._checked(X))
 
     def _checked(self, X: Any) -> Matrix:
         names, own = getattr(X, "columns", None), self.preparation.feature_names

@@ -1,4 +1,4 @@
-"""The user's problem: data, kernel and C, checked once and split into two-class tasks."""
+"""The user's problem: data, kernel, loss and C, checked once and split into tasks."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_FLOOR, Context
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,22 @@ from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix, freeze
 from cvxsvm.constraints import LinearConstraints, sign_constraints
-from cvxsvm.data.dataset import Column, Dataset
+from cvxsvm.data.dataset import Dataset
 from cvxsvm.data.examples import Examples, for_training
-from cvxsvm.data.gram import Gram, gram_of
+from cvxsvm.data.gram import ROUNDING, Gram, gram_of
 from cvxsvm.data.kernels import Kernel, Linear, Precomputed, as_kernel
-from cvxsvm.data.labels import Labels, encode_labels, row_weights
+from cvxsvm.data.labels import Labels, checked_targets, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
 from cvxsvm.errors import InputError
-from cvxsvm.losses import Hinge, Loss
+from cvxsvm.losses import Kind, Loss, as_loss
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
 from cvxsvm.task import Task
 
 # Products of bounds, data and multipliers must stay within float64.
 _BOUND_RANGE = 1e-50, 1e50
+_NU_DIGITS = 4  # Of a limit on ν in a message, rounded so that it works as shown.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +50,28 @@ class Problem:
     ``kernel`` is a Kernel, an expression, a function of two matrices, or ``"precomputed"``. ``gamma``, ``degree`` and
     ``coef0`` fill in what it leaves out. ``C=inf`` is the hard margin. ``memory`` is the budget in megabytes.
 
+    ``loss`` names another model, or is a ``Loss``. ``epsilon`` (default 0.1), ``nu`` (0.5) and ``quantile`` (0.5) are
+    options of the losses that have them. For regression ``y`` holds numbers, and for outliers it is not used.
+    ``intercept=False`` holds b at 0.
+
     ``constraints`` and ``penalty`` are functions of the named variables that return CVXPY constraints and a convex
     expression. ``nonnegative`` and ``nonpositive`` fix the signs of w on some columns, or on "all".
 
     The problem keeps its own copy of ``X``. ``copy_rows=False`` saves that memory, if ``X`` will not be changed.
     """
 
-    loss: Loss = Hinge()
-
     def __init__(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         kernel: Any = "linear",
         C: float = 1.0,
         *,
+        loss: str | Loss = "hinge",
+        epsilon: float | None = None,
+        nu: float | None = None,
+        quantile: float | None = None,
+        intercept: bool = True,
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 0.0,
@@ -80,18 +89,22 @@ class Problem:
     ) -> None:
         if multiclass not in STRATEGIES:
             raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
+        self.loss, self.intercept = as_loss(loss, epsilon=epsilon, nu=nu, quantile=quantile), bool(intercept)
+        _check_options(self.loss, intercept, class_weight, multiclass)
         names = getattr(X, "columns", None) if feature_names is None else feature_names
         self.X = as_matrix(X, copy=copy_rows)
         if not sparse.issparse(self.X):
             self.X = self.X.view()
             freeze(self.X)
-        self.classes, self.codes = encode_labels(y, self.X.shape[0])
+        self.y, (self.classes, self.codes) = _targets(y, self.X.shape[0], self.loss)
         self.sample_weights, self.class_weights = row_weights(self.classes, self.codes, sample_weight, class_weight)
         self.classes = self.classes.copy()  # A model will make them read-only.
-        self.costs = self.sample_weights * self.class_weights[self.codes]
+        self.costs = self.sample_weights * (self.class_weights[self.codes] if class_weight is not None else 1.0)
         self.multiclass, self.origin, self.memory = multiclass, origin, positive("The memory budget", memory)
-        self.pairs = pairings(self._present_classes(), multiclass)
+        self.pairs = pairings(self._present_classes() if self.loss.kind is Kind.CLASSES else np.arange(2), multiclass)
         self.C = self._checked(C)
+        if nu is not None:  # The default may yet give way to a path or a search.
+            self.check_nu()
         self.feature_names = None if names is None else tuple(map(str, names))
         self.kernel: Kernel = as_kernel(kernel).filled(self.X, self.sample_weights, gamma, degree, coef0)
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
@@ -99,8 +112,9 @@ class Problem:
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty = constraints, penalty
         self.sign_constraints = self._checked_additions(nonnegative, nonpositive)
-        # Additions may tie b down, and only the linear kernel's centring allows for that.
-        self.gram = self._gram(centred=self.plain or isinstance(self.kernel, Linear))
+        # Centring needs a free b. Only the linear kernel's allows for additions that tie b down, or for a sphere.
+        free = self.intercept and self.loss.sums_to_zero
+        self.gram = self._gram(centred=(free or self.loss.is_sphere) if self.linear else free and self.plain)
 
     def _present_classes(self) -> Any:
         present = np.flatnonzero(np.bincount(self.codes, self.costs))
@@ -114,10 +128,29 @@ class Problem:
 
     def _checked(self, C: Any) -> float:
         C = positive("C", C, infinite=True)
+        if C != 1 and not self.loss.takes_C:
+            raise InputError(f"The {self.loss.name} loss has no C; its nu sets how many rows may have a loss.")
+        if C == math.inf and not self.loss.has_hard_margin:
+            raise InputError(f"The {self.loss.name} loss needs a finite C; only the hinge has a hard margin.")
         least, most = C * float(self.costs[self.costs > 0].min()), C * float(self.costs.max())
         if C < math.inf and not _BOUND_RANGE[0] <= least <= most <= _BOUND_RANGE[1]:
             raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
         return C
+
+    def largest_nu(self, costs: Array | None = None) -> float:
+        """The largest ν that every task can meet. ``costs`` stand in for the rows' own weights."""
+        totals = np.bincount(self.codes, self.costs if costs is None else costs, max(len(self.classes), 2))
+        negative, positive_class = self.pairs.T
+        others = np.where(negative == REST, totals.sum() - totals[positive_class], totals[negative])
+        return self.loss.largest_nu(others, totals[positive_class])
+
+    def check_nu(self) -> None:
+        if self.loss.has_totals and not allows(largest := self.largest_nu(), nu := self.loss.options["nu"]):
+            shown = Context(prec=_NU_DIGITS, rounding=ROUND_FLOOR).create_decimal(largest * (1 + ROUNDING))
+            raise InputError(
+                f"nu = {nu:g} is infeasible, as it needs a share of nu/2 in each class of a task; "
+                f"choose one above 0 and at most {float(shown):g}."
+            )
 
     def _checked_additions(self, nonnegative: Any, nonpositive: Any) -> LinearConstraints | None:
         for name, function in (("constraints", self.constraints), ("penalty", self.penalty)):
@@ -127,9 +160,15 @@ class Problem:
         constraints = LinearConstraints.joined(
             [sign_constraints(*each, self.feature_names, self.X.shape[1]) for each in signed]
         )
-        if constraints is not None and not isinstance(self.kernel, Linear):
+        if self.loss.is_sphere and not (constraints is self.constraints is self.penalty is None):
+            raise InputError(f"The {self.loss.name} loss takes no added constraints or penalty.")
+        if constraints is not None and not self.linear:
             raise InputError("Signs can be put on w under the linear kernel only.")
         return constraints
+
+    @property
+    def linear(self) -> bool:
+        return isinstance(self.kernel, Linear)
 
     @property
     def plain(self) -> bool:
@@ -154,16 +193,31 @@ class Problem:
         counts = np.sort(np.bincount(self.codes[self.costs > 0]))
         return int(counts.sum() if self.pairs[0, 0] == REST else counts[-2:].sum())
 
-    def at(self, C: float) -> Problem:
-        """The same data and kernel at another C."""
+    def at(self, value: float) -> Problem:
+        """The same data and kernel at another C, or at another ν if the loss has no C."""
         other = copy.copy(self)
-        other.C = self._checked(C)
+        if self.loss.takes_C:
+            other.C = self._checked(value)
+        else:
+            other.loss = self.loss.with_nu(value)
+            other.check_nu()
         return other
 
     def rebuilt(self, **changes: Any) -> Problem:
         """This problem with some of its arguments changed, and whatever was learned from them learned again."""
-        names = "C", "multiclass", "constraints", "penalty", "memory", "feature_names", "origin"
-        arguments = {"X": self.X, "y": Labels(self.classes, self.codes), "sample_weight": self.sample_weights}
+        names = (
+            "y",
+            "C",
+            "loss",
+            "intercept",
+            "multiclass",
+            "constraints",
+            "penalty",
+            "memory",
+            "feature_names",
+            "origin",
+        )
+        arguments = {"X": self.X, "sample_weight": self.sample_weights}
         arguments |= {name: getattr(self, name) for name in names} | self._given | changes
         other = Problem(**arguments, copy_rows=False)
         other._target = self._target
@@ -182,8 +236,9 @@ class Problem:
         """This problem on scaled columns. Its model keeps the scaling, and a search learns it in each fold."""
         if scale == "none":
             return self
-        dataset = Dataset("X", (Column("label", self.codes.astype(float)),), self.X, False)
-        examples = for_training(dataset, scale=scale).learned_on(self.sample_weights)
+        examples = for_training(Dataset("X", (), self.X, False), Kind.OUTLIERS, scale=scale).learned_on(
+            self.sample_weights
+        )
         return self.rebuilt(X=examples.features()[0], origin=Origin(examples))
 
     def rows_against(self, rows: Array, training: Array) -> Matrix:
@@ -192,10 +247,15 @@ class Problem:
 
     def fold_costs(self, counts: Array) -> Array:
         """Each row's weight when it is used ``counts`` times."""
-        weights, factors = row_weights(
-            self.classes, self.codes, self.sample_weights * counts, self._given["class_weight"]
-        )
-        return weights * factors[self.codes]
+        class_weight = self._given["class_weight"]
+        weights, factors = row_weights(self.classes, self.codes, self.sample_weights * counts, class_weight)
+        return weights if class_weight is None else weights * factors[self.codes]
+
+    def y_of(self, rows: Array) -> Any:
+        """``y`` for a problem on some of the rows."""
+        if isinstance(self.y, Labels):
+            return Labels(self.classes, self.codes[rows])
+        return None if self.y is None else self.y[rows]
 
     def uncentred(self) -> Problem:
         """The same problem on the rows as given, so that its variables are the user's own w and b."""
@@ -205,7 +265,7 @@ class Problem:
         return other
 
     def task(self, number: int | None = None, *, costs: Array | None = None) -> Task:
-        """One of the two-class tasks, in the order of ``pairs``. With two classes there is only one.
+        """One of the two-class tasks, in the order of ``pairs``. With two classes, or none, there is only one.
 
         ``costs`` stand in for the rows' own weights. Either way, a row of weight 0 is left out.
         """
@@ -221,10 +281,42 @@ class Problem:
             taking_part &= (self.codes == negative) | (self.codes == positive_class)
         rows = np.flatnonzero(taking_part)
         gram = self.gram if len(rows) == len(self.codes) else self.gram.subset(rows)
-        y = np.where(self.codes[rows] == positive_class, 1.0, -1.0)
-        task = self.loss.task(gram, y, costs=costs[rows], C=self.C, rows=rows)
+        if isinstance(self.y, Labels):
+            y = np.where(self.codes[rows] == positive_class, 1.0, -1.0)
+        else:
+            y = np.zeros(len(rows)) if self.y is None else self.y[rows]
+        task = self.loss.task(gram, y, costs=costs[rows], C=self.C, rows=rows, intercept=self.intercept)
         return task if self.sign_constraints is None else replace(task, constraints=self.sign_constraints)
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape
-        return f"Problem({rows:,} × {columns:,}, {len(self.classes)} classes, kernel={self.kernel}, C={self.C:g})"
+        parts = [f"{rows:,} × {columns:,}"]
+        parts += [f"{len(self.classes)} classes"] if self.loss.kind is Kind.CLASSES else []
+        parts += [f"loss={self.loss}"] if not self.loss.has_hard_margin else []
+        parts += [f"kernel={self.kernel}", f"C={self.C:g}"] if self.loss.takes_C else [f"kernel={self.kernel}"]
+        return f"Problem({', '.join(parts)})"
+
+
+def allows(largest_nu: float, nu: float) -> bool:
+    """The largest ν is itself allowed, however it was rounded."""
+    return nu <= largest_nu * (1 + ROUNDING)
+
+
+def _check_options(loss: Loss, intercept: Any, class_weight: Any, multiclass: str) -> None:
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept must be True or False, not {intercept!r}.")
+    if loss.has_totals and not intercept:
+        raise InputError(f"The {loss.name} loss always has an intercept, as every loss with a nu does.")
+    if loss.kind is not Kind.CLASSES and (class_weight is not None or multiclass != "ovo"):
+        option = "multiclass" if class_weight is None else "class_weight"
+        raise InputError(f"The {loss.name} loss has no classes, and so no {option}.")
+
+
+def _targets(y: Any, rows: int, loss: Loss) -> tuple[Labels | Array | None, Labels]:
+    """The checked y, and the classes that a model predicts, with each row's own."""
+    if loss.kind is Kind.CLASSES:
+        labels = encode_labels(y, rows)
+        return labels, labels
+    if loss.kind is Kind.OUTLIERS:
+        return None, Labels(np.array([-1, 1]), np.ones(rows, dtype=int))
+    return checked_targets(y, rows, loss.name), Labels(np.zeros(0), np.zeros(rows, dtype=int))

@@ -20,11 +20,13 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.constraints import LinearConstraints
-from cvxsvm.data.gram import Gram
+from cvxsvm.data.gram import Gram, LinearGram
 from cvxsvm.sums import Sums
 
 if TYPE_CHECKING:
     from cvxsvm.losses import Loss, Wording
+
+_NOWHERE = np.zeros(1)
 
 
 class Additions(Protocol):
@@ -67,6 +69,11 @@ class Task:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def row_count(self) -> int:
+        """Of the user's rows."""
+        return len(self) if self.loss.copies == 1 else len(np.unique(self.rows))
 
     @property
     def hard(self) -> bool:
@@ -133,7 +140,12 @@ class Task:
 
     def users_intercept(self, weights: Array, intercept: float) -> float:
         """The way back from centring: b for the rows as the user gave them."""
-        return intercept - self.gram.offset(weights)
+        return intercept - self.gram.offset(weights) - float(self.displacement @ self.displacement) / 2
+
+    @property
+    def displacement(self) -> Array:
+        """The user's w minus ours. Centring leaves a plane's w the same, but moves the centre of a sphere."""
+        return self.gram.centre if self.loss.is_sphere and isinstance(self.gram, LinearGram) else _NOWHERE
 
     def at(self, value: float) -> Task:
         """At another C, or at another ν if the loss has no C."""

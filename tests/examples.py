@@ -41,3 +41,63 @@ def write_csv(path, X, y, names=None):
     rows = [[*names, "label"], *([*map(repr, row.tolist()), str(label)] for row, label in zip(X, y))]
     path.write_text("".join(",".join(row) + "\n" for row in rows), encoding="utf-8")
     return path
+
+
+# Each loss's options in the tests. Those that have a C get 2.
+LOSSES = {
+    "hinge": {"C": 2.0},
+    "squared-hinge": {"C": 2.0},
+    "nu-hinge": {"nu": 0.6},
+    "epsilon": {"C": 2.0, "epsilon": 0.2},
+    "squared-epsilon": {"C": 2.0, "epsilon": 0.2},
+    "nu-epsilon": {"C": 2.0, "nu": 0.4},
+    "squared": {"C": 2.0},
+    "quantile": {"C": 2.0, "quantile": 0.3},
+    "one-class": {"nu": 0.3},
+    "svdd": {"nu": 0.3},
+}
+WITHOUT_INTERCEPT = ["hinge", "squared-hinge", "epsilon", "squared-epsilon", "squared", "quantile"]
+
+
+def sample_for(loss, rows, columns=3, seed=0):
+    """X off the origin, y to suit the loss, and weights. Some points repeat, with the same y and with others."""
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, columns)) + 1
+    y = X[:, 0] + np.sin(2 * X[:, -1]) + random.normal(size=rows) / 2
+    X[-6:], y[-6:-3] = X[:6], y[:3]
+    y = None if loss in ("one-class", "svdd") else np.sign(y - np.median(y) - 1e-9) if "hinge" in loss else y + 3
+    return X, y, 1.0 + np.arange(rows) % 3
+
+
+def rbf_factor(X, gamma):
+    values, vectors = np.linalg.eigh(np.exp(-gamma * ((X[:, None] - X) ** 2).sum(axis=-1)))
+    return vectors[:, values > 1e-12] * np.sqrt(values[values > 1e-12])
+
+
+def textbook_primal(loss, features, y, s, *, C=1.0, epsilon=0.1, nu=0.5, quantile=0.5, intercept=True, added=None):
+    """The optimum of a loss as it is printed, without slack variables, and its w·φ + b on each row."""
+    w, free = cp.Variable(features.shape[1]), cp.Variable()
+    b = cp.Variable() if intercept and loss != "one-class" else cp.Constant(0.0)
+    f, S = features @ w + b, s.sum()
+    terms = {
+        "hinge": lambda: C * s @ cp.pos(1 - cp.multiply(y, f)),
+        "squared-hinge": lambda: C * s @ cp.pos(1 - cp.multiply(y, f)) ** 2,
+        "nu-hinge": lambda: s @ cp.pos(free - cp.multiply(y, f)) - nu * S * free,
+        "epsilon": lambda: C * s @ cp.pos(cp.abs(y - f) - epsilon),
+        "squared-epsilon": lambda: C * s @ cp.pos(cp.abs(y - f) - epsilon) ** 2,
+        "nu-epsilon": lambda: C * s @ cp.pos(cp.abs(y - f) - free) + C * nu * S * free,
+        "squared": lambda: C * s @ (y - f) ** 2,
+        "quantile": lambda: C * s @ cp.maximum(quantile * (y - f), (quantile - 1) * (y - f)),
+        "one-class": lambda: s @ cp.pos(free - f) - nu * S * free,
+    }
+    if loss == "svdd":
+        distances = (features**2).sum(axis=1) - 2 * features @ w + cp.sum_squares(w)
+        objective, f = free + s @ cp.pos(distances - free) / (nu * S), free - distances
+    else:
+        objective = cp.sum_squares(w) / 2 + terms[loss]()
+    problem = cp.Problem(cp.Minimize(objective), added(w, b, f) if added else [])
+    value = problem.solve(solver="CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9, tol_feas=1e-9)
+    return (
+        value,
+        f.value / free.value if loss == "nu-hinge" else f.value - free.value if loss == "one-class" else f.value,
+    )

@@ -15,7 +15,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 import cvxsvm
 from cvxsvm import InputError, Problem, Solution, certify
 from cvxsvm.formulations import additions
-from cvxsvm.verifier.ridge import matches_closed_form
 from tests.examples import LINE, OVERLAP, gaussians, write_csv
 
 
@@ -162,7 +161,9 @@ def test_ridge_regression_is_scikit_learns():
         ours = cvxsvm.ridge(Problem(X, y, kernel, 0.1, sample_weight=weights))
         assert ours.verdict == "verified" and ours.decisions == approx(theirs.predict(X), abs=1e-6)
         assert ours.intercept == approx(theirs.intercept_, abs=1e-5)
-    assert not matches_closed_form(Problem(X, y).task(), Solution(theirs.coef_ * 1.1, 0.0, None), 1e-6).holds
+        squares = weights @ (y - theirs.predict(X)) ** 2 + theirs.coef_ @ theirs.coef_ / (2 * 0.1)
+        assert ours.objective == approx(squares, rel=1e-6)
+    assert cvxsvm.formulations.least_squares(Problem(X, y, C=0.1, sample_weight=weights)).solve() == approx(squares)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

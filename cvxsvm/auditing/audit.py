@@ -203,7 +203,9 @@ def _audit_task(job: _Audit, number: int, options: Options) -> TaskResult:
         remarks = claim.remarks_on(problem.class_weights, problem.pairs[number, 1])
         causes = remarks or likely_causes(task, certificate, optimum, multipliers, options)
     run = Run(
-        formulation=(main_primal if multipliers is None else main_dual)(hard=task.hard).name,
+        formulation=(
+            main_primal(task.loss.name, hard=task.hard) if multipliers is None else main_dual(hard=task.hard)
+        ).name,
         solver="the model",
         status=OPTIMAL,
         value=certificate.upper,

@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import Column, Dataset
-from cvxsvm.data.labels import brief_list, why_not_classes
+from cvxsvm.data.labels import FOR_CLASSES, Kind, brief_list, why_not_classes
 from cvxsvm.data.preparation import GAPS, SCALES, Preparation, gap_word_hint, incomplete_rows
 from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
@@ -22,6 +22,8 @@ _NOTATIONS = {
     "day-first": ("the day first", "month-first"),
     "month-first": ("the month first", "day-first"),
 }
+_LABEL_NAMES = ("label", "class", "target")  # Where no labels are needed, a last column so named is still no feature.
+_FOR_NUMBERS = "To predict numbers, use --loss epsilon."
 _FEW_LABELS = 10  # Among so few, text beside numbers is another class and not a slip.
 
 
@@ -46,6 +48,7 @@ class Examples:
 
 def for_training(
     dataset: Dataset,
+    kind: Kind = Kind.CLASSES,
     *,
     target: Name | None = None,
     drop: Sequence[Name] = (),
@@ -75,9 +78,14 @@ def for_training(
         if target is not None or drop or (categorical and not vouched) or weight is not None:
             raise InputError(f"{dataset.name} is not a table, so it has no columns to name.")
         settings, weights = replace(settings, width=dataset.matrix.shape[1]), np.ones(len(dataset))
-        if not vouched:
-            _check_classes(dataset.columns[0], weights, "If they are, say so with --categorical label.")
-        return Examples(dataset, (), dataset.columns[0], weights, settings, dataset.notes).learned_on(weights)
+        given = dataset.columns[0] if dataset.columns and kind is not Kind.OUTLIERS else None
+        if given is None and kind is not Kind.OUTLIERS:
+            raise InputError(f"{dataset.name} has no y, which only the one-class and svdd losses can do without.")
+        if given is not None and kind is Kind.NUMBERS:
+            given = as_targets(given)
+        elif given is not None and not vouched:
+            _check_classes(given, weights, "If they are, say so with --categorical label.")
+        return Examples(dataset, (), given, weights, settings, dataset.notes).learned_on(weights)
 
     columns = list(dataset.columns)
     for at in (named_categorical := _positions(dataset, categorical, "--categorical")):
@@ -86,23 +94,26 @@ def for_training(
     weight_at = None if weight is None else dataset.position(weight, "--weight")
     rest = [at for at in range(len(columns) - dataset.row_labels) if at not in unused and at != weight_at]
     target_at = rest[-1] if target is None and rest else dataset.position(target or 0, "--target")
+    target_name: str | None = columns[target_at].name
+    if kind is Kind.OUTLIERS and target is None and name_key(target_name) not in _LABEL_NAMES:
+        target_at, target_name = -1, None
     if target_at in unused or target_at == weight_at:
         raise InputError(f"{dataset.name} cannot be used: the target is dropped or is the weight.")
     if not (rest := [at for at in rest if at != target_at]):
         raise InputError(f"{dataset.name} cannot be used: no column is left beside the target.")
-    label = columns[target_at].as_labels()
-    if label.categories is not None and len(label.categories) <= _FEW_LABELS:  # Such as 1, 2 and "3+".
-        label = label.as_categories()
+    labels = _labels(columns[target_at], kind)
     inputs = tuple((columns[at].as_categories() if columns[at].nominal else columns[at]).checked() for at in rest)
 
-    required = [label.checked()] + ([] if weight_at is None else [_numbers(columns[weight_at].checked())])
+    required = labels + ([] if weight_at is None else [_numbers(columns[weight_at].checked())])
     left_out = incomplete_rows(required, len(dataset), "drop" if missing == "drop" else "refuse", "use --missing drop")
     gaps = incomplete_rows(inputs, len(dataset), missing, "choose --missing drop, median or mean")
-    notes = [*dataset.notes, *(column.note for column in (*inputs, label) if column.note)]
+    notes = [*dataset.notes, *(column.note for column in (*inputs, *labels) if column.note)]
+    if target_name and not labels:
+        notes.append(f"The column {target_name!r} is taken for labels, which this loss does not use.")
     if missing == "drop":
         left_out |= gaps
     if left_out.any():
-        notes.append(f"{left_out.sum():,} rows with missing values take no part.{gap_word_hint([label, *inputs])}")
+        notes.append(f"{left_out.sum():,} rows with missing values take no part.{gap_word_hint([*labels, *inputs])}")
     elif gaps.any():
         notes.append(f"{gaps.sum():,} rows have gaps: numbers get the column's {missing}, categories one of their own.")
     weights = np.where(left_out, 0.0, 1.0 if weight_at is None else columns[weight_at].values)
@@ -111,17 +122,37 @@ def for_training(
         raise InputError(
             f"The weight in data row {row} is negative." if weights.any() else "No row is left to learn from."
         )
-    if target_at not in named_categorical and not columns[target_at].nominal:
-        remedy = f"Name the column of labels with --target, or if they are, say so with --categorical {label.name!r}."
-        _check_classes(label, weights, remedy)
+    if kind is Kind.CLASSES and target_at not in named_categorical and not columns[target_at].nominal:
+        remedy = f"Name the column of labels with --target, or if they are, say so with --categorical {target_name!r}."
+        _check_classes(labels[0], weights, remedy)
     layout = tuple(column.name for at, column in enumerate(columns) if at < len(columns) - dataset.row_labels)
-    notation = tuple(sorted({column.notation for column in (*inputs, label) if column.notation}))
-    settings = replace(settings, layout=layout, named=dataset.named, target=label.name, notation=notation)
+    notation = tuple(sorted({column.notation for column in (*inputs, *labels) if column.notation}))
+    settings = replace(settings, layout=layout, named=dataset.named, target=target_name, notation=notation)
     weight_name = None if weight_at is None else columns[weight_at].name
     # The cells as typed are no longer needed, and would keep the whole file in memory.
     dataset = replace(dataset, columns=_without_texts(dataset.columns))
-    label, inputs = _without_texts([label])[0], _without_texts(inputs)
+    label, inputs = _without_texts(labels)[0] if labels else None, _without_texts(inputs)
     return Examples(dataset, inputs, label, weights, settings, tuple(notes), weight_name).learned_on(weights)
+
+
+def _labels(column: Column, kind: Kind) -> list[Column]:
+    """The target, as a list that is empty where the loss has none."""
+    if kind is not Kind.CLASSES:
+        return [as_targets(column)] if kind is Kind.NUMBERS else []
+    label = column.as_labels()
+    if label.categories is not None and len(label.categories) <= _FEW_LABELS:  # Such as 1, 2 and "3+".
+        label = label.as_categories()
+    return [label.checked()]
+
+
+def as_targets(column: Column) -> Column:
+    """The numbers that a regression is to predict."""
+    if column.categories and not any(map(_is_number, column.categories)) and not column.doubt:
+        raise InputError(
+            f"This loss predicts numbers, but the target {column.name!r} holds text such as "
+            f"{column.categories[0]!r}; name another with --target or, {FOR_CLASSES}."
+        )
+    return _numbers(column).checked()
 
 
 def _without_texts(columns: Sequence[Column]) -> tuple[Column, ...]:
@@ -131,6 +162,7 @@ def _without_texts(columns: Sequence[Column]) -> tuple[Column, ...]:
 def _check_classes(label: Column, weights: Array, remedy: str) -> None:
     used = label.values[weights > 0]
     if not label.nominal and (cause := why_not_classes(used, numbers=label.categories is None)):
+        remedy += f" {_FOR_NUMBERS}" if label.categories is None else ""
         raise InputError(f"The target {label.name!r} looks like measurements or ids, not classes: {cause}. {remedy}")
 
 

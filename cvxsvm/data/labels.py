@@ -1,9 +1,10 @@
-"""Class labels, and the one weight that each row ends up with."""
+"""Class labels, the targets of a regression, and the one weight that each row ends up with."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from enum import Enum
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,9 +14,19 @@ from cvxsvm.arrays import Array
 from cvxsvm.errors import InputError
 
 MAX_CLASSES = 1000
+LARGEST_TARGET = 1e50  # Its square times the largest C must stay finite.
+FOR_CLASSES = "for classes, use the hinge, squared-hinge or nu-hinge loss"
 _MOST_FRACTIONS = 10  # Ratings in half stars are classes, but more fractions than that are measurements.
 _MOST_COUNTS = 20  # Beyond this, whole numbers that have holes and stragglers are ages or counts.
 _TOY = 4  # A textbook may give each of so few classes a single row.
+
+
+class Kind(Enum):
+    """What a model predicts. The values stand in model files."""
+
+    CLASSES = "classes"
+    NUMBERS = "numbers"
+    OUTLIERS = "outliers"
 
 
 class Labels(NamedTuple):
@@ -33,12 +44,40 @@ def encode_labels(y: Any, rows: int) -> Labels:
     return labels
 
 
-def _encoded(y: Any, rows: int) -> Labels:
+def checked_targets(y: Any, rows: int, loss: str) -> Array:
+    """A number for each row, in an array of our own."""
+    given = _one_for_each_row(y, rows)
+    texts = [] if given.dtype.kind in "fiub" else [each for each in given.tolist() if isinstance(each, str | bytes)]
+    if texts:
+        raise InputError(f"The {loss} loss predicts numbers, but y holds text such as {texts[0]!r}; {FOR_CLASSES}.")
+    try:
+        if given.dtype.kind not in "fiubO":
+            raise TypeError
+        targets = given.astype(float)
+    except (TypeError, ValueError):
+        raise InputError(f"The {loss} loss predicts numbers, but y holds a missing value or other things.") from None
+    if len(bad := np.flatnonzero(~(np.abs(targets) <= LARGEST_TARGET))):
+        found = "NaN" if np.isnan(targets[bad[0]]) else f"{targets[bad[0]]:g}"
+        raise InputError(
+            f"The target of row {bad[0]} (counting from 0) is {found}; "
+            f"each must be finite and at most {LARGEST_TARGET:g} in size."
+        )
+    return targets
+
+
+def _one_for_each_row(y: Any, rows: int) -> Array:
+    if y is None:
+        raise InputError("This loss needs y, a target for each row; only one-class and svdd take none.")
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.shape != (rows,):
         raise InputError(f"There are {rows:,} rows, so y needs {rows:,} labels, but its shape is {labels.shape}.")
+    return labels
+
+
+def _encoded(y: Any, rows: int) -> Labels:
+    labels = _one_for_each_row(y, rows)
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise InputError(f"The label of row {np.argmin(np.isfinite(labels))} (counting from 0) is NaN or infinite.")
     try:
@@ -51,7 +90,7 @@ def _encoded(y: Any, rows: int) -> Labels:
     if labels.dtype.kind == "f" and len(classes) > _MOST_FRACTIONS and (classes % 1).any():
         raise InputError(
             f"y holds {len(classes):,} different numbers with fractions, so it looks continuous, not like classes; "
-            "if they are classes, give them as text."
+            "if they are classes, give them as text, and otherwise choose a loss for regression, such as epsilon."
         )
     return Labels(classes, np.searchsorted(classes, labels))
 
@@ -104,7 +143,7 @@ def checked_weights(sample_weight: Any, rows: int) -> Array:
             f"The weight of row {bad[0]} (counting from 0) is {weights[bad[0]]}; weights must be finite and at least 0."
         )
     if not weights.any():
-        raise InputError("All sample weights are zero; at least two classes need a positive weight.")
+        raise InputError("All sample weights are zero; some rows need a positive weight.")
     return weights
 
 

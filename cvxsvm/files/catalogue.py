@@ -21,11 +21,12 @@ _NUMBER, _NAME = (int, float), (str, int)
 # Each key's types, and those of its items if it is a list or a table.
 _SETTINGS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(
-        ("kernel", "multiclass", "scale", "missing", "separator", "decimal", "dates", "encoding", "sheet"), (str, ())
+        ("loss", "kernel", "multiclass", "scale", "missing", "separator", "decimal", "dates", "encoding", "sheet"),
+        (str, ()),
     ),
-    **dict.fromkeys(("C", "degree", "coef0"), (_NUMBER, ())),
+    **dict.fromkeys(("C", "epsilon", "nu", "quantile", "degree", "coef0"), (_NUMBER, ())),
     **dict.fromkeys(("target", "weight"), (_NAME, ())),
-    **dict.fromkeys(("header", "keep_case"), (bool, ())),
+    **dict.fromkeys(("intercept", "header", "keep_case"), (bool, ())),
     **dict.fromkeys(("drop", "categorical", "nonnegative", "nonpositive"), ((list, str), _NAME)),
     **dict.fromkeys(("na", "not_na"), (list, str)),
     "gamma": ((*_NUMBER, str), ()),
@@ -40,7 +41,7 @@ _CONTENT: dict[str, tuple[Any, Any]] = {
     "answer": (dict, (*_NUMBER, str, list, bool)),
 }
 KEYS = tuple(_CONTENT | _SETTINGS)
-_SKLEARN = ("iris", "wine", "breast_cancer", "digits")
+_SKLEARN = ("iris", "wine", "breast_cancer", "digits", "diabetes")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class ProblemFile:
         if "sklearn" in content:
             return _sklearn_set(content["sklearn"], content.get("classes"), name)
         X, y = as_matrix(content["X"], f"X in {self.path.name}"), content.get("y", [])
+        if "y" not in content:
+            return Dataset(name, (), X, False)
         if len(y) != X.shape[0]:
             raise InputError(f"X in {self.path.name} has {X.shape[0]} rows, but y has {len(y)} labels.")
         # Whoever lists the labels one by one means them as classes. float64 would merge very long whole numbers.
@@ -80,6 +83,8 @@ def _sklearn_set(which: str, classes: list[Any] | None, name: str) -> Dataset:
     if which not in _SKLEARN:
         raise InputError(f"sklearn must be one of {', '.join(_SKLEARN)}, not {which!r}.")
     bunch = getattr(datasets, f"load_{which}")()
+    if "target_names" not in bunch:  # Its target is a measurement.
+        return Dataset(name, (*map(Column, bunch.feature_names, bunch.data.T), Column("target", bunch.target)))
     labels = bunch.target_names[bunch.target]
     if unknown := [each for each in classes or () if each not in bunch.target_names.tolist()]:
         raise InputError(f"{which} has no class {unknown[0]!r}; it has {brief_list(bunch.target_names.tolist())}.")

@@ -96,7 +96,7 @@ def read_libsvm_model(data: bytes, name: str) -> Model:
         vectors[order],
         vector_classes[order],
         coefficients[:, order],
-        {"tool": "LIBSVM", "type": kind},
+        training={"tool": "LIBSVM", "type": kind},
     )
 
 

@@ -20,6 +20,7 @@ from cvxsvm.data.matrices import check_width
 from cvxsvm.data.preparation import GAPS, SCALES, VERSION, Input, Preparation
 from cvxsvm.errors import InputError
 from cvxsvm.files.streams import FileName, display_name, open_zip, read_bytes, replacing
+from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.model import Model
 from cvxsvm.multiclass import STRATEGIES, pairings
 
@@ -43,6 +44,7 @@ def save_model(model: Model, path: FileName) -> None:
     preparation["inputs"] = None if preparation["inputs"] is None else list(map(asdict, preparation["inputs"]))
     training = {key: None if value == math.inf else value for key, value in model.training.items()}
     description = {"format": FORMAT, "version": VERSION, "written_by": __version__, "kernel": str(model.kernel)}
+    description |= {"loss": model.loss, "predicts": model.kind.value}
     description |= {"classes": model.classes.tolist(), "preparation": preparation, "training": training}
     try:
         arrays: dict[str, Any] = {
@@ -115,9 +117,13 @@ def _matrix(arrays: dict[str, Array], name: str, shape: tuple[int, ...], kind: s
 def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
     kernel, labels = parse_kernel(description["kernel"]), description["classes"]
     _require(all(value is not None for part in kernel.walk() for value in vars(part).values()))
-    _require(
-        isinstance(labels, list) and len(set(labels)) == len(labels) and len({isinstance(x, str) for x in labels}) == 1
-    )
+    loss, kind = (
+        description.get("loss", "hinge"),
+        Kind(description.get("predicts", "classes")),
+    )  # Version 1 has neither.
+    _require(isinstance(loss, str) and (loss not in LOSSES or LOSSES[loss].kind is kind))
+    _require(isinstance(labels, list) and len(set(labels)) == len(labels))
+    _require(len({isinstance(label, str) for label in labels}) <= 1)
     _require(all(isinstance(label, str | int | float) for label in labels))
     preparation = _preparation(
         (_ADDED_IN_2 if description["version"] == 1 else {}) | description["preparation"], arrays
@@ -125,7 +131,10 @@ def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
     tasks = len(arrays["pairs"])
     pairs = _matrix(arrays, "pairs", (tasks, 2), "i")
     present = np.unique(pairs[pairs >= 0])
-    _require(1 < len(present) <= tasks + 1 and present[-1] < len(labels))
+    if kind is Kind.CLASSES:
+        _require(1 < len(present) <= tasks + 1 and present[-1] < len(labels))
+    else:
+        _require(pairs.tolist() == [[0, 1]] and labels == ([-1, 1] if kind is Kind.OUTLIERS else []))
     _require(any(np.array_equal(pairs, pairings(present, strategy)) for strategy in STRATEGIES))
     if isinstance(kernel, Linear):
         parts = {"weights": _matrix(arrays, "weights", (tasks, preparation.width))}
@@ -137,7 +146,7 @@ def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
             "coefficients": sparse.csr_array(_matrix(arrays, "coefficients", (tasks, count))),
         }
         _require((np.diff(parts["vector_classes"]) >= 0).all())
-        _require(((parts["vector_classes"] >= 0) & (parts["vector_classes"] < len(labels))).all())
+        _require(((parts["vector_classes"] >= 0) & (parts["vector_classes"] <= max(len(labels) - 1, 0))).all())
         _require(not precomputed or ((parts["vectors"] >= 0) & (parts["vectors"] < preparation.width)).all())
     training = {key: math.inf if value is None else value for key, value in description["training"].items()}
     _require(np.shape(training.get("class_weights", labels)) == (len(labels),))
@@ -147,6 +156,8 @@ def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
         kernel,
         _matrix(arrays, "intercepts", (tasks,)),
         preparation,
+        loss=loss,
+        kind=kind,
         training=training,
         **parts,
     )

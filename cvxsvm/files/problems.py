@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.catalogue import ProblemFile, find_problem_file
 from cvxsvm.files.datasets import read_dataset
 from cvxsvm.files.reading import READING, Reading
+from cvxsvm.losses import OPTIONS, Kind, as_loss
 from cvxsvm.problem import Origin, Problem
 
 _ROLES = ("target", "drop", "categorical", "weight", "missing", "scale", "keep_case")
@@ -33,27 +35,42 @@ def load_problem(source: Any, **settings: Any) -> Problem:
     settings = {key: value for key, value in settings.items() if value is not None}
     file, answer = find_problem_file(source), None
     if file is not None:
-        defaults: dict[str, Any] = {"C": 1, "kernel": "linear", "scale": "none", "multiclass": "ovo"} | file.settings
+        defaults: dict[str, Any] = {"C": 1, "kernel": "linear", "scale": "none", "multiclass": "ovo"}
+        defaults |= {"loss": "hinge", "intercept": True} | file.settings
         if all(key == "memory" or np.array_equal(defaults.get(key, ()), value) for key, value in settings.items()):
             answer = file.content.get("answer")
-        settings = file.settings | settings
+        settings = _for_loss(file.settings, settings.get("loss")) | settings
+    kind = as_loss(settings.get("loss", "hinge")).kind
     precomputed = isinstance(as_kernel(settings.get("kernel", "linear")), Precomputed)
     reading = Reading(precomputed=precomputed, **{key: settings[key] for key in READING if key in settings})
     dataset = dataset_of(source, file, reading)
     examples = for_training(
-        dataset, na=reading.na, not_na=reading.not_na, **{key: settings[key] for key in _ROLES if key in settings}
+        dataset, kind, na=reading.na, not_na=reading.not_na, **{key: settings[key] for key in _ROLES if key in settings}
     )
     settings = {key: value for key, value in settings.items() if key not in _ROLES + READING}
     if "sample_weight" in settings:
         examples = examples.learned_on(examples.weights * checked_weights(settings.pop("sample_weight"), len(dataset)))
-    assert examples.target is not None
-    (X, notes), labels = examples.features(), examples.target.labels(examples.weights > 0)
-    if isinstance(weights := settings.get("class_weight"), Mapping):
-        settings["class_weight"] = by_label(weights, labels.classes, examples.preparation.keep_case)
+    X, notes = examples.features()
+    y: Any = None if examples.target is None else np.where(examples.weights > 0, examples.target.values, 0.0)
+    if examples.target is not None and kind is Kind.CLASSES:
+        y = examples.target.labels(examples.weights > 0)
+        if isinstance(weights := settings.get("class_weight"), Mapping):
+            settings["class_weight"] = by_label(weights, y.classes, examples.preparation.keep_case)
     paths = (source, file and file.data_file) if isinstance(source, str | os.PathLike) else ()
     origin = Origin(examples, tuple(notes), answer, tuple(Path(path).absolute() for path in paths if path))
     names, settings["copy_rows"] = examples.preparation.feature_names, False  # Nobody else has these rows.
-    return Problem(X, labels, sample_weight=examples.weights, feature_names=names, origin=origin, **settings)
+    return Problem(X, y, sample_weight=examples.weights, feature_names=names, origin=origin, **settings)
+
+
+def _for_loss(stated: dict[str, Any], name: Any) -> dict[str, Any]:
+    """A problem file's settings, without those that only its own loss has if the user names another."""
+    if name is None:
+        return stated
+    loss = as_loss(name)
+    unfit = [option for option in OPTIONS if option not in loss.options]
+    if not loss.takes_C or (stated.get("C") == math.inf and not loss.has_hard_margin):
+        unfit.append("C")
+    return {key: value for key, value in stated.items() if key not in unfit}
 
 
 def dataset_of(source: Any, file: ProblemFile | None, reading: Reading) -> Dataset:

@@ -26,13 +26,13 @@ class Variables:
     """What a ``constraints`` or ``penalty`` function receives.
 
     ``w``, ``b``, ``decisions`` (f on every input row) and ``xi`` (each row's slack) are CVXPY expressions. ``X`` holds
-    the rows, and ``y`` is ±1, or 0 for a row that takes no part.
+    the rows, and ``y`` is ±1 or the target, and 0 for a row that takes no part.
     """
 
     def __init__(self, problem: Problem, task: Task) -> None:
         rows, columns = problem.X.shape
         self.X, self.y = problem.X, np.zeros(rows)
-        self.y[task.rows] = task.signs
+        self.y[task.rows] = task.y
         self._w = cp.Variable(columns, name="w") if isinstance(task.gram, LinearGram) else None
         self.b = cp.Variable(name="b")
         self.decisions, self.xi = cp.Variable(rows, name="decisions"), cp.Variable(rows, name="xi")
@@ -50,6 +50,7 @@ class Written:
     def __init__(self, problem: Problem, task: Task) -> None:
         self.X, self.variables = problem.X, Variables(problem, task)
         self.placed = sparse.eye_array(len(problem.codes), format="csr")[task.rows].T
+        self.copies = task.loss.copies  # A row's slacks add up, but its f is the same in each.
         self.constraints, self.penalty = _expressions(problem, self.variables)
         v = self.variables
         self.w = v.w if isinstance(task.gram, LinearGram) else cp.Variable(1)
@@ -58,7 +59,7 @@ class Written:
         ours = {each.id for each in (self.w, v.b, v.decisions, v.xi)}
         self.auxiliary = [variable for number, variable in self.used.items() if number not in ours]
         self.uses_slacks, self.explicit = v.xi.id in self.used, isinstance(task.gram, LinearGram)
-        if not self.explicit and len(task) < len(problem.codes) and v.decisions.id in self.used:
+        if not self.explicit and task.row_count < len(problem.codes) and v.decisions.id in self.used:
             raise InputError(
                 "Under a kernel, v.decisions needs every row in the task: two classes, and no weight of 0."
             )
@@ -67,9 +68,13 @@ class Written:
 
     def attach(self, features: Any, w: Any, b: Any, slacks: Any) -> tuple[list[Any], Any]:
         v = self.variables
-        links = [(self.w, w), (v.b, b), (v.xi, self.placed @ slacks)]
+        links = [(self.w, w), (v.b, b)]
+        if self.uses_slacks:
+            if isinstance(slacks, cp.Expression) and not slacks.is_affine():
+                raise InputError("This loss has no slacks, so v.xi has no meaning; use v.y - v.decisions.")
+            links.append((v.xi, self.placed @ slacks))
         if v.decisions.id in self.used:
-            links.append((v.decisions, (self.X if self.explicit else self.placed @ features) @ w + b))
+            links.append((v.decisions, (self.X if self.explicit else self.placed @ features / self.copies) @ w + b))
         return [*self.constraints, *(own == value for own, value in links if own.id in self.used)], self.penalty
 
     def auxiliary_values(self) -> tuple[Array, ...]:
@@ -83,7 +88,8 @@ class Written:
         if self.explicit:
             values.append((self.w, weights))
         if v.decisions.id in self.used:
-            values.append((v.decisions, self.X @ weights + intercept if self.explicit else self.placed @ decisions))
+            own = self.X @ weights + intercept if self.explicit else self.placed @ decisions / self.copies
+            values.append((v.decisions, own))
         if len(auxiliary) < len(self.auxiliary) or not all(np.isfinite(value).all() for _, value in values):
             return np.nan, np.nan
         for variable, value in values:
@@ -147,7 +153,7 @@ def _as_matrices(rule: Rule, problem: Problem, task: Task) -> LinearConstraints:
         normals = on_w + sparse.csr_array(on_decisions @ problem.X)
         constraints = LinearConstraints(normals, slopes, -rule.constant, equal).centred(task.gram.centre)
     else:
-        constraints = LinearConstraints(on_decisions[:, task.rows], slopes, -rule.constant, equal)
+        constraints = LinearConstraints(on_decisions[:, task.rows] / task.loss.copies, slopes, -rule.constant, equal)
     kept = (constraints.levels != np.inf) | constraints.equal
     constraints = LinearConstraints(
         constraints.normals[kept], constraints.slopes[kept], constraints.levels[kept], constraints.equal[kept]

@@ -12,18 +12,19 @@ import math
 
 import cvxpy as cp
 
-from cvxsvm.formulations.constrained_dual import constrained_dual
 from cvxsvm.formulations.program import Design, Program
+from cvxsvm.formulations.signed_dual import signed_dual
+from cvxsvm.known_formulations import HINGE
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 
 
 def dual(problem: Problem | Task | Design) -> Program:
-    """The variables are named ``lam`` and ``v``."""
+    """The variables are named ``lam`` and ``v``. Other losses, and added constraints, have the signed dual."""
     data = Design.of(problem)
-    if data.constraints is not None or data.additions is not None:
-        return constrained_dual(data)
+    if data.loss.name != HINGE or not data.intercept or data.constraints is not None or data.additions is not None:
+        return signed_dual(data)
     lam = cp.Variable(data.n, name="lam")
     v = cp.Variable(data.features.shape[1], name="v")
 

@@ -16,7 +16,7 @@ from cvxsvm.task import Task
 
 def hard_margin(problem: Problem | Task | Design) -> Program:
     """The variables are named ``w`` and ``b``. The problem's C plays no part."""
-    data = Design.of(problem)
+    data = Design.of(problem).of_hinge("hard-margin")
     w, b = data.variables()
 
     objective = cp.Minimize(cp.sum_squares(w) / 2)

@@ -16,7 +16,7 @@ from cvxsvm.task import Task
 
 def hinge_ridge(problem: Problem | Task | Design) -> Program:
     """The variables are named ``w`` and ``b``."""
-    data = Design.of(problem).finite("hinge")
+    data = Design.of(problem).of_hinge("hinge").finite("hinge")
     w, b = data.variables()
 
     ridge = 1 / (2 * data.C)

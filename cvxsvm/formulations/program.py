@@ -17,6 +17,8 @@ from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.data.matrices import scaled_rows
 from cvxsvm.errors import InputError
 from cvxsvm.formulations.additions import task_of
+from cvxsvm.known_formulations import HINGE
+from cvxsvm.losses import Loss
 from cvxsvm.options import MEGABYTE
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
@@ -28,9 +30,13 @@ class Design:
     """A task as explicit features: X itself under the linear kernel, and otherwise a factor L of K = LLᵀ."""
 
     features: Matrix
+    loss: Loss
     y: Array
+    signs: Array
     costs: Array
-    C: float
+    total_cost: float  # S
+    C: float  # The task's price.
+    intercept: bool
     way_back: tuple[Callable[[Solution], Solution], ...]  # In turn, from these coordinates to the task's.
     units: Array | None = None  # The solver's variable is w/units.
     constraints: LinearConstraints | None = None  # With normals in these coordinates.
@@ -43,17 +49,22 @@ class Design:
         if isinstance(source, Problem):
             memory, source = int(source.memory * MEGABYTE), task_of(source.uncentred())
             if isinstance(source.gram, KernelGram):
-                check_square_fits(len(source), memory, "Writing the whole problem in CVXPY")
+                check_square_fits(source.row_count, memory, "Writing the whole problem in CVXPY")
         features, linear = source.gram.features(), source.constraints
         if linear is not None and isinstance(source.gram, KernelGram):
             linear = replace(linear, normals=linear.normals @ features.matrix)
 
         def restore(solution: Solution) -> Solution:
-            return solution.but(weights=features.weights(solution.weights), intercept=float(solution.intercept))
+            return solution.but(
+                weights=features.weights(solution.weights),
+                intercept=float(solution.intercept),
+                split=float(solution.split),
+            )
 
         additions = None if source.additions is None or source.additions.linear else source.additions
+        shared = {name: getattr(source, name) for name in ("loss", "y", "signs", "costs", "total_cost", "intercept")}
         return cls(
-            features.matrix, source.signs, source.costs, source.C, (restore,), constraints=linear, additions=additions
+            features.matrix, C=source.price, way_back=(restore,), constraints=linear, additions=additions, **shared
         )
 
     @property
@@ -63,7 +74,7 @@ class Design:
     @property
     def Z(self) -> Matrix:
         """Rows yᵢφᵢ, so that the margins are Zw + yb."""
-        return scaled_rows(self.features, self.y)
+        return scaled_rows(self.features, self.signs)
 
     @property
     def bounds(self) -> Array:
@@ -74,14 +85,25 @@ class Design:
             solution = step(solution)
         return solution
 
+    @property
+    def capacity(self) -> float:
+        """C·S, which is ΣCᵢ over the user's rows."""
+        return self.C * self.total_cost
+
+    def of_hinge(self, formulation: str) -> Design:
+        if self.loss.name != HINGE:
+            raise InputError(f"The {formulation} formulation is the hinge's; for the {self.loss.name} loss use primal.")
+        return self
+
     def finite(self, formulation: str) -> Design:
         if self.C == math.inf:
             raise InputError(f"The {formulation} formulation needs a finite C; C = inf is the hard margin.")
         return self
 
     def variables(self) -> tuple[Any, Any]:
-        """w and b."""
-        return self.in_units(cp.Variable(self.features.shape[1], name="w")), cp.Variable(name="b")
+        """w and b, which without an intercept is the constant 0."""
+        b = cp.Variable(name="b") if self.intercept else cp.Constant(0.0)
+        return self.in_units(cp.Variable(self.features.shape[1], name="w")), b
 
     def in_units(self, vector: Any) -> Any:
         if self.units is None:

@@ -15,7 +15,7 @@ from cvxsvm.task import Task
 
 def soft_margin(problem: Problem | Task | Design) -> Program:
     """The variables are named ``w``, ``b`` and ``xi``."""
-    data = Design.of(problem).finite("soft-margin")
+    data = Design.of(problem).of_hinge("soft-margin").finite("soft-margin")
     w, b = data.variables()
     xi = cp.Variable(data.n, name="xi")
 

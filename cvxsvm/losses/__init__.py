@@ -1,6 +1,33 @@
 """A loss turns labels and weights into a Task, which is all that the solvers and the verifier see."""
 
-from cvxsvm.losses.base import Kind, Loss, Wording
-from cvxsvm.losses.hinge import Hinge
+from __future__ import annotations
 
-__all__ = ["Hinge", "Kind", "Loss", "Wording"]
+from dataclasses import replace
+from typing import Any
+
+from cvxsvm.data.labels import Kind
+from cvxsvm.errors import InputError
+from cvxsvm.losses.base import Loss, Wording
+from cvxsvm.losses.hinge import Hinge
+from cvxsvm.losses.margins import NuHinge, SquaredHinge
+from cvxsvm.losses.outliers import OneClass, Sphere
+from cvxsvm.losses.regression import Epsilon, NuEpsilon, Quantile, Squared, SquaredEpsilon
+
+__all__ = ["LOSSES", "OPTIONS", "Kind", "Loss", "Wording", "as_loss"]
+
+_ALL = Hinge, SquaredHinge, NuHinge, Epsilon, SquaredEpsilon, NuEpsilon, Squared, Quantile, OneClass, Sphere
+LOSSES: dict[str, Loss] = {each.name: each() for each in _ALL}  # With their default options.
+OPTIONS = ("epsilon", "nu", "quantile")
+
+
+def as_loss(loss: Any, **options: Any) -> Loss:
+    """The loss with this name, or this object, with each of ``options`` that is not None."""
+    found = loss if isinstance(loss, Loss) else LOSSES.get(str(loss).strip().lower().replace("_", "-"))
+    if found is None:
+        raise InputError(f"The loss must be one of {', '.join(LOSSES)}, not {loss!r}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        if name not in found.options:
+            owners = ", ".join(each.name for each in LOSSES.values() if name in each.options)
+            raise InputError(f"The {found.name} loss has no {name}, which is an option of {owners}.")
+    return replace(found, **given) if given else found

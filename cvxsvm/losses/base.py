@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from enum import Enum
+from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import Gram
+from cvxsvm.data.labels import Kind
 from cvxsvm.errors import InputError
 from cvxsvm.task import Task
 
-
-class Kind(Enum):
-    """What a model predicts. The values stand in model files."""
-
-    CLASSES = "classes"
-    NUMBERS = "numbers"
-    OUTLIERS = "outliers"
+_LEAST_NU = 1e-15  # A smaller share of the rows' weight is lost in the rounding of their sum.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +37,7 @@ class Wording:
     edge: str = "kink"  # Where the free rows of a piecewise linear loss lie.
     free: str = "β is inside its box"
     bound: str | None = "β is at an end of its box"  # None if the box has no end but 0.
+    at_zero: str = "A constant fits every row without loss, so w = 0."  # Why the optimum is 0, when it is.
 
 
 @dataclass(frozen=True)
@@ -59,6 +55,7 @@ class Loss(ABC):
     has_margins: ClassVar[bool] = False  # Whether the targets are the labels ±1, which fixes the scale of f.
     has_hard_margin: ClassVar[bool] = False  # Whether C may be infinite.
     has_totals: ClassVar[bool] = False  # Whether some sum of β is not 0, as in every loss with a ν.
+    is_sphere: ClassVar[bool] = False  # Whether f is R² − ‖φ(x) − w‖², and not linear in φ(x).
     value_factor: ClassVar[float] = 1.0  # The textbook primal's value over the signed task's.
 
     @abstractmethod
@@ -90,6 +87,35 @@ class Loss(ABC):
     def wording(self, *, hard: bool) -> Wording:
         return Wording()
 
+    def findings(self, intercept: float, split: float, norm: float) -> dict[str, float]:
+        """Its ``rho``, ``epsilon`` or ``radius``, at a point with this b, split and ‖w‖."""
+        return {}
+
+    def decision_scale(self, split: float) -> float:
+        """The model's f over the task's."""
+        return 1.0
+
+    def largest_nu(self, negative: Array, positive: Array) -> float:
+        """For tasks whose two classes have these total weights."""
+        return 1.0
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def swept(self) -> str:
+        """What a path or a search varies."""
+        return "C" if self.takes_C else "nu"
+
+    @property
+    def sums_to_zero(self) -> bool:
+        """Whether Σβ = 0 in all, so that moving every row, or every target, changes nothing but b."""
+        return sum(self.totals(1.0)) == 0
+
+    def __str__(self) -> str:
+        return ", ".join([self.name, *(f"{name} = {value}" for name, value in self.options.items())])
+
     def with_nu(self, nu: float) -> Self:
         return replace(self, nu=nu)  # type: ignore[call-arg]
 
@@ -114,3 +140,31 @@ class Loss(ABC):
 def one_sided(signs: Array, bounds: Array | float) -> tuple[Array, Array]:
     """The box from 0 to signsᵢ·boundsᵢ."""
     return np.where(signs < 0, -bounds, 0.0), np.where(signs > 0, bounds, 0.0)
+
+
+def check_option(loss: Loss, name: str, least: float, most: float, allowed: str) -> None:
+    """Refuse an option that is out of range, and otherwise make it one of Python's own floats."""
+    value = getattr(loss, name)
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        raise InputError(f"{name} must be {allowed}, not {value!r}.")
+    object.__setattr__(loss, name, float(value))
+
+
+@dataclass(frozen=True)
+class NuLoss(Loss):
+    """Σ|β| is ν·ΣCᵢ. So at most that share of the weight has a loss, and at least that share is support vectors."""
+
+    nu: float = 0.5
+    has_totals = True
+
+    def __post_init__(self) -> None:
+        check_option(self, "nu", _LEAST_NU, 1, "a number above 0 and at most 1")
+
+    def box(self, signs: Array, bounds: Array) -> tuple[Array, Array]:
+        return one_sided(signs, bounds)
+
+    def totals(self, capacity: float) -> tuple[float, ...]:
+        return self.nu * capacity / 2, -self.nu * capacity / 2
+
+    def in_units(self, unit: float) -> tuple[Loss, float]:
+        return self, 1.0

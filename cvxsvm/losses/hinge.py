@@ -8,7 +8,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from cvxsvm.arrays import Array
-from cvxsvm.losses.base import Kind, Loss, Wording, one_sided
+from cvxsvm.data.labels import Kind
+from cvxsvm.losses.base import Loss, Wording, one_sided
 
 SOFT = Wording(
     symbol="λ",

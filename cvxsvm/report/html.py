@@ -40,27 +40,28 @@ def fragment(result: Any) -> str:
 
 
 def whole_page(result: Any, command_line: str | None = None) -> str:
-    from cvxsvm.report.mathematics import typeset
-
-    page, formulas, pictures, repeat = page_of(result), [], [], None
+    context: dict[str, Any] = {"formulas": [], "pictures": [], "repeat": None}
     if (problem := getattr(result, "problem", None)) is not None:
         fit = getattr(result, "fit", result)
         runs = [run for task in fit.tasks for run in getattr(task, "runs", ())]
-        hard = math.isinf(problem.C) and bool(runs)
-        names = {run.formulation for run in runs} | {main_primal(hard=hard).name, main_dual(hard=hard).name}
-        formulas = [
-            (each.title, _embedded(typeset(name), "svg+xml"), each.text)
-            for name, each in FORMULATIONS.items()
-            if name in names
-        ]
-        pictures, repeat = _pictures(result), _repeat(fit, {run.solver for run in runs}, command_line)
-    context = {
-        "formulas": formulas,
-        "pictures": pictures,
-        "repeat": repeat,
-        "added": problem is not None and not problem.plain,
-    }
-    return _templates().get_template("report.html").render(page=page, **context)
+        context = {
+            "formulas": _formulas(problem, {run.formulation for run in runs}),
+            "wording": problem.loss.wording(hard=False),
+            "problem": problem,
+            "pictures": _pictures(result),
+            "repeat": _repeat(fit, {run.solver for run in runs}, command_line),
+        }
+    return _templates().get_template("report.html").render(page=page_of(result), **context)
+
+
+def _formulas(problem: Any, solved: set[str]) -> list[tuple[str, str, str]]:
+    """The title, picture and text of each formulation that was solved, and always of a primal and its dual."""
+    from cvxsvm.report.mathematics import statement, typeset
+
+    hard = math.isinf(problem.C) and bool(solved)
+    names = solved | {main_primal(problem.loss.name, hard=hard).name, main_dual(hard=hard).name}
+    texts = {each.title: statement(each, problem) for name, each in FORMULATIONS.items() if name in names}
+    return [(title, _embedded(typeset(text), "svg+xml"), text) for title, text in texts.items()]
 
 
 def _embedded(content: bytes, kind: str) -> str:
@@ -85,7 +86,8 @@ def _repeat(result: Any, solvers: set[str], command_line: str | None) -> Section
     problem = result.problem
     X = sparse.csr_array(problem.X) if sparse.issparse(problem.X) else None
     digest = hashlib.sha256()
-    for array in (*((problem.X,) if X is None else (X.data, X.indices, X.indptr)), problem.codes, problem.costs):
+    targets = problem.y if isinstance(problem.y, np.ndarray) else problem.codes
+    for array in (*((problem.X,) if X is None else (X.data, X.indices, X.indptr)), targets, problem.costs):
         digest.update(np.ascontiguousarray(array, dtype="<f8").data)
     packages = ["numpy", "scipy", "numba", "cvxpy", *sorted({"highs": "highspy"}.get(name, name) for name in solvers)]
     versions = [f"cvxsvm {__version__}", f"Python {platform.python_version()}", *filter(None, map(_version, packages))]

@@ -3,23 +3,61 @@
 from __future__ import annotations
 
 import io
+import re
 import threading
 from functools import cache
 
 from matplotlib import mathtext, rc_context
 from matplotlib.font_manager import FontProperties
 
-from cvxsvm.known_formulations import FORMULATIONS
+from cvxsvm.known_formulations import Formulation
+from cvxsvm.problem import Problem
 
 _SETTINGS = threading.Lock()  # matplotlib's belong to the process, so threads must take turns to restore them.
+_TEX = {
+    "minimise": r"\mathrm{minimise}\quad",
+    "maximise": r"\mathrm{maximise}\quad",
+    "subject to": r"\quad\mathrm{subject\ to}\quad",
+    "max": r"\,\max",
+    "low": r"\mathrm{low}",
+    "high": r"\mathrm{high}",
+    ", ": r",\ ",
+    "½": r"\dfrac{1}{2}",
+    "‖": r"\Vert",
+    "Σ": r"\sum",
+    "ᵢ": "_i",
+    "ⱼ": "_j",
+    "²": "^2",
+    "·": r"\cdot",
+    "−": "-",
+    "≤": r"\leq",
+    "≥": r"\geq",
+    "ℓ": r"\,\ell",
+    "β": r"\beta",
+    "ε": r"\varepsilon",
+    "λ": r"\lambda",
+    "ν": r"\nu",
+    "ξ": r"\xi",
+    "ρ": r"\rho",
+    "τ": r"\tau",
+    "φ": r"\varphi",
+}
+_SYMBOL = re.compile("|".join(map(re.escape, _TEX)))
+
+
+def statement(formulation: Formulation, problem: Problem) -> str:
+    """The formulation in plain text, under the problem's loss."""
+    wording = problem.loss.wording(hard=formulation.hard)
+    text = formulation.text or (wording.dual if formulation.is_dual else wording.primal)
+    if problem.intercept:
+        return text
+    return re.sub(r" [+−] b\b", "", text).removesuffix(wording.balance).removesuffix(", ").removesuffix(" subject to ")
 
 
 @cache
-def typeset(name: str) -> bytes:
+def typeset(text: str) -> bytes:
     """As SVG."""
-    stream = io.BytesIO()
+    stream, tex = io.BytesIO(), _SYMBOL.sub(lambda symbol: _TEX[symbol[0]] + " ", text)
     with _SETTINGS, rc_context({"svg.fonttype": "path", "savefig.bbox": "tight", "savefig.pad_inches": 0.03}):
-        mathtext.math_to_image(
-            f"${FORMULATIONS[name].tex}$", stream, FontProperties(size=13, math_fontfamily="cm"), format="svg"
-        )
+        mathtext.math_to_image(f"${tex}$", stream, FontProperties(size=13, math_fontfamily="cm"), format="svg")
     return stream.getvalue()

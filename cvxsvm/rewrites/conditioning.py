@@ -13,6 +13,7 @@ from cvxsvm.arrays import Array, Matrix
 from cvxsvm.constraints import LinearConstraints
 from cvxsvm.data.matrices import scaled_rows, squared_norms
 from cvxsvm.formulations import Design
+from cvxsvm.losses import Kind
 from cvxsvm.solution import Solution
 
 # A bound this many times the largest multiplier is not reached, and only harms the solver's scaling.
@@ -21,20 +22,27 @@ _MOST_AXES_WITH_CONSTRAINTS = 1000  # Turning makes the constraints dense, which
 
 
 class Conditioning:
-    """Makes λ, and each direction's effect on the margins, about 1. ``multipliers`` give the size of λ, nothing more.
+    """Makes β, f and each direction's effect on f about 1. ``multipliers`` and ``unit`` give their sizes, nothing more.
 
-    Scaling the features by s divides w by s, and C, λ and the objective by s². ``rotate`` also centres the features
-    and turns them to their principal axes, so that the units whiten them.
+    With β in units of s and f in units of u, the features grow by √(s/u), w is in units of √(su), and the objective in
+    units of su. ``rotate`` also centres the features and turns them to their principal axes, so that the units
+    whiten them.
     """
 
-    def __init__(self, given: Design, multipliers: Array, *, rotate: bool) -> None:
-        self.given, self.costs = given, given.costs
-        self.size = float(np.max(multipliers / given.costs) * np.median(given.costs)) or 1.0
-        if given.C < math.inf and multipliers.any() and given.constraints is None:
-            self.costs = np.minimum(given.costs, _HEADROOM * multipliers.max() / given.C)
+    def __init__(self, given: Design, multipliers: Array, unit: float, *, rotate: bool) -> None:
+        self.given, self.costs, sizes = given, given.costs, np.abs(multipliers)
+        self.size = float(np.max(sizes / given.costs) * np.median(given.costs)) or 1.0
+        curved = given.loss.curvatures(given.costs) is not None  # Then each Cᵢ matters, however small its β.
+        if given.C < math.inf and sizes.any() and given.constraints is None and not curved:
+            self.costs = np.minimum(given.costs, _HEADROOM * sizes.max() / given.C / _nearest_end(given))
+        self.movable = given.intercept and given.loss.sums_to_zero
+        in_units = given.loss.in_units(unit) if given.constraints is None else None
+        self.unit, (loss, steeper) = unit if in_units else 1.0, in_units or (given.loss, 1.0)
+        levelled = self.movable and given.loss.kind is Kind.NUMBERS and given.constraints is None
+        self.level = float(np.median(given.y)) if levelled else 0.0
         self.centre = np.zeros(given.features.shape[1])
         self.axes: Array | None = None
-        features = math.sqrt(self.size) * (self._rotated() if rotate else given.features)
+        features = math.sqrt(self.size / self.unit) * (self._rotated() if rotate else given.features)
         columns = features.T.tocsr() if sparse.issparse(features) else features.T
         units = 1 / np.sqrt(1 + squared_norms(columns) / given.n)
         self.lengths = np.ones(0)
@@ -43,8 +51,11 @@ class Conditioning:
         self.design = replace(
             given,
             features=features,
+            loss=loss,
+            y=given.y if loss.kind is Kind.CLASSES else (given.y - self.level) / self.unit,
             costs=self.costs / typical,
-            C=given.C * typical / self.size,
+            total_cost=given.total_cost / typical,
+            C=given.C * steeper * typical / self.size,
             way_back=(self.restore, *given.way_back),
             units=units,
             constraints=constraints,
@@ -54,7 +65,8 @@ class Conditioning:
         features, constrained = self.given.features, self.given.constraints is not None
         if sparse.issparse(features) or (constrained and features.shape[1] > _MOST_AXES_WITH_CONSTRAINTS):
             return features
-        self.centre = features.mean(axis=0)
+        if self.movable:
+            self.centre = features.mean(axis=0)
         # A constraint can push w out of the rows' span, so then every axis is kept.
         complete = constrained and self.given.n < features.shape[1]
         self.axes = np.linalg.svd(features - self.centre, full_matrices=complete)[2].T
@@ -69,16 +81,24 @@ class Conditioning:
         return LinearConstraints(scaled_rows(normals, 1 / lengths), slopes, levels, constraints.equal)
 
     def restore(self, solution: Solution) -> Solution:
-        def resized(value: Any) -> Any:
-            return None if value is None else self.size * value
+        def resized(value: Any, unit: float = self.size) -> Any:
+            return None if value is None else unit * value
 
-        w = math.sqrt(self.size) * (solution.weights if self.axes is None else self.axes @ solution.weights)
+        w = math.sqrt(self.size * self.unit) * (solution.weights if self.axes is None else self.axes @ solution.weights)
         mu, nu = resized(solution.slack_multipliers), resized(solution.constraint_multipliers)
         return solution.but(
             weights=w,
-            intercept=float(solution.intercept - w @ self.centre),
+            intercept=float(self.unit * solution.intercept + self.level - w @ self.centre),
+            split=self.unit * solution.split,
+            slacks=resized(solution.slacks, self.unit),
             multipliers=resized(solution.multipliers),
-            value=resized(solution.value),
+            value=resized(solution.value, self.size * self.unit),
             slack_multipliers=None if mu is None else mu + self.given.C * (self.given.costs - self.costs),
             constraint_multipliers=None if nu is None else nu / self.lengths,
         )
+
+
+def _nearest_end(given: Design) -> float:
+    """The end of a box that is nearest 0 without being 0, for Cᵢ = 1."""
+    ends = np.abs(given.loss.box(given.signs, np.ones(given.n)))
+    return float(ends[ends > 0].min())

@@ -77,6 +77,11 @@ class Reduction:
         return len(self.grouping)
 
     @cached_property
+    def row_count(self) -> int:
+        """Without counting the two sides of a tube apart."""
+        return len(np.unique(self.full.rows[self.grouping.leaders]))
+
+    @cached_property
     def task(self) -> Task:
         full, grouping = self.full, self.grouping
         # Measured from the leader's, so that a y which a whole group has stays exact.

@@ -57,19 +57,20 @@ def from_hulls(task: Task, options: Options) -> Separability:
     for _ in range(_ROUNDS):
         part = task.subset(rows)
         features = part.gram.features()
-        shares, direction = _nearest_hull_points(features.matrix, part.signs)
+        shares, direction = _nearest_hull_points(features.matrix, part)
         weights = gram.unaveraged(features.weights(direction), sparse.eye_array(len(task), format="csr")[rows])
         if (separator := check_separator(task, weights)).separable:
             return separator
         scores = gram.scores(weights)
         lowest, highest = scores[rows][part.signs > 0].min(), scores[rows][part.signs < 0].max()
-        wrong = task.signs * ((lowest + highest) / 2 - scores)
+        boundary = (lowest + highest) / 2 if task.intercept else 0.0
+        wrong = task.signs * (boundary - scores)
         wrong[rows] = -np.inf
-        if not lowest > highest or wrong.max() < 0 or options.expired or np.count_nonzero(shares) > batch:
+        if not lowest > boundary > highest or wrong.max() < 0 or options.expired or np.count_nonzero(shares) > batch:
             found = check_overlap(part, shares)
-            if found.separable is None and isinstance(part.gram, LinearGram):
+            if found.separable is None and isinstance(part.gram, LinearGram) and task.intercept:
                 # Columns that depend on each other up to rounding are independent in exact arithmetic.
-                shares, _ = _nearest_hull_points(faithful_columns(used_columns(part.gram.original)[0]), part.signs)
+                shares, _ = _nearest_hull_points(faithful_columns(used_columns(part.gram.original)[0]), part)
                 found = second if (second := check_overlap(part, shares)).separable is False else found
             return found
         worst = np.argsort(-wrong)[: min(batch, np.count_nonzero(wrong >= 0))]
@@ -77,18 +78,18 @@ def from_hulls(task: Task, options: Options) -> Separability:
     return Separability()
 
 
-def _nearest_hull_points(features: Array, signs: Array) -> tuple[Array, Array]:
+def _nearest_hull_points(features: Array, part: Task) -> tuple[Array, Array]:
     """Lawson and Hanson's least-distance problem on whitened features: convex weights, and any separator."""
     from scipy.optimize import nnls
 
     X, columns = used_columns(features)
-    X = X - np.median(X, axis=0)
+    X = X - np.median(X, axis=0) if part.intercept else X
     sizes = np.abs(X).max(axis=0)
     sizes[sizes == 0] = 1.0
     _, values, axes = np.linalg.svd(X / sizes, full_matrices=False)
     rank = np.count_nonzero(values > _FLAT_AXIS * values.max(initial=0))
     whiten = axes[:rank].T / values[:rank] / sizes[:, None] * np.sqrt(len(X))
-    Z = np.column_stack([X @ whiten, np.ones(len(X))]) * signs[:, None]
+    Z = np.column_stack([X @ whiten, np.full(len(X), float(part.intercept))]) * part.signs[:, None]
     system, right = np.vstack([Z.T, np.ones(len(Z))]), np.append(np.zeros(rank + 1), 1.0)
     try:
         shares, _ = nnls(system, right, maxiter=_HULL_STEPS_PER_ROW * len(Z))

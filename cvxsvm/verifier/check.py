@@ -33,7 +33,6 @@ class Condition(Enum):
     SUPPORT_MARGINS = "support vectors: margins"
     SUPPORT_NO_OTHERS = "support vectors: no others"
     SUPPORT_ALONE = "support vectors: alone"
-    RIDGE = "ridge regression"
 
 
 @dataclass(frozen=True)

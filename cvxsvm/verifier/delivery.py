@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.gram import Gram
+from cvxsvm.data.kernels import Precomputed
 from cvxsvm.data.matrices import take_rows
+from cvxsvm.losses import Kind, Loss
 from cvxsvm.model import Model
 from cvxsvm.problem import Problem
 from cvxsvm.task import Task
@@ -27,30 +28,18 @@ _ROWS_SORTED_FOR_ONE = 100  # Enough to meet the classes, without sorting all th
 _SAME_DECISION, _ROUNDINGS = 1e-7, 1000
 
 
-def as_given(gram: Gram, weights: Array, squared_norm: float) -> tuple[Array, float] | None:
-    """The change in f on each row, and ‖w‖², under the kernel as the user gave it. None if nothing changes."""
-    if (drift := gram.drift(weights)) is None:
-        return None
-    return drift, squared_norm + float(weights @ drift) + math.fsum(weights) * gram.offset(weights)
-
-
-def kernel_check(gram: Gram, certified: float, objective: float, tol: float, zero_scale: float = 0.0) -> Check:
-    """``objective`` is the model's under the kernel as given."""
-    change = relative_gap(certified, objective, zero_scale)
-    tolerance = max(HARMLESS, tol) if gram.rounded else tol
-    return Check(Condition.KERNEL_AS_GIVEN, "the model's objective is the same on it", change, tolerance)
-
-
 @np.errstate(all="ignore")
 def as_delivered(task: Task, certificate: Certificate) -> Certificate:
     """The certificate of a point that is to become a model. Centring or mending the kernel must not have misled it."""
-    given = as_given(task.gram, certificate.weights, certificate.norm**2)
-    if given is None:
+    gram, weights, tol = task.gram, certificate.weights, certificate.tol
+    if (drift := gram.drift(weights)) is None:  # The change in f on each row under the kernel as the user gave it.
         return certificate
-    drift, squared_norm = given
+    squared_norm = certificate.norm**2 + float(weights @ drift) + math.fsum(weights) * gram.offset(weights)
     certified = _objective(task, certificate, certificate.norm**2, certificate.margins)
     objective = _objective(task, certificate, squared_norm, certificate.margins + task.signs * drift)
-    check = kernel_check(task.gram, certified, objective, certificate.tol, certificate.scale * certificate.at_zero)
+    change = relative_gap(certified, objective, certificate.scale * certificate.at_zero)
+    tolerance = max(HARMLESS, tol) if gram.rounded else tol
+    check = Check(Condition.KERNEL_AS_GIVEN, "the model's objective is the same on it", change, tolerance)
     return replace(certificate, checks=(*certificate.checks, check))
 
 
@@ -61,26 +50,39 @@ def _objective(task: Task, certificate: Certificate, squared_norm: float, margin
     return upper_bound(task, squared_norm, task.residuals(margins, certificate.split), intercepts)
 
 
+def certified_decisions(loss: Loss, y: Array, certificate: Certificate, places: Array | None = None) -> Array:
+    """f as the model is to give it: for each of the user's rows in the task, or for those at ``places``."""
+    rows = slice(len(y) // loss.copies) if places is None else places
+    margins, y = certificate.margins[rows], y[rows]
+    decisions = loss.decision_scale(certificate.split) * (margins * y if loss.kind is Kind.CLASSES else margins)
+    return decisions - y if loss.is_sphere else decisions
+
+
 def prediction_checks(
     problem: Problem, model: Model, certified: Sequence[tuple[int, Array, Array, Certificate]]
 ) -> Iterator[tuple[int, Check]]:
     """Whether ``model`` computes the certified f on a sample of the training rows.
 
-    ``certified`` holds each task's number, rows, signs and certificate. A check comes back for each task in the sample.
+    ``certified`` holds each task's number, its rows once each, its y and its certificate. A check comes back for each
+    task in the sample.
     """
-    sample = _sample(problem)
-    decisions = model.decisions(take_rows(problem.X, sample))
-    for number, rows, signs, certificate in certified:
-        places = np.searchsorted(rows, sample).clip(max=len(rows) - 1)
-        own = rows[places] == sample
-        if not own.any():
+    sample, loss = _sample(problem), problem.loss
+    X = take_rows(problem.X, sample)
+    if loss.is_sphere and isinstance(problem.kernel, Precomputed):  # Such a model cannot know K(x, x), but we do.
+        decisions = model.scores(X) + model.intercepts - problem.X.diagonal()[sample, None]
+    else:
+        decisions = model.decisions(X)
+    for number, rows, y, certificate in certified:
+        places = np.minimum(rows.searchsorted(sample), len(rows) - 1)
+        own = (rows[places] == sample).nonzero()[0]
+        if not len(own):
             continue
-        places = places[own]
-        expected = certificate.margins[places] * signs[places]
+        places, scale = places[own], loss.decision_scale(certificate.split)
+        expected = certified_decisions(loss, y, certificate, places)
         if problem.gram.mended and (drift := problem.task(number).gram.drift(certificate.weights)) is not None:
-            expected = expected + drift[places]
-        allowance = _ROUNDINGS * certificate.margin_error
-        errors = np.maximum(np.abs(decisions[own, number] - expected) - allowance, 0) / (1 + np.abs(expected))
+            expected = expected + scale * drift[places]
+        beyond = np.abs(decisions[own, number] - expected) - _ROUNDINGS * scale * certificate.margin_error
+        errors = beyond / (scale * certificate.unit + np.abs(expected))
         statement = "its f is the certified one"
         yield number, Check.by_row(Condition.PREDICTIONS, statement, errors, sample[own], _SAME_DECISION)
 

@@ -1,5 +1,5 @@
 """Whether Σuᵢyᵢ(φᵢ, 1) = 0 has an exact solution u ≥ 0 close to a computed one. A small residual alone does not show
-that: columns that are equal to within rounding can still separate the classes.
+that: columns that are equal to within rounding can still separate the classes. Without an intercept, the 1 is left out.
 """
 
 from __future__ import annotations
@@ -27,8 +27,13 @@ _SURELY_NOT_NOISE = 1e3  # Times the noise: a singular value that contradicts th
 
 def hulls_meet(part: Task, shares: Array) -> bool:
     """``shares`` are positive weights on all the rows of ``part``."""
-    if isinstance(part.gram, LinearGram) and _by_conditioning(used_columns(part.gram.original)[0], part.signs, shares):
-        return True
+    if isinstance(part.gram, LinearGram):
+        X, signs, weights = used_columns(part.gram.original)[0], part.signs, shares
+        if not part.intercept:  # Then the rows yᵢφᵢ are one class, and the origin is the other.
+            X = np.vstack([np.zeros(X.shape[1]), X * signs[:, None]])
+            signs, weights = np.append(-1.0, np.ones(len(part))), np.append(shares.sum(), shares)
+        if _by_conditioning(X, signs, weights):
+            return True
     return len(part) <= _RATIONAL_ROWS and _by_elimination(part, shares)
 
 
@@ -95,7 +100,7 @@ def _by_elimination(part: Task, shares: Array) -> bool:
     if vectors is None:
         return False
     order = np.argsort(-shares)
-    columns = [[int(part.signs[i]) * entry for entry in [*vectors[i], Fraction(1)]] for i in order]
+    columns = [[int(part.signs[i]) * entry for entry in [*vectors[i], Fraction(int(part.intercept))]] for i in order]
     solution = _null_vector([list(equation) for equation in zip(*columns)], [Fraction(s) for s in shares[order]])
     return any(solution) and min(solution) >= 0
 

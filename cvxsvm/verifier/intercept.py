@@ -57,7 +57,7 @@ def _piecewise_linear(kinks: Array, low: Array, high: Array, total: float) -> In
     savings = np.append(np.cumsum(high[order][::-1])[::-1], 0.0) + max(-total, 0.0)
     # Entry k is for the stretch from ends[k] to ends[k + 1].
     ends = np.concatenate([[-np.inf], kinks[order], [np.inf]])
-    first, last = np.count_nonzero(costs < savings * (1 - _TIE)), np.count_nonzero(costs <= savings * (1 + _TIE))
+    first, last = int(np.sum(costs < savings * (1 - _TIE))), int(np.sum(costs <= savings * (1 + _TIE)))
     return float(ends[min(first, len(kinks))]), float(ends[max(last, 1)])
 
 

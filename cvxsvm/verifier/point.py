@@ -67,8 +67,10 @@ class Point:
 
     @cached_property
     def errors(self) -> Array:
-        errors = self.measures.score_errors + ROUNDING * (abs(self.intercept) + abs(self.split))
-        return errors if self.task.loss.has_margins else errors + ROUNDING * np.abs(self.task.targets)
+        task, errors = self.task, self.measures.score_errors + ROUNDING * (abs(self.intercept) + abs(self.split))
+        if task.loss.is_sphere:  # The centre that users see is rounded at its own size, and so is the radius.
+            errors += ROUNDING * (np.linalg.norm(task.displacement) * np.sqrt(np.abs(task.y)) + self.measures.primal)
+        return errors if task.loss.has_margins else errors + ROUNDING * np.abs(task.targets)
 
     @cached_property
     def least_margins(self) -> Array:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cvxsvm.arrays import Array
+from cvxsvm.losses import Kind
 from cvxsvm.task import Task
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.hulls import hulls_meet
@@ -22,6 +23,7 @@ class Separability:
     shares: Array | None = None
     weights: Array | None = field(default=None, repr=False)  # A separator.
     intercept: float | None = None
+    through_origin: bool = False  # Whether the shares show only that no separator has b = 0.
 
     @property
     def statement(self) -> str:
@@ -31,12 +33,14 @@ class Separability:
             known = math.isfinite(self.margin_limit)
             return "not decided" + (f": no margin wider than {self.margin_limit:.3g} exists" if known else "")
         assert self.rows is not None
+        if self.through_origin:
+            return f"not separable with b = 0: an average of yᵢφ(xᵢ) over {len(self.rows)} rows is exactly 0"
         return f"not separable: an average of each class, on {len(self.rows)} rows in all, is exactly the same point"
 
 
 def from_answer(task: Task, certificate: Certificate) -> Separability:
     """An answer at any C may happen to separate the classes."""
-    if not certificate.clearance > 0:
+    if task.loss.kind is not Kind.CLASSES or not certificate.clearance > 0:
         return Separability()
     if task.gram.rounded:
         return check_separator(task, certificate.weights)
@@ -65,6 +69,9 @@ def check_separator(task: Task, weights: Array) -> Separability:
             errors = errors + task.gram.doubt(weights)
         lowest = (measures.scores - errors)[task.signs > 0].min()
         highest = (measures.scores + errors)[task.signs < 0].max()
+    if not task.intercept:
+        lowest = min(lowest, -highest)
+        highest = -lowest
     if not lowest > highest:
         return Separability()
     margin = (lowest - highest) / 2 / math.sqrt(measures.primal + measures.primal_error)
@@ -76,12 +83,16 @@ def check_overlap(task: Task, shares: Array) -> Separability:
     rows = np.flatnonzero(shares > 0)
     part, shares = task.subset(rows), shares[rows]
     positive = part.signs > 0
-    if positive.all() or not positive.any() or not np.isfinite(shares).all():
+    both = positive.any() and not positive.all()
+    if not (both if task.intercept else len(rows)) or not np.isfinite(shares).all():
         return Separability()
-    shares = shares / np.where(positive, shares[positive].sum(), shares[~positive].sum())
-    twins = len(rows) == 2 and np.ptp(part.gram.identities()) == 0
+    twins = both and len(rows) == 2 and np.ptp(part.gram.identities()) == 0
+    if task.intercept or twins:
+        shares = shares / np.where(positive, shares[positive].sum(), shares[~positive].sum())
+    else:
+        shares = 2 * shares / shares.sum()
     if twins or hulls_meet(part, shares):
-        return Separability(False, 0.0, 0.0, part.rows, shares)
+        return Separability(False, 0.0, 0.0, part.rows, shares, through_origin=not (task.intercept or twins))
     signed = shares * part.signs
     measures = part.gram.measure(part.gram.combine(signed), signed, -1.0)
     limit = math.sqrt(max(measures.dual + measures.dual_error, 0.0)) / 2

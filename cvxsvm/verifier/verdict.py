@@ -58,11 +58,6 @@ def with_check(verdict: str, check: Check) -> str:
     return verdict if check.holds else FAILED
 
 
-def of_check(check: Check, reservations: Sequence[Check] = ()) -> str:
-    """An answer that stands or falls by ``check``. A miss among ``reservations`` only leaves it unproved."""
-    return worst_verdict([with_check(VERIFIED, check)], finished=all(each.holds for each in reservations))
-
-
 def of_audit(model: Certificate, optimum: Certificate) -> str:
     """A model fails if it is infeasible or its own λ is wrong, or if a point that we found is clearly better."""
     if model.holds:

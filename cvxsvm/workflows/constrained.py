@@ -10,7 +10,8 @@ import numpy as np
 from cvxsvm import formulations
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
-from cvxsvm.known_formulations import FORMULATIONS, main_primal
+from cvxsvm.known_formulations import FORMULATIONS, HINGE, main_primal
+from cvxsvm.losses import LOSSES
 from cvxsvm.options import SOLVERS_SHARE, Options
 from cvxsvm.solvers.cvxpy.calling import call
 from cvxsvm.solvers.cvxpy.retries import run_of, solve_with
@@ -59,7 +60,9 @@ def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
     """The answer without the constraints guides a first solve, which is then the guess for the others."""
     free = Native(task.without_additions()).solve(replace(options, tol=_ROUGH_GAP)).certificate
     assert free is not None
-    first = solve_with(Stage.choose(task, free, options), main_primal(hard=task.hard).name, plan.solvers[0], options)
+    first = solve_with(
+        Stage.choose(task, free, options), main_primal(task.loss.name, hard=task.hard).name, plan.solvers[0], options
+    )
     if first.certificate is None or not _feasible(first.certificate):
         return Evidence(verdict=verdict.of_margin([first.verdict], None), runs=(first,))
     exact_zeros = first.certificate.solution.but(multipliers=snapped(task, first.certificate))
@@ -86,15 +89,18 @@ def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
     if (solution := reply.solution) is not None:
         exact_zeros = snapped(task, certify_mended(task, solution, options.tol))
         certificate = certify_mended(task, solution.but(multipliers=exact_zeros), options.tol)
-    return run_of(reply, formulation, solver, certificate, rows=len(task), seconds=time.perf_counter() - started)
+    return run_of(reply, formulation, solver, certificate, rows=task.row_count, seconds=time.perf_counter() - started)
 
 
 def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
-    """The soft margin can meet any w and b, so if it is infeasible, the additions are."""
-    design = formulations.Design.of(task.at(1.0))
+    """With a finite C any loss can meet any w and b, so if it is infeasible, the additions are."""
+    design = formulations.Design.of(replace(task, C=1.0))
     if design.additions is None and task.constraints is not None and isinstance(task.gram, LinearGram):
         # Without the data, whose scale can hide the contradiction.
         empty, constraints = np.zeros((2, design.features.shape[1])), task.constraints.centred(-task.gram.centre)
-        design = replace(design, features=empty, y=np.array([1.0, -1.0]), costs=np.ones(2), constraints=constraints)
-    if call(formulations.soft_margin(design), solver, options).status.startswith("infeasible"):
+        y = np.array([1.0, -1.0])
+        design = replace(
+            design, features=empty, loss=LOSSES[HINGE], y=y, signs=y, costs=np.ones(2), constraints=constraints
+        )
+    if call(formulations.primal(design), solver, options).status.startswith("infeasible"):
         raise InputError(f"The added constraints are infeasible: {solver} finds no w and b that meet them all.")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cvxsvm.arrays import Matrix
-from cvxsvm.data.kernels import Linear
+from cvxsvm.arrays import Array, Matrix
+from cvxsvm.losses import OPTIONS
 from cvxsvm.model import Model, support_fields
 from cvxsvm.problem import Problem
 from cvxsvm.verifier import verdict
@@ -21,7 +21,9 @@ from cvxsvm.workflows.results import TaskResult
 def deliver(problem: Problem, tasks: Sequence[TaskResult]) -> tuple[tuple[TaskResult, ...], Model | None]:
     """The tasks with the check of the model among their checks, and the model, unless some task has none."""
     reached = {number: task for number, task in enumerate(tasks) if task.reached}
-    certified = [(at, task.rows, task.signs, task.certificate) for at, task in reached.items() if task.certificate]
+    certified = [
+        (at, task.rows[task.once], task.y, task.certificate) for at, task in reached.items() if task.certificate
+    ]
     if len(certified) < len(reached):
         return tuple(tasks), None
     model, checked = assembled(problem, tasks), list(tasks)
@@ -37,26 +39,36 @@ def deliver(problem: Problem, tasks: Sequence[TaskResult]) -> tuple[tuple[TaskRe
 def assembled(problem: Problem, tasks: Sequence[TaskResult]) -> Model:
     intercepts = np.zeros(len(tasks))
     parts: dict[str, Any] = {}
-    if linear := isinstance(problem.kernel, Linear):
+    if problem.linear:
         parts["weights"] = np.zeros((len(tasks), problem.X.shape[1]))
     else:
         _, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients(problem, tasks))
     for number, task in enumerate(tasks):
-        if task.reached:
-            intercepts[number] = task.intercept
-            if linear:
-                parts["weights"][number] = task.weights
-    return Model(problem.classes, problem.pairs, problem.kernel, intercepts, problem.preparation, **parts)
+        if (certificate := task.certificate) is None:
+            continue
+        scale = problem.loss.decision_scale(certificate.split)
+        intercepts[number] = scale * (certificate.intercept - task.offset)
+        if problem.linear and problem.loss.is_sphere:  # Its centre, and the square of its radius.
+            parts["weights"][number], intercepts[number] = task.weights, 2 * certificate.intercept + certificate.norm**2
+        elif problem.linear:
+            parts["weights"][number] = scale * certificate.weights
+    return model_for(problem, intercepts, parts)
+
+
+def model_for(problem: Problem, intercepts: Array, parts: dict[str, Any]) -> Model:
+    about: dict[str, Any] = {"loss": problem.loss.name, "kind": problem.loss.kind}
+    return Model(problem.classes, problem.pairs, problem.kernel, intercepts, problem.preparation, **parts | about)
 
 
 def coefficients(problem: Problem, tasks: Sequence[TaskResult]) -> Matrix:
-    """A sparse row for each task, over the input rows: λᵢyᵢ, or the certified α under a kernel."""
+    """A sparse row for each task, over the input rows: β, or the certified α under a kernel, on the model's scale."""
     values, rows, counts = [np.zeros(0)], [np.zeros(0, dtype=int)], np.zeros(len(tasks) + 1, dtype=int)
     for number, task in enumerate(tasks):
         if (certificate := task.certificate) is not None:
             own = certificate.multipliers * task.signs if task.linear else certificate.weights
-            used = np.flatnonzero(own)
-            values.append(own[used])
+            own = own if task.loss.copies == 1 else own.reshape(task.loss.copies, -1).sum(axis=0)
+            used = own.nonzero()[0]
+            values.append(task.loss.decision_scale(certificate.split) * own[used])
             rows.append(task.rows[used])
             counts[number + 1] = len(used)
     arrays = np.concatenate(values), np.concatenate(rows), np.cumsum(counts)
@@ -66,6 +78,8 @@ def coefficients(problem: Problem, tasks: Sequence[TaskResult]) -> Matrix:
 def training_record(problem: Problem, tasks: Sequence[TaskResult]) -> dict[str, Any]:
     record = {
         "C": problem.C,
+        **{name: value for name, value in problem.loss.options.items() if name in OPTIONS},
+        "intercept": problem.intercept,
         "class_weights": problem.class_weights.tolist(),
         "verdict": verdict.worst_verdict(task.verdict for task in tasks),
         "gap": max(task.gap for task in tasks),

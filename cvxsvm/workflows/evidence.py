@@ -16,7 +16,7 @@ from cvxsvm.solvers.polish import polish, snapped
 from cvxsvm.solvers.run import NATIVE, OPTIMAL, Run
 from cvxsvm.solvers.witnesses import multipliers_unique
 from cvxsvm.task import Task
-from cvxsvm.verifier import VERIFIED, Certificate, Check, Condition, certify_mended, support, verdict
+from cvxsvm.verifier import VERIFIED, Certificate, Check, Condition, certify_mended, support, verdict, zero
 from cvxsvm.verifier.agreement import values_agree
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.workflows.results import Evidence
@@ -48,26 +48,30 @@ def guess_for(task: Task, plan: Plan, options: Options) -> Run:
 
 def gather_evidence(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None = None) -> Evidence:
     """``done`` is a run of the plan that has been made already."""
+    assert guess.certificate is not None
+    task = zero.informed(task, guess.certificate)
     runs = _runs(task, plan, guess, options, done)
     if plan.through_cvxpy or plan.thorough:
         certificate = _polished(task, runs, guess, options)
     else:
-        assert guess.certificate is not None
         certificate = as_delivered(task, guess.certificate)
     checks: list[Check] = []
     extra: list[tuple[str, Run]] = []
     unique, finished = None, True
     if len(values := [run.value for run in runs if run.status == OPTIMAL and run.value is not None]) > 1:
-        checks.append(values_agree(values, options.tol))
+        checks.append(values_agree(values, options.tol, task.zero_scale))
     if plan.thorough and task.plain and options.expired:
         finished = False  # No time is left for the support vectors' checks.
     elif plan.thorough and task.plain and certificate.holds:
-        alone = _on_support_vectors(task, certificate, options)
-        extra.append(("the support vectors alone", alone))
+        resolved = None
+        if certificate.multipliers.any():
+            alone = _on_support_vectors(task, certificate, options)
+            extra.append(("the support vectors alone", alone))
+            resolved = alone.certificate.solution if alone.certificate else None
         checks += [
             support.implications(task, certificate),
             support.others_have_no_effect(task, certificate),
-            support.same_optimum_alone(task, certificate, alone.certificate.solution if alone.certificate else None),
+            support.same_optimum_alone(task, certificate, resolved),
         ]
         unique = multipliers_unique(task, certificate)
     return Evidence(
@@ -113,7 +117,8 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
     def flaws(each: Certificate) -> tuple[bool, bool]:
         return bool(each.missed - {Condition.KERNEL_AS_GIVEN}), not support.implications(task, each).holds
 
-    for start in (best.certificate, guess.certificate):
+    # At an optimum of 0 the guess has w = 0 exactly, which no polish improves on.
+    for start in () if guess.certificate.at_zero else (best.certificate, guess.certificate):
         if start is not None and start.gap < _NEAR_ENOUGH_TO_POLISH and not options.expired:
             options.tell("polishing")
             with np.errstate(all="ignore"):

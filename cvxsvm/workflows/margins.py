@@ -19,6 +19,7 @@ from cvxsvm.verifier.agreement import margins_agree
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import Separability, check_overlap, from_answer, from_hard_margin
 from cvxsvm.workflows.evidence import Plan, gather_evidence, guess_for
+from cvxsvm.workflows.overlap import refuse_small_nu
 from cvxsvm.workflows.results import Evidence, TaskResult
 
 
@@ -46,7 +47,9 @@ def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> Tas
         separability, evidence = _hard_margin(task, plan, Separability(), options)
         return TaskResult.of(task, total_rows, evidence, separability=separability)
     started = time.perf_counter()
-    soft = gather_evidence(task, plan, guess_for(task, plan, options), options)
+    guess = guess_for(task, plan, options)
+    refuse_small_nu(task, guess, options)
+    soft = gather_evidence(task, plan, guess, options)
     assert soft.certificate is not None
     separability, hard = from_answer(task, soft.certificate), None
     if plan.thorough and any(FORMULATIONS[name].hard for name in plan.formulations):
@@ -117,7 +120,7 @@ def _with_soft_margin(task: Task, plan: Plan, hard: Evidence, options: Options) 
     """With C above every hard-margin λ, the soft margin must give the same optimum."""
     assert hard.certificate is not None
     C = 2 * float(np.max(hard.certificate.multipliers / task.costs))
-    soft, name = task.at(C), main_primal(hard=False).name
+    soft, name = task.at(C), main_primal(task.loss.name, hard=False).name
     one = Plan(plan.solvers[:1], [name])
     if one.through_cvxpy:
         from cvxsvm.solvers.cvxpy.retries import solve_with

@@ -13,11 +13,14 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
+from cvxsvm.known_formulations import HINGE
+from cvxsvm.losses import LOSSES, Kind, Loss
 from cvxsvm.model import Model
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, Check, verdict, worst_verdict
+from cvxsvm.verifier.delivery import certified_decisions
 from cvxsvm.verifier.separability import Separability, uncentred
 from cvxsvm.verifier.support import Support
 from cvxsvm.workflows.displayed import Displayed
@@ -32,7 +35,7 @@ class Difference:
     weights: float  # ‖w − w′‖, relative to the longer.
     intercept: float
     multipliers: float | None  # The largest |λᵢ − λ′ᵢ|, relative to the largest λ.
-    predictions: int  # Training rows that they classify differently.
+    predictions: int  # Training rows for which they predict another class, or a clearly different number.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,15 +53,18 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class TaskResult:
-    """One two-class task. It holds no training rows."""
+    """One task. It holds no training rows, and ``rows``, ``y``, ``signs`` and ``bounds`` are the Task's own."""
 
     main: Evidence  # The evidence that gives the verdict.
+    loss: Loss = field(repr=False)
     rows: Array = field(repr=False)
+    y: Array = field(repr=False)
     signs: Array = field(repr=False)
     bounds: Array = field(repr=False)
     total_rows: int = field(repr=False)
     linear: bool = field(repr=False)
-    offset: float = field(repr=False)
+    offset: float = field(repr=False)  # Our b minus the user's.
+    displacement: Array | float = field(default=0.0, repr=False)  # The user's w minus ours.
     separability: Separability = field(default_factory=Separability)
     hard: Evidence | None = None  # Reported beside a finite C.
     differences: tuple[Difference, ...] = ()
@@ -69,10 +75,26 @@ class TaskResult:
     def of(cls, task: Task, total_rows: int, main: Evidence, **more: Any) -> TaskResult:
         if "separability" in more:
             more["separability"] = uncentred(task, more["separability"])
-        offset = 0.0 if main.certificate is None else task.gram.offset(main.certificate.weights)
+        if main.certificate is not None and main.certificate.at_zero:
+            more["causes"] = more.get("causes") or (task.wording.at_zero,)
         return cls(
-            main, task.rows, task.signs, task.bounds, total_rows, isinstance(task.gram, LinearGram), offset, **more
+            main=main,
+            loss=task.loss,
+            rows=task.rows,
+            y=task.y,
+            signs=task.signs,
+            bounds=task.bounds,
+            total_rows=total_rows,
+            linear=isinstance(task.gram, LinearGram),
+            offset=0.0 if main.certificate is None else -task.users_intercept(main.certificate.weights, 0.0),
+            displacement=task.displacement if task.loss.is_sphere else 0.0,
+            **more,
         )
+
+    @property
+    def once(self) -> slice:
+        """The part of the task's arrays in which each of the user's rows stands once."""
+        return slice(len(self.rows) // self.loss.copies)
 
     @property
     def reached(self) -> bool:
@@ -100,8 +122,32 @@ class TaskResult:
 
     @property
     def weights(self) -> Array | None:
-        """w, under the linear kernel."""
-        return self.certificate.weights if self.certificate and self.linear else None
+        """w, or the centre of a sphere, under the linear kernel."""
+        if self.certificate is None or not self.linear:
+            return None
+        return self.certificate.weights + self.displacement if self.loss.is_sphere else self.certificate.weights
+
+    @property
+    def findings(self) -> dict[str, float]:
+        found = self.certificate
+        return {} if found is None else self.loss.findings(found.intercept, found.split, found.norm)
+
+    @property
+    def rho(self) -> float | None:
+        return self.findings.get("rho")
+
+    @property
+    def epsilon(self) -> float | None:
+        return self.findings.get("epsilon")
+
+    @property
+    def radius(self) -> float | None:
+        return self.findings.get("radius")
+
+    @property
+    def decisions(self) -> Array | None:
+        """The model's f, as it was certified, on ``rows[once]``."""
+        return None if self.certificate is None else certified_decisions(self.loss, self.y, self.certificate)
 
     @property
     def intercept(self) -> float | None:
@@ -116,16 +162,44 @@ class TaskResult:
 
     @property
     def multipliers(self) -> Array | None:
-        """λ for every input row; 0 for those that are not in this task."""
+        """For every input row, λ if it has a class and otherwise β. It is 0 for those that are not in this task."""
         if self.certificate is None:
             return None
-        multipliers = np.zeros(self.total_rows)
-        multipliers[self.rows] = self.certificate.multipliers
-        return multipliers
+        own = self.certificate.multipliers
+        return np.bincount(self.rows, own if self.loss.kind is Kind.CLASSES else own * self.signs, self.total_rows)
+
+    def _by_row(self, values: Array) -> Array:
+        """A row that stands twice has the sum of two β, in the sum of two boxes."""
+        return values if self.loss.copies == 1 else values.reshape(self.loss.copies, -1).sum(axis=0)
+
+    @property
+    def coefficients(self) -> Array:
+        """β on ``rows[once]``."""
+        assert self.certificate is not None
+        return self._by_row(self.certificate.multipliers * self.signs)
+
+    @property
+    def at_bound(self) -> Array:
+        """Which of ``rows[once]`` are support vectors whose β is at an end of its box."""
+        (low, high), own = map(self._by_row, self.loss.box(self.signs, self.bounds)), self.coefficients
+        return (own != 0) & ((own <= low) | (own >= high))
 
     @property
     def support(self) -> Array | None:
-        return None if self.certificate is None else self.rows[self.certificate.multipliers != 0]
+        return None if self.certificate is None else self.rows[self.once][self.coefficients != 0]
+
+    @property
+    def errors(self) -> int:
+        """Training rows that are misclassified, or that are outliers."""
+        assert self.certificate is not None and self.decisions is not None
+        return int(
+            np.count_nonzero(self.certificate.margins <= 0 if self.loss.kind is Kind.CLASSES else self.decisions < 0)
+        )
+
+    @property
+    def rmse(self) -> float:
+        """The root of a regression's mean squared error, over the weighted training rows."""
+        return math.sqrt(np.average((self.y[self.once] - self.decisions) ** 2, weights=self.bounds[self.once]))
 
     @property
     def separable(self) -> bool | None:
@@ -135,7 +209,9 @@ class TaskResult:
 # Stands for every task that the time limit left no time to begin. In the model, such a task has f = 0.
 UNREACHED = TaskResult(
     Evidence(verdict=verdict.of_margin([], None)),
+    loss=LOSSES[HINGE],
     rows=np.zeros(0, dtype=int),
+    y=np.zeros(0),
     signs=np.zeros(0),
     bounds=np.zeros(0),
     total_rows=0,
@@ -146,14 +222,14 @@ UNREACHED = TaskResult(
 
 _OF_ONE_TASK = frozenset(
     ("certificate", "runs", "objective", "weights", "intercept", "intercept_interval", "multipliers", "support"),
-) | {"separable", "separability", "differences", "causes", "hard", "given"}
+) | {"separable", "separability", "differences", "causes", "hard", "given", "rho", "epsilon", "radius"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Displayed):
     """The answer of ``solve``, ``verify``, ``compare`` or ``audit``.
 
-    With two classes, the attributes of its one task, such as ``objective``, ``weights`` and ``runs``, are its own.
+    Where there is one task, its attributes, such as ``objective``, ``weights`` and ``runs``, are the result's own.
     """
 
     kind = "fit"

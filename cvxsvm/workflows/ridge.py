@@ -1,70 +1,68 @@
-"""Ridge regression, and how it differs from the SVM on the same data."""
+"""Ridge regression on the labels ±1, which is the squared loss, and how it differs from the SVM on the same data."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import sparse
 
-from cvxsvm.arrays import Array
-from cvxsvm.data.gram import KernelGram, check_square_fits
+from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.kernels import Precomputed
 from cvxsvm.errors import InputError
-from cvxsvm.options import CVXPY_TOL, SOLVERS_SHARE, Options
+from cvxsvm.options import CVXPY_TOL, time_left
 from cvxsvm.problem import Problem
-from cvxsvm.solution import Solution
-from cvxsvm.solvers.native.engine import Native
-from cvxsvm.solvers.registry import DEFAULT, solver_name
-from cvxsvm.solvers.run import NATIVE
-from cvxsvm.task import Task
-from cvxsvm.verifier import Check, verdict
-from cvxsvm.verifier import ridge as reference
+from cvxsvm.solvers.registry import DEFAULT
+from cvxsvm.verifier import worst_verdict
+from cvxsvm.workflows.results import Result
+from cvxsvm.workflows.solving import solve
 
-_MOST_ROWS = {True: 1000, False: 10_000}  # By whether an n × n matrix is needed.
-_OUTLIERS, _FLIPPED, _DISTANCE = 0.05, 0.15, 10.0
+# Six fits must stay a side job. Every row matters to ridge regression, so under a kernel it needs an n × n matrix.
+_MOST_ROWS, _MOST_KERNEL_ROWS = 14_000, 1400
+_TRAINING_SHARE, _FEWEST_TO_SPLIT = 0.7, 20
+_OUTLIERS, _FLIPPED = 0.05, 0.15  # Shares of the training rows.
+_DISTANCE = 10.0  # By which outliers move, in distances between the classes' means.
 
 
 @dataclass(frozen=True, eq=False)
 class RidgeFit:
-    objective: float
+    verdict: str
+    gap: float
+    objective: float  # Σsᵢ(yᵢ − f(xᵢ))² + ‖w‖²/(2C)
     weights: Array | None  # Under the linear kernel.
     intercept: float
     decisions: Array = field(repr=False)  # f on the rows that take part.
-    check: Check
-    reservations: tuple[Check, ...] = ()  # On a kernel that had to be mended.
-
-    @property
-    def verdict(self) -> str:
-        return verdict.of_check(self.check, self.reservations)
 
 
 def ridge(problem: Problem, solver: str = DEFAULT, *, tol: float = CVXPY_TOL) -> RidgeFit:
-    """Ridge regression on the labels ±1 with ρ = 1/(2C), through CVXPY, checked against its closed form."""
-    if (solver := solver_name(solver)) == NATIVE or not problem.plain:
-        raise InputError("Ridge regression needs a CVXPY solver, and takes no added constraints.")
-    task, options = problem.task(), Options.start(tol, None, problem.memory)
-    kernel = isinstance(task.gram, KernelGram)
-    check_square_fits(len(task) if kernel else min(problem.X.shape), options.memory, "Ridge regression")
-    solution, check = _through_cvxpy(task, solver, options)
-    if solution is None or task.gram.mended:  # A mended matrix is nearly singular, which inflates a solver's α.
-        solution = reference.closed_form(task)
-    value, decisions = reference.objective(task, solution)
-    intercept = task.users_intercept(solution.weights, solution.intercept)
-    reservations = tuple(reference.on_kernel_as_given(task, solution, tol))
-    return RidgeFit(value, None if kernel else solution.weights, intercept, decisions, check, reservations)
+    """The squared loss on the labels ±1 of two classes, with its objective divided by C."""
+    if not (problem.loss.has_margins and problem.plain and len(problem.pairs) == 1):
+        raise InputError("This needs two classes, a C and no added constraints; for numbers, use loss='squared'.")
+    signs = np.where(problem.codes == problem.pairs[0, 1], 1.0, -1.0)
+    result = solve(_on(problem, problem.X, signs, problem.costs, "squared"), solver, tol=tol)
+    fit = result.tasks[0]
+    assert fit.intercept is not None and fit.decisions is not None
+    return RidgeFit(result.verdict, result.gap, fit.objective / problem.C, fit.weights, fit.intercept, fit.decisions)
 
 
-def _through_cvxpy(task: Task, solver: str, options: Options) -> tuple[Solution | None, Check]:
-    from cvxsvm.formulations import least_squares
-    from cvxsvm.solvers.cvxpy.calling import call
+def _on(problem: Problem, X: Matrix, signs: Array, costs: Array, loss: str) -> Problem:
+    """With the kernel and the C of ``problem``."""
+    return Problem(
+        X,
+        signs,
+        problem.kernel,
+        problem.C,
+        loss=loss,
+        intercept=problem.intercept,
+        sample_weight=costs,
+        memory=problem.memory,
+        copy_rows=False,
+    )
 
-    solution = call(least_squares(task), solver, options, SOLVERS_SHARE * options.tol).solution
-    return solution, reference.matches_closed_form(task, solution, options.tol)
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Row:
     data: str
     method: str
@@ -75,72 +73,63 @@ class Row:
     changed: float | None  # The share of those rows predicted differently than after clean training.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Comparison:
     rows: tuple[Row, ...]
-    check: Check
+    verdict: str  # The worst of its fits.
+    gap: float
     notes: tuple[str, ...]
     margins: dict[str, Array] = field(repr=False)  # Of each method's clean fit.
 
 
-def hinge_against_ridge(problem: Problem, solver: str, options: Options) -> Comparison:
+def hinge_against_ridge(problem: Problem, deadline: float) -> Comparison:
     """Train both on clean data, with outliers and with flipped labels, and test on rows that were left clean."""
-    whole, random = problem.task(0), np.random.default_rng(0)
-    square = isinstance(whole.gram, KernelGram) or problem.X.shape[1] > _MOST_ROWS[True]
-    order = random.permutation(len(whole))
-    # Each class's rows in turn, so that every stretch of the order has both in proportion.
-    turn = np.empty(len(whole))
-    for side in (order[whole.signs[order] > 0], order[whole.signs[order] < 0]):
-        turn[side] = np.arange(len(side)) / len(side)
-    order = np.argsort(turn, kind="stable")[: _MOST_ROWS[square] * 10 // 7]
-    count = len(order) * 7 // 10 if len(order) >= 20 else len(order)
-    used, signs = whole.rows[order], whole.signs[order]
-    test = np.arange(count if count < len(order) else 0, len(order))
-    rows, check = [], None
-    margins: dict[str, Array] = {}
-    clean: dict[str, Array] = {}
+    used, signs = _sample(problem)
+    count = int(_TRAINING_SHARE * len(used)) if len(used) >= _FEWEST_TO_SPLIT else len(used)
+    test = slice(count if count < len(used) else 0, None)
+    costs = np.where(np.arange(len(used)) < count, problem.costs[used], 0.0)
+    rows: list[Row] = []
+    fits: list[Result] = []
+    clean: dict[str, tuple[Array, Array]] = {}  # Each method's predictions and margins.
     for name, X, y in _spoilt(problem, used, signs, count):
-        weights = np.where(np.arange(len(used)) < count, problem.costs[used], 0.0)
-        spoilt = problem.rebuilt(X=X, y=y, kernel=problem.kernel, sample_weight=weights, class_weight=None, origin=None)
-        task = spoilt.task()
-        check = check or _through_cvxpy(task, solver, options)[1]
-        svm = Native(task).solve(options).certificate
-        assert svm is not None
-        for method, solution in (("SVM", svm.solution), ("ridge", reference.closed_form(task))):
-            lifted = (
-                solution.weights
-                if not isinstance(task.gram, KernelGram)
-                else np.pad(solution.weights, (0, len(used) - count))
+        for method, loss in (("SVM", "hinge"), ("ridge", "squared")):
+            left = time_left(deadline - time.monotonic())
+            fits.append(solve(_on(problem, X, y, costs, loss), tol=CVXPY_TOL, time_limit=left))
+            decisions = fits[-1].model.decision_function(X)
+            predicted, margins = decisions[test] > 0, (decisions * y)[:count]
+            row = Row(
+                data=name,
+                method=method,
+                hinge=float(np.average(np.maximum(1 - margins, 0), weights=costs[:count])),
+                square=float(np.average((1 - margins) ** 2, weights=costs[:count])),
+                accuracy=float(np.mean(predicted == (signs[test] > 0))),
+                rows_that_matter=len(fits[-1].support),
+                changed=float(np.mean(predicted != clean[method][0])) if method in clean else None,
             )
-            decisions = spoilt.gram.scores(lifted) + solution.intercept
-            own, predicted = (decisions * y)[:count], decisions[test] > 0
-            matter = np.count_nonzero(svm.multipliers if method == "SVM" else np.abs(1 - own) > 1e-9)
-            changed = float(np.mean(predicted != clean[method])) if method in clean else None
-            losses = (float(np.average(loss, weights=task.costs)) for loss in (np.maximum(1 - own, 0), (1 - own) ** 2))
-            rows.append(
-                Row(
-                    name,
-                    method,
-                    next(losses),
-                    next(losses),
-                    float(np.mean(predicted == (signs[test] > 0))),
-                    int(matter),
-                    changed,
-                )
-            )
-            clean.setdefault(method, predicted)
-            margins.setdefault(method, own)
-    assert check is not None
-    tested = f"{len(test):,} others, left clean" if count < len(order) else "the same rows, left clean"
+            rows.append(row)
+            clean.setdefault(method, (predicted, margins))
+    verdict, gap = worst_verdict(fit.verdict for fit in fits), max(fit.gap for fit in fits)
+    tested = f"{len(used) - count:,} others" if count < len(used) else "the same rows"
     notes = (
-        f"Both are trained on {count:,} rows{' of the first task' * (len(problem.pairs) > 1)} "
-        f"with ρ = 1/(2C), and tested on {tested}. "
+        f"Both are trained on {count:,} rows{' of the first task' if len(problem.pairs) > 1 else ''} "
+        f"with ρ = 1/(2C), and tested on {tested}, left clean. "
         f"Outliers are {_OUTLIERS:.0%} of the rows, of the positive class, moved far out on their own side; "
         f"{_FLIPPED:.0%} of the labels are flipped.",
-        f"Ridge regression through {solver} {'matches' if check.holds else 'does NOT match'} "
-        f"its closed form ({check.value:.1e}).",
+        f"Ridge regression is the squared loss. The verdict on these fits is {verdict} (worst gap {gap:.1e}).",
     )
-    return Comparison(tuple(rows), check, notes, margins)
+    margins_of = {method: margins for method, (_, margins) in clean.items()}
+    return Comparison(rows=tuple(rows), verdict=verdict, gap=gap, notes=notes, margins=margins_of)
+
+
+def _sample(problem: Problem) -> tuple[Array, Array]:
+    """Rows of the first task and their signs, shuffled so that every stretch has both classes in proportion."""
+    task = problem.task(0)
+    shuffled, turn = np.random.default_rng(0).permutation(len(task)), np.empty(len(task))
+    for side in (shuffled[task.signs[shuffled] > 0], shuffled[task.signs[shuffled] < 0]):
+        turn[side] = np.arange(len(side)) / len(side)
+    narrow = problem.linear and problem.X.shape[1] <= _MOST_KERNEL_ROWS
+    order = np.argsort(turn, kind="stable")[: _MOST_ROWS if narrow else _MOST_KERNEL_ROWS]
+    return task.rows[order], task.signs[order]
 
 
 def _spoilt(problem: Problem, used: Array, signs: Array, count: int) -> Iterator[tuple[str, Array, Array]]:

@@ -11,8 +11,8 @@ from typing import Any
 from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
-from cvxsvm.known_formulations import FORMULATIONS, OPTIONS, asked_as, main_primal
-from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress, time_left
+from cvxsvm.known_formulations import OPTIONS, asked_as, main_primal, offered
+from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.registry import DEFAULT, solver_name
@@ -39,7 +39,7 @@ def solve(
     native = formulation is None and getattr(problem, "plain", True)
     name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
     problem, chosen = _formulations(problem, formulation, [name])
-    plan = Plan([name], chosen or [main_primal(hard=problem.C == math.inf).name])
+    plan = Plan([name], chosen or [main_primal(problem.loss.name, hard=problem.C == math.inf).name])
     return _run("solve", problem, plan, tol, time_limit, reduce, progress, max_iter)
 
 
@@ -56,7 +56,7 @@ def verify(
     """Solve every formulation (or the one named) with one solver, run every check, and give one verdict."""
     name = solver_name(DEFAULT if solver is None else solver)
     problem, chosen = _formulations(problem, formulation, [name])
-    plan = Plan([name], chosen or list(FORMULATIONS), thorough=True)
+    plan = Plan([name], chosen or [each.name for each in offered(problem.loss.name)], thorough=True)
     return _run("verify", problem, plan, tol, time_limit, reduce, progress)
 
 
@@ -76,17 +76,17 @@ def compare(
         dict.fromkeys(map(solver_name, [solvers] if isinstance(solvers, str) else solvers or [DEFAULT, "osqp"]))
     )
     problem, chosen = _formulations(problem, formulation, names)
-    plan = Plan(names, chosen or list(FORMULATIONS), thorough=True)
-    if ridge and not (problem.plain and math.isfinite(problem.C)):
-        raise InputError("The comparison with ridge regression needs a finite C, and no added constraints.")
+    plan = Plan(names, chosen or [each.name for each in offered(problem.loss.name)], thorough=True)
+    if ridge and not (problem.plain and math.isfinite(problem.C) and problem.loss.has_hard_margin):
+        raise InputError(
+            "The comparison with ridge regression needs the hinge loss, a finite C and no added constraints."
+        )
     result = _run("compare", problem, plan, tol, time_limit, reduce, progress)
     if ridge:
         from cvxsvm.workflows.ridge import hinge_against_ridge
 
-        solver = (plan.through_cvxpy or [DEFAULT])[0]
-        left = None if time_limit is None else time_left(time_limit - result.seconds)
-        comparison = hinge_against_ridge(problem, solver, Options.start(CVXPY_TOL, left, problem.memory))
-        return replace(result, extras={"ridge": comparison})
+        deadline = time.monotonic() + (math.inf if time_limit is None else time_limit - result.seconds)
+        return replace(result, extras={"ridge": hinge_against_ridge(problem, deadline)})
     return result
 
 
@@ -111,11 +111,13 @@ def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tup
         return problem, []
     if (name := str(formulation).lower()) not in OPTIONS:
         raise InputError(f"The formulation must be one of {', '.join(OPTIONS)}, not {formulation!r}.")
-    if solvers == [NATIVE] and not any(each.is_dual or each.hard for each in asked_as(name)):
+    if not (named := asked_as(name, problem.loss.name)):
+        raise InputError(f"The {problem.loss.name} loss has the formulations primal and dual, but not {name}.")
+    if solvers == [NATIVE] and not (all(each.hard for each in named) or any(each.is_dual for each in named)):
         raise InputError(f"The native engine solves the dual; for the {name} formulation choose a CVXPY solver.")
     C = margin_for(name, None if problem.C == 1 else problem.C)  # 1 is the default, so it contradicts nothing.
     problem = problem if C in (None, problem.C) else problem.at(math.inf)
-    return problem, [each.name for each in asked_as(name) if each.hard == (problem.C == math.inf)]
+    return problem, [each.name for each in named if each.hard == (problem.C == math.inf)]
 
 
 def _run(
@@ -129,6 +131,7 @@ def _run(
     most_rounds: float = math.inf,
 ) -> Result:
     started = time.perf_counter()
+    problem.check_nu()
     tol = tol if tol is not None else CVXPY_TOL if plan.through_cvxpy else NATIVE_TOL
     options = replace(Options.start(tol, time_limit, problem.memory, reduce, progress), most_rounds=most_rounds)
     if not (reduce and problem.plain) and plan.through_cvxpy and isinstance(problem.gram, KernelGram):

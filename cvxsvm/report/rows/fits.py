@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, small, some, vector
+from cvxsvm.known_formulations import HINGE
+from cvxsvm.report.page import Mark, Page, Section, count, figure, small, some
 from cvxsvm.report.rows import evidence as evidence_rows
-from cvxsvm.report.rows import lists
+from cvxsvm.report.rows import lists, solution
 from cvxsvm.report.rows import problem as problem_rows
 from cvxsvm.solvers.registry import DEFAULT
 from cvxsvm.solvers.run import BEYOND_FLOAT64, OPTIMAL, OUT_OF_ROUNDS, OUT_OF_TIME, Run
 from cvxsvm.verifier import VERIFIED, Condition
 from cvxsvm.workflows.results import Difference, Result, TaskResult
 
-_TASKS_SHOWN = 30
+_TASKS_SHOWN, _WITNESS_ROWS_SHOWN = 30, 8
 
 
 def page(result: Result) -> Page:
@@ -106,7 +107,7 @@ def _tasks(result: Result) -> Section:
     rows = []
     for number, task in ((number, result.tasks[number]) for number in shown):
         support = "–" if task.support is None else f"{len(task.support):,}"
-        figures = f"{len(task.rows):,}", figure(task.objective), small(task.gap), support
+        figures = f"{len(task.rows[task.once]):,}", figure(task.objective), small(task.gap), support
         rows.append((problem_rows.task_name(result.problem, number), *figures, Mark(task.verdict)))
     notes = []
     if len(shown) < len(numbers):
@@ -115,15 +116,16 @@ def _tasks(result: Result) -> Section:
 
 
 def _task_sections(result: Result, task: TaskResult) -> list[Section]:
-    hard, rows, sections = math.isinf(result.problem.C), len(task.rows), []
+    hard, rows, sections = math.isinf(result.problem.C), len(task.rows[task.once]), []
     witness = _separability_notes(task)
     if (task.main.runs or hard) and result.command != "audit":
-        title, solvable = "Hard margin" if hard else "Soft margin", not (hard and task.separable is False)
+        title = "Runs" if task.loss.name != HINGE else "Hard margin" if hard else "Soft margin"
+        solvable = not (hard and task.separable is False)
         sections.append(evidence_rows.runs_section(title, task.main, rows, witness * hard, solvable=solvable))
     if task.certificate is not None:
         if result.command != "solve" or task.verdict != VERIFIED:
             sections.append(evidence_rows.checks_section("Checks", task.main))
-        sections.append(_solution(result, task))
+        sections.append(solution.section(result, task))
     if task.hard is not None:
         notes = [*witness]
         for check in task.hard.checks:
@@ -146,73 +148,15 @@ def _separability_notes(task: TaskResult) -> list[str]:
     notes = [
         f"Separability is {witness.statement}." if witness.separable is None else f"The data are {witness.statement}."
     ]
-    if (
-        witness.separable is False
-        and witness.rows is not None
-        and witness.shares is not None
-        and len(witness.rows) <= 8
-    ):
-        positive = task.signs[np.searchsorted(task.rows, witness.rows)] > 0
-        sides = [zip(witness.shares[side], witness.rows[side]) for side in (~positive, positive)]
-        notes.append(
-            " = ".join(
-                " + ".join(f"{share:.4g} × " * int(share != 1) + f"row {row}" for share, row in side) for side in sides
-            )
-        )
-    return notes
-
-
-def _solution(result: Result, task: TaskResult) -> Section:
-    certificate, support, interval = task.certificate, task.main.support, task.intercept_interval
-    assert certificate is not None and interval is not None and task.intercept is not None
-    rows = [("Objective", figure(task.objective))]
-    if task.weights is not None:
-        derived = task.given and "weights" not in task.given
-        rows.append(("w, from its λ" if derived else "w", vector(task.weights)))
-    intercept = figure(task.intercept if abs(task.intercept) > 1e-13 else 0.0, 8)
-    if interval[1] - interval[0] > 1e-6 and result.command != "audit":
-        intercept += f"; every b in [{figure(interval[0], 8)}, {figure(interval[1], 8)}] is optimal"
-    if task.given and "intercept" not in task.given:
-        intercept = f"not given; judged at {intercept}, the best for its w"
-    errors = np.count_nonzero(certificate.margins <= 0)
-    rows += [
-        ("b", intercept),
-        (
-            "Margin 1/‖w‖",
-            figure(1 / certificate.norm, 6)
-            if certificate.norm > 1e-7 * math.sqrt(max(certificate.lower, 0))
-            else "none, as w = 0",
-        ),
-    ]
-    rows.append(("Training errors", f"{errors:,} of {len(task.rows):,} ({percent(errors / len(task.rows))})"))
-    notes = []
-    if task.given and "multipliers" not in task.given:
-        notes.append("The checks that need λ use the optimum's, which shows the rows where the model is wrong.")
-    if support is not None:
-        rows.append(("Free support vectors", _listed(support.free, "0 < λ < C, on the margin")))
-        if len(support.bound) or math.isfinite(result.problem.C):
-            rows.append(("Bound support vectors", _listed(support.bound, "λ = C, on or inside it")))
-        if len(support.touching):
-            rows.append(("On the margin with λ = 0", _listed(support.touching, "not support vectors")))
-        if task.total_rows <= 12 and task.multipliers is not None:
-            rows.append(("λ", vector(task.multipliers, 12)))
-        if support.unique is False:
-            notes.append("λ is not unique: right solvers may differ in it, and even in the support vectors.")
-        notes.append("λ is unique. Rows are counted from 0." if support.unique else "Rows are counted from 0.")
-    answer = result.problem.origin and result.problem.origin.answer
-    if (
-        answer
-        and isinstance(known := answer.get("objective"), int | float)
-        and len(result.tasks) == 1
-        and result.command != "audit"
-    ):
-        agrees = abs(task.objective - known) <= (2 * result.tol + 1e-8) * abs(known)
-        rows.append(("Known objective", f"{figure(known)}, which {'agrees' if agrees else 'does NOT agree'}"))
-    return Section("The model" if result.command == "audit" else "Solution", rows=rows, notes=notes)
-
-
-def _listed(rows: Any, meaning: str) -> str:
-    return f"{len(rows):,} ({meaning}): row{'s' * (len(rows) > 1)} {some(rows.tolist(), 10)}" if len(rows) else "none"
+    if witness.separable is not False or witness.rows is None or len(witness.rows) > _WITNESS_ROWS_SHOWN:
+        return notes
+    assert witness.shares is not None
+    positive, sums = task.signs[np.searchsorted(task.rows, witness.rows)] > 0, []
+    for side in (~positive, positive):
+        shares = zip(witness.shares[side], witness.rows[side])
+        terms = [f"row {row}" if share == 1 else f"{share:.4g} × row {row}" for share, row in shares]
+        sums.append(" + ".join(terms) or "0")
+    return [*notes, " = ".join(sums)]
 
 
 def _differences(title: str, differences: list[Difference], task: TaskResult) -> Section:
@@ -224,10 +168,13 @@ def _differences(title: str, differences: list[Difference], task: TaskResult) ->
         )
         for each in differences
     ]
-    notes = ["w and λ are relative to their size. The hinge problem has no λ."]
+    symbol = task.loss.wording(hard=False).symbol
+    notes = [f"w and {symbol} are relative to their size."]
+    if task.loss.name == HINGE:
+        notes[0] += " The hinge problem has no λ."
     if task.main.support and task.main.support.unique is False:
-        notes.append("λ is not unique here, so a difference in it is no fault.")
-    return Section(title, ("Run", "Against", "w", "b", "λ", "Predictions"), rows, notes)
+        notes.append(f"{symbol} is not unique here, so a difference in it is no fault.")
+    return Section(title, ("Run", "Against", "w", "b", symbol, "Predictions"), rows, notes)
 
 
 def record(result: Result) -> dict[str, Any]:
@@ -247,6 +194,7 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
         **evidence_rows.evidence_record(task.main),
         "classes": problem_rows.task_classes(result.problem, number),
         **{name: getattr(task, name) for name in names},
+        **task.findings,
         **({"given": task.given} if task.given else {}),
         "free_support": support and support.free,
         "bound_support": support and support.bound,

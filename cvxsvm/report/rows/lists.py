@@ -82,7 +82,8 @@ def extra_records(extras: Mapping[str, Any]) -> dict[str, Any]:
     if (ridge := extras.get("ridge")) is not None:
         found["ridge"] = {
             "rows": list(map(asdict, ridge.rows)),
-            "closed_form_error": ridge.check.value,
+            "verdict": ridge.verdict,
+            "gap": ridge.gap,
             "notes": ridge.notes,
         }
     return found

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvxsvm.data.gram import MendedGram
+from cvxsvm.data.labels import Kind
+from cvxsvm.known_formulations import HINGE
+from cvxsvm.losses import OPTIONS
 from cvxsvm.multiclass import REST
 from cvxsvm.report.page import Section, count, some
 
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
 
 def task_classes(problem: Problem, number: int) -> list[Any]:
     """The negative class, or None for "the rest", and the positive one."""
+    if problem.loss.kind is Kind.NUMBERS:
+        return []
     return [None if code == REST else problem.classes[code] for code in problem.pairs[number]]
 
 
@@ -27,37 +32,58 @@ def title(command: str, problem: Problem) -> str:
     return f"cvxsvm {command}" + (f" {problem.origin.examples.dataset.name}" if problem.origin else "")
 
 
-def section(problem: Problem, *, with_C: bool = True) -> Section:
-    rows, columns = problem.X.shape
-    preparation, sizes = (
-        problem.preparation,
-        np.bincount(problem.codes[problem.costs > 0], minlength=len(problem.classes)),
-    )
-    shape = f"{count(rows, 'row')}, {count(len(preparation.inputs or ()) or columns, 'column')}"
-    if preparation.inputs and (encoded := [each.name for each in preparation.inputs if each.categories is not None]):
-        shape += f", as {columns:,} features; one-hot encoded: {some(encoded, 8)}"
-    classes = [f"{label} ({size:,})" for label, size in zip(problem.classes, sizes)]
-    sense = f"; {problem.classes[problem.pairs[0, 1]]} is positive"
-    if len(problem.pairs) > 1:
-        sense = f"; one-vs-{'rest' if problem.multiclass == 'ovr' else 'one'}, {len(problem.pairs):,} tasks"
-    table = [("Data", shape), ("Target", preparation.target or ""), ("Classes", some(classes) + sense)]
-    table += [("Scaling", preparation.scale * (preparation.scale != "none")), ("Kernel", str(problem.kernel))]
-    if with_C:
-        weighted = (problem.costs[problem.costs > 0] != 1).any()
-        table.append(
-            (
-                "C",
-                "inf (the hard margin)"
-                if np.isinf(problem.C)
-                else f"{problem.C:g}" + ", times each row's weight" * int(weighted),
-            )
-        )
-    added = (
-        [f"signs on {count(len(problem.sign_constraints), 'weight')}"] if problem.sign_constraints is not None else []
-    )
-    added += [f"your {name}" for name in ("constraints", "penalty") if getattr(problem, name) is not None]
-    table.append(("Added", ", ".join(added)))
+def section(problem: Problem, *, swept: bool = False) -> Section:
+    """``swept`` leaves out the C, or the ν, that a path varies."""
+    preparation = problem.preparation
+    table = [
+        ("Data", _shape(problem)),
+        ("Target", "" if problem.loss.kind is Kind.OUTLIERS else preparation.target or ""),
+        ("Classes", _classes(problem) if problem.loss.kind is Kind.CLASSES else ""),
+        ("Scaling", "" if preparation.scale == "none" else preparation.scale),
+        ("Kernel", str(problem.kernel)),
+        ("Loss", _loss(problem, swept)),
+        ("C", _C(problem) if problem.loss.takes_C and not swept else ""),
+        ("Added", _added(problem)),
+    ]
     return Section("Problem", rows=[row for row in table if row[1]], notes=_notes(problem))
+
+
+def _shape(problem: Problem) -> str:
+    (rows, columns), inputs = problem.X.shape, problem.preparation.inputs or ()
+    shape = f"{count(rows, 'row')}, {count(len(inputs) or columns, 'column')}"
+    if encoded := [each.name for each in inputs if each.categories is not None]:
+        shape += f", as {columns:,} features; one-hot encoded: {some(encoded, 8)}"
+    return shape
+
+
+def _classes(problem: Problem) -> str:
+    sizes = np.bincount(problem.codes[problem.costs > 0], minlength=len(problem.classes))
+    listed = some([f"{label} ({size:,})" for label, size in zip(problem.classes, sizes)])
+    if len(problem.pairs) > 1:
+        return f"{listed}; one-vs-{'rest' if problem.multiclass == 'ovr' else 'one'}, {len(problem.pairs):,} tasks"
+    return f"{listed}; {problem.classes[problem.pairs[0, 1]]} is positive"
+
+
+def _loss(problem: Problem, swept: bool) -> str:
+    """The usual hinge goes without saying."""
+    loss = problem.loss.name if swept and not problem.loss.takes_C else str(problem.loss)
+    if not problem.intercept:
+        return f"{loss}, without an intercept"
+    return "" if problem.loss.name == HINGE else loss
+
+
+def _C(problem: Problem) -> str:
+    if np.isinf(problem.C):
+        return "inf (the hard margin)"
+    weighted = (problem.costs[problem.costs > 0] != 1).any()
+    return f"{problem.C:g}, times each row's weight" if weighted else f"{problem.C:g}"
+
+
+def _added(problem: Problem) -> str:
+    added = [f"your {name}" for name in ("constraints", "penalty") if getattr(problem, name) is not None]
+    if problem.sign_constraints is not None:
+        added.insert(0, f"signs on {count(len(problem.sign_constraints), 'weight')}")
+    return ", ".join(added)
 
 
 def _notes(problem: Problem) -> list[str]:
@@ -85,6 +111,9 @@ def record(problem: Problem) -> dict[str, Any]:
         "classes": problem.classes,
         "kernel": str(problem.kernel),
         "kernel_shift": _shift(problem),
-        "C": problem.C,
+        "loss": problem.loss.name,
+        **{name: value for name, value in problem.loss.options.items() if name in OPTIONS},
+        "fit_intercept": problem.intercept,
+        "C": problem.C if problem.loss.takes_C else None,
         "data": data,
     }

@@ -22,7 +22,7 @@ def page(result: Path | Tuning) -> Page:
 
 
 def _path_page(path: Path) -> Page:
-    sections = [problem_rows.section(path.problem, with_C=False)]
+    sections = [problem_rows.section(path.problem, swept=True)]
     if len(path.begun) == len(path.tasks) <= _TASKS_SHOWN:
         for number, task in enumerate(path.tasks):
             name = f" ({problem_rows.task_name(path.problem, number)})" if len(path.tasks) > 1 else ""

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.formulations import Design
 from cvxsvm.options import Options
@@ -27,11 +29,11 @@ class Stage:
 
     @classmethod
     def choose(cls, task: Task, guess: Certificate, options: Options) -> Stage:
-        reduced = _reducible(task, options) and len(task) > WHOLE_ROWS
+        reduced = _reducible(task, options) and task.row_count > WHOLE_ROWS
         return cls(task, guess, Reduction.around(task, guess) if reduced else None)
 
     def __len__(self) -> int:
-        return len(self.full if self.reduction is None else self.reduction)
+        return self.full.row_count if self.reduction is None else self.reduction.row_count
 
     @property
     def task(self) -> Task:
@@ -49,7 +51,11 @@ class Stage:
                 self._designs[form] = Design.of(self.task)
             else:  # A kernel's factor is triangular, which is worth more to a solver than whitening.
                 rotate = form == "whitened" and (isinstance(self.task.gram, LinearGram) or len(self) <= FEW_ROWS)
-                self._designs[form] = Conditioning(self.design("as written"), self.multipliers, rotate=rotate).design
+                guess, total = self.guess, float(np.abs(self.guess.multipliers).sum())
+                unit = guess.scale / total if total and not guess.at_zero else guess.unit  # A residual that matters.
+                self._designs[form] = Conditioning(
+                    self.design("as written"), self.multipliers, unit, rotate=rotate
+                ).design
         return self._designs[form]
 
     def on_all_rows(self, solution: Solution, own: Certificate, *, borrowed: bool) -> Certificate:
@@ -70,7 +76,7 @@ class Stage:
         if self.reduction is not None or not _reducible(self.full, options):
             return None
         smaller = Reduction.around(self.full, self.guess)
-        return Stage(self.full, self.guess, smaller) if len(smaller) < len(self) else None
+        return Stage(self.full, self.guess, smaller) if len(smaller) < len(self.full) else None
 
 
 def _reducible(task: Task, options: Options) -> bool:

@@ -230,6 +230,6 @@ def _run(task: Task, best: Certificate, started: float, options: Options, *, bey
         value=best.upper,
         certificate=best,
         seconds=time.perf_counter() - started,
-        rows=len(task),
+        rows=task.row_count,
         rounds=max(options.rounds.count, 1),
     )

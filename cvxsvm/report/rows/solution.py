@@ -1,0 +1,122 @@
+"""One task's answer, in its loss's own terms."""
+
+from __future__ import annotations
+
+import math
+
+from cvxsvm.arrays import Array
+from cvxsvm.losses import Kind
+from cvxsvm.report.page import Section, figure, percent, some, vector
+from cvxsvm.workflows.results import Result, TaskResult
+
+_FINDINGS = {"rho": "ρ", "epsilon": "ε", "radius": "Radius"}
+_MULTIPLIERS_SHOWN = 12
+# In units of a typical f: a b that is shown as 0, and an interval of b that is shown as a point.
+_NO_INTERCEPT, _NO_WIDTH = 1e-13, 1e-6
+_NO_NORM = 1e-7  # Of √D, below which w is shown as 0.
+_KNOWN_DIGITS = 1e-8  # To which a problem file gives its objective.
+
+_Rows = list[tuple[str, str]]
+
+
+def section(result: Result, task: TaskResult) -> Section:
+    audit, symbol, rows, notes = result.command == "audit", _symbol(task), [("Objective", figure(task.objective))], []
+    if task.weights is not None:
+        name = "Centre" if task.loss.is_sphere else "w"
+        derived = task.given and "weights" not in task.given
+        rows.append((f"{name}, from its {symbol}" if derived else name, vector(task.weights)))
+    if result.problem.intercept and task.loss.kind is not Kind.OUTLIERS:  # There ρ or the radius stands for b.
+        rows.append(("b", _intercept(task, audit)))
+    rows += [(_FINDINGS.get(name, name), figure(value, 8)) for name, value in task.findings.items()]
+    if task.loss.kind is Kind.OUTLIERS and not audit:
+        rows[-1] = rows[-1][0], rows[-1][1] + _other_boundaries(task)
+    rows += _quality(task)
+    if task.loss.kind is Kind.CLASSES and task.rho:
+        notes.append("The model divides w and b by ρ, so that its margins lie at ±1.")
+    if task.given and "multipliers" not in task.given:
+        notes.append(f"The checks that need {symbol} use the optimum's, which shows the rows where the model is wrong.")
+    if (support := task.main.support) is not None:
+        rows += _support_vectors(task, hard=math.isinf(result.problem.C))
+        if support.unique is False:
+            notes.append(f"{symbol} is not unique: right solvers may differ in it, and even in the support vectors.")
+        notes.append(f"{symbol} is unique. Rows are counted from 0." if support.unique else "Rows are counted from 0.")
+    if not audit and len(result.tasks) == 1:
+        rows += _known_objective(result, task)
+    return Section("The model" if audit else "Solution", rows=rows, notes=notes)
+
+
+def _symbol(task: TaskResult) -> str:
+    return task.loss.wording(hard=False).symbol
+
+
+def _intercept(task: TaskResult, audit: bool) -> str:
+    assert task.certificate is not None and task.intercept is not None
+    shown = figure(task.intercept if abs(task.intercept) > _NO_INTERCEPT * task.certificate.unit else 0.0, 8)
+    if task.given and "intercept" not in task.given:
+        return f"not given; judged at {shown}, the best for its w"
+    if audit or (ends := _wide_interval(task)) is None:
+        return shown
+    return f"{shown}; every b in {_interval(*ends)} is optimal"
+
+
+def _other_boundaries(task: TaskResult) -> str:
+    """The other values of ρ, or of the radius, that are optimal."""
+    assert task.certificate is not None
+    if _wide_interval(task) is None:
+        return ""
+    found = (task.loss.findings(end, 0.0, task.certificate.norm) for end in task.certificate.intercept_interval)
+    return f"; every one in {_interval(*sorted(value for each in found for value in each.values()))} is optimal"
+
+
+def _wide_interval(task: TaskResult) -> tuple[float, float] | None:
+    assert task.certificate is not None and task.intercept_interval is not None
+    low, high = task.intercept_interval
+    return (low, high) if high - low > _NO_WIDTH * task.certificate.unit else None
+
+
+def _interval(low: float, high: float) -> str:
+    start = "(−∞" if math.isinf(low) else f"[{figure(low, 8)}"
+    return f"{start}, ∞)" if math.isinf(high) else f"{start}, {figure(high, 8)}]"
+
+
+def _quality(task: TaskResult) -> _Rows:
+    """How the model does on its training rows."""
+    certificate = task.certificate
+    assert certificate is not None
+    if task.loss.kind is Kind.NUMBERS:
+        return [("Training RMSE", figure(task.rmse, 6))]
+    errors = f"{task.errors:,} of {len(task.rows):,} ({percent(task.errors / len(task.rows))})"
+    if task.loss.kind is Kind.OUTLIERS:
+        return [("Training outliers", errors)]
+    name, level = ("Margin 1/‖w‖", 1.0) if task.rho is None else ("Margin ρ/‖w‖", task.rho)
+    has_norm = certificate.norm > _NO_NORM * math.sqrt(max(certificate.lower, 0))
+    return [(name, figure(level / certificate.norm, 6) if has_norm else "none, as w = 0"), ("Training errors", errors)]
+
+
+def _support_vectors(task: TaskResult, *, hard: bool) -> _Rows:
+    support, wording = task.main.support, task.loss.wording(hard=hard)
+    assert support is not None
+    kind = "Free support vectors" if wording.bound or hard else "Support vectors"
+    rows = [(kind, _listed(support.free, wording.free))]
+    if wording.bound:
+        rows.append(("Bound support vectors", _listed(support.bound, wording.bound)))
+    if len(support.touching):
+        rows.append(
+            (f"On the {wording.edge} with {wording.symbol} = 0", _listed(support.touching, "not support vectors"))
+        )
+    if task.total_rows <= _MULTIPLIERS_SHOWN and task.multipliers is not None:
+        rows.append((wording.symbol, vector(task.multipliers, _MULTIPLIERS_SHOWN)))
+    return rows
+
+
+def _listed(rows: Array, meaning: str) -> str:
+    return f"{len(rows):,} ({meaning}): row{'s' * (len(rows) > 1)} {some(rows.tolist(), 10)}" if len(rows) else "none"
+
+
+def _known_objective(result: Result, task: TaskResult) -> _Rows:
+    answer = result.problem.origin and result.problem.origin.answer
+    if not answer or not isinstance(known := answer.get("objective"), int | float):
+        return []
+    assert task.certificate is not None
+    agrees = abs(task.objective - known) <= (2 * result.tol + _KNOWN_DIGITS) * (abs(known) or task.certificate.scale)
+    return [("Known objective", f"{figure(known)}, which {'agrees' if agrees else 'does NOT agree'}")]
