@@ -24,6 +24,12 @@ from .data.kernels import rbf_features as rbf_features
 from .errors import InputError as InputError
 from .estimators import SVC as SVC
 from .estimators import SVCCV as SVCCV
+from .estimators import SVR as SVR
+from .estimators import LinearSVC as LinearSVC
+from .estimators import LinearSVR as LinearSVR
+from .estimators import NuSVC as NuSVC
+from .estimators import NuSVR as NuSVR
+from .estimators import OneClassSVM as OneClassSVM
 from .files.models import load_model as load_model
 from .files.problems import load_problem as load_problem
 from .losses import Loss as Loss

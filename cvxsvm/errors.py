@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause."""
+
+
+class NuOutOfRange(InputError):
+    """A ν for which these data have no model. A search passes over it."""

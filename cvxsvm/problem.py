@@ -22,7 +22,7 @@ from cvxsvm.data.kernels import Kernel, Linear, Precomputed, as_kernel
 from cvxsvm.data.labels import Labels, checked_targets, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
-from cvxsvm.errors import InputError
+from cvxsvm.errors import InputError, NuOutOfRange
 from cvxsvm.losses import Kind, Loss, as_loss
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
@@ -137,9 +137,9 @@ class Problem:
             raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
         return C
 
-    def largest_nu(self, costs: Array | None = None) -> float:
-        """The largest ν that every task can meet. ``costs`` stand in for the rows' own weights."""
-        totals = np.bincount(self.codes, self.costs if costs is None else costs, max(len(self.classes), 2))
+    def largest_nu(self) -> float:
+        """The largest ν that every task can meet."""
+        totals = np.bincount(self.codes, self.costs, max(len(self.classes), 2))
         negative, positive_class = self.pairs.T
         others = np.where(negative == REST, totals.sum() - totals[positive_class], totals[negative])
         return self.loss.largest_nu(others, totals[positive_class])
@@ -147,7 +147,7 @@ class Problem:
     def check_nu(self) -> None:
         if self.loss.has_totals and not allows(largest := self.largest_nu(), nu := self.loss.options["nu"]):
             shown = Context(prec=_NU_DIGITS, rounding=ROUND_FLOOR).create_decimal(largest * (1 + ROUNDING))
-            raise InputError(
+            raise NuOutOfRange(
                 f"nu = {nu:g} is infeasible, as it needs a share of nu/2 in each class of a task; "
                 f"choose one above 0 and at most {float(shown):g}."
             )

@@ -11,6 +11,7 @@ from cvxsvm.known_formulations import OPTIONS
 
 _READING = ("header", "separator", "decimal", "dates", "encoding", "sheet", "na", "not_na")
 _PROBLEM = (
+    *("loss", "epsilon", "nu", "quantile", "intercept"),
     *("kernel", "C", "gamma", "degree", "coef0", "multiclass", "class_weight", "memory", "nonnegative", "nonpositive"),
     *("target", "drop", "categorical", "weight", "missing", "scale", "keep_case", *_READING),
 )
@@ -47,20 +48,17 @@ def data(parser: ArgumentParser) -> None:
     )
 
 
-def model(parser: ArgumentParser, *, single_C: bool = True, kernel: bool = True) -> None:
+def model(parser: ArgumentParser, *, sweep: bool = False) -> None:
+    """A ``sweep`` has lists of its own for C and ν."""
     add = parser.add_argument_group("the problem").add_argument
-    if kernel:
-        add(
-            "--kernel",
-            help="linear (default), poly, rbf, laplacian, precomputed, or an expression such as '2*rbf + linear'",
-        )
-        add("--gamma", type=_gamma, help="a number, scale (default) or auto, where the kernel leaves it out")
-        add("--degree", type=whole, help="of poly (default 3)")
-        add("--coef0", type=number, help="of poly (default 0)")
-        add("--multiclass", type=str.lower, choices=("ovo", "ovr"), help="one-vs-one (default) or one-vs-rest")
-        add("--nonnegative", action="append", metavar="COLUMN", help="require w ≥ 0 on these columns, or on 'all'")
-        add("--nonpositive", action="append", metavar="COLUMN", help="require w ≤ 0 on these columns, or on 'all'")
-    if single_C:
+    add("--kernel", help="linear (default), poly, rbf, laplacian, precomputed, or an expression: '2*rbf + linear'")
+    add("--gamma", type=_gamma, help="a number, scale (default) or auto, where the kernel leaves it out")
+    add("--degree", type=whole, help="of poly (default 3)")
+    add("--coef0", type=number, help="of poly (default 0)")
+    add("--multiclass", type=str.lower, choices=("ovo", "ovr"), help="one-vs-one (default) or one-vs-rest")
+    add("--nonnegative", action="append", metavar="COLUMN", help="require w ≥ 0 on these columns, or on 'all'")
+    add("--nonpositive", action="append", metavar="COLUMN", help="require w ≤ 0 on these columns, or on 'all'")
+    if not sweep:
         add("-C", type=number, help="the price of slack (default 1); inf is the hard margin")
     add(
         "--class-weight",
@@ -68,6 +66,21 @@ def model(parser: ArgumentParser, *, single_C: bool = True, kernel: bool = True)
         metavar="WEIGHTS",
         help="balanced, or such as yes=5,no=1",
     )
+    add = parser.add_argument_group("other models").add_argument
+    add(
+        "--loss",
+        metavar="NAME",
+        help="for classes: hinge (default), squared-hinge, nu-hinge; for numbers: epsilon, squared-epsilon, "
+        "nu-epsilon, squared, quantile; for outliers: one-class, svdd",
+    )
+    add("--epsilon", type=number, help="half the width of the tube in which errors are free (default 0.1)")
+    meaning = "the largest share of rows with a loss, and the least share of support vectors"
+    if sweep:
+        add("--nu", "--nus", dest="nus", type=numbers, action="extend", help=f"{meaning}; a list, if the loss has no C")
+    else:
+        add("--nu", type=number, help=f"{meaning} (default 0.5)")
+    add("--quantile", type=number, help="the share of rows below the fit (default 0.5)")
+    add("--no-intercept", dest="intercept", action="store_false", default=None, help="hold b at 0")
 
 
 def solving(parser: ArgumentParser, solver: str | None, *, repeated: bool = False) -> None:
@@ -92,7 +105,7 @@ def cluster(parser: ArgumentParser) -> None:
 def table(parser: ArgumentParser, *, training: bool = True) -> None:
     add = parser.add_argument_group("reading a table (a COLUMN is a name, or a number from 1)").add_argument
     if training:
-        add("--target", metavar="COLUMN", help="the labels (default: the last column)")
+        add("--target", metavar="COLUMN", help="the labels or numbers to predict (default: the last column)")
         add("--drop", action="append", metavar="COLUMN", help="leave out; repeat it, or list with commas")
         add("--categorical", action="append", metavar="COLUMN", help="treat as categories, even if numbers")
         add("--weight", metavar="COLUMN", help="each row's weight")
@@ -127,7 +140,7 @@ def table(parser: ArgumentParser, *, training: bool = True) -> None:
 def keeping(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("--save", metavar="MODEL", help="write it to this file")
-    add("--test", metavar="FILE", help="report its accuracy on this file")
+    add("--test", metavar="FILE", help="report its accuracy, or its errors, on this file")
 
 
 def output(parser: ArgumentParser, *, pictures: bool = True) -> None:

@@ -59,7 +59,7 @@ class Job:
 
             reading = {key: value for key, value in shared.reading_settings(self.arguments).items() if key != "sheet"}
             self._test = examples_for(problem.preparation, self.arguments.test, **reading)
-            if self._test.target is None:
+            if self._test.target is None and problem.y is not None:
                 raise InputError(
                     f"{self._test.dataset.name} has no labels to test against; use `cvxsvm predict` for it."
                 )

@@ -1,4 +1,4 @@
-"""Sweep over C, with every point certified."""
+"""Sweep over C, or over nu if the loss has no C, with every point certified."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -16,7 +16,7 @@ def declare(parser: ArgumentParser) -> None:
         action="extend",
         help="the values, such as 0.1,1,10 (default: 21 that suit the data)",
     )
-    shared.model(parser, single_C=False)
+    shared.model(parser, sweep=True)
     shared.solving(parser, None)
     shared.table(parser)
     shared.output(parser)
@@ -27,4 +27,4 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.workflows.paths import path
 
     job = Job(arguments)
-    return job.run(lambda: path(job.problem(), arguments.Cs, **job.effort()))
+    return job.run(lambda: path(job.problem(), arguments.Cs, nus=arguments.nus, **job.effort()))

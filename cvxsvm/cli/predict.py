@@ -1,4 +1,4 @@
-"""Print a label for each row as CSV, and the accuracy where the file has labels."""
+"""Print a prediction for each row as CSV, and how good they are where the file has the truth."""
 
 import sys
 from argparse import ArgumentParser, Namespace

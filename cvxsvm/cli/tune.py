@@ -1,4 +1,4 @@
-"""Choose C and gamma by cross-validation, then make a certified fit."""
+"""Choose C (or nu) and gamma by cross-validation, then make a certified fit."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -11,11 +11,17 @@ def declare(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the search").add_argument
     add("-C", "--Cs", dest="Cs", type=shared.numbers, action="extend", help="the values to try, such as 0.1,1,10")
     add("--gammas", type=shared.numbers, action="extend", help="the values to try, where the kernel leaves gamma out")
-    add("--cv", "--folds", type=shared.whole, default=5, help="the number of stratified, shuffled folds (default 5)")
-    add("--scoring", default="accuracy", help="the name of a scikit-learn scorer (default accuracy)")
+    add(
+        "--cv",
+        "--folds",
+        type=shared.whole,
+        default=5,
+        help="the number of shuffled folds, stratified by class (default 5)",
+    )
+    add("--scoring", help="the name of a scikit-learn scorer (default accuracy, or r2 for numbers)")
     add("--seed", type=shared.whole, default=0, help="of the shuffle (default 0)")
     shared.keeping(parser)
-    shared.model(parser, single_C=False)
+    shared.model(parser, sweep=True)
     shared.solving(parser, None)
     shared.table(parser)
     shared.output(parser)
@@ -26,5 +32,5 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.search.tuning import tune
 
     job = Job(arguments)
-    search = shared.given(arguments, ("Cs", "gammas", "cv", "scoring", "seed"))
+    search = shared.given(arguments, ("Cs", "nus", "gammas", "cv", "scoring", "seed"))
     return job.run(lambda: tune(job.problem(), **search, **job.effort()))

@@ -1,32 +1,38 @@
-"""What the estimators share: reading the input, the fitted attributes, and prediction."""
+"""What every estimator shares: reading the input, the fit, and the fitted attributes."""
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from cvxsvm.arrays import Array, freeze
+from cvxsvm.arrays import Array, Matrix, freeze
 from cvxsvm.data.kernels import Function, Precomputed
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.errors import InputError
-from cvxsvm.files.libsvm_models import packed
 from cvxsvm.model import support_fields
-from cvxsvm.multiclass import REST, class_scores, tallies
+from cvxsvm.options import DEFAULT_MEMORY, positive
 from cvxsvm.problem import Problem
 from cvxsvm.verifier import VERIFIED
 from cvxsvm.workflows.delivery import coefficients as coefficients_of
 from cvxsvm.workflows.displayed import progress_line
 from cvxsvm.workflows.results import Result, TaskResult
+from cvxsvm.workflows.solving import solve
 
 _ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
+# An estimator's parameter with one of these names goes to the Problem as it is.
+_OF_THE_PROBLEM = (
+    *("kernel", "C", "epsilon", "nu", "gamma", "degree", "coef0"),
+    *("class_weight", "multiclass", "constraints", "penalty"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,35 +43,46 @@ class FitCertificate:
     tasks: tuple[TaskResult, ...] = field(repr=False)
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
-    kernel: Any
-    decision_function_shape: str
-    break_ties: bool
-    verbose: bool
+class SVM(BaseEstimator):
+    """A subclass names its loss, and lists its parameters in ``__init__`` as scikit-learn requires."""
+
+    _loss: ClassVar[str]
+    tol: float
+    max_iter: int
+    verbose: Any
+    solver: str | None
+    formulation: str | None
+    time_limit: float | None
+
+    def _keep(self, parameters: dict[str, Any]) -> None:
+        """Store the arguments of ``__init__``, unchecked and unchanged."""
+        self.__dict__.update({name: value for name, value in parameters.items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = isinstance(self.kernel, Precomputed) or self.kernel == "precomputed"
+        tags, kernel = super().__sklearn_tags__(), getattr(self, "kernel", None)
+        tags.input_tags.pairwise = isinstance(kernel, Precomputed) or kernel == "precomputed"
         tags.input_tags.sparse = True
         return tags
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any, **more: Any) -> Problem:
-        if self.decision_function_shape not in ("ovr", "ovo"):
-            raise InputError(f"decision_function_shape must be 'ovr' or 'ovo', not {self.decision_function_shape!r}.")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._adopt(self._solved(self._problem(X, y, sample_weight)))
+        return self
+
+    def _settings(self) -> dict[str, Any]:
+        """The arguments of the Problem."""
+        settings = {name: getattr(self, name) for name in _OF_THE_PROBLEM if hasattr(self, name)}
+        memory = positive("cache_size", getattr(self, "cache_size", DEFAULT_MEMORY))
+        return settings | {"loss": self._loss, "memory": memory}
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+        X, y = self._validated(X, reset=True), self._checked_y(y)
+        names = getattr(self, "feature_names_in_", None)
+        return Problem(X, y, sample_weight=sample_weight, feature_names=names, copy_rows=False, **self._settings())
+
+    def _checked_y(self, y: Any) -> Any:
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        X, y = self._validated(X, reset=True), y if getattr(y, "ndim", 0) == 1 else column_or_1d(y, warn=True)
-        shared = {
-            name: getattr(self, name)
-            for name in ("degree", "coef0", "class_weight", "multiclass", "constraints", "penalty")
-        }
-        names = getattr(self, "feature_names_in_", None)
-        problem = Problem(
-            X, y, self.kernel, sample_weight=sample_weight, feature_names=names, copy_rows=False, **shared, **more
-        )
-        if len(problem.classes) > 2 and problem.classes.dtype.kind == "f":
-            check_classification_targets(y)
-        return problem
+        return y if getattr(y, "ndim", 0) == 1 else column_or_1d(y, warn=True)
 
     def _validated(self, X: Any, *, reset: bool) -> Any:
         # A plain table needs no converting, and check_array changes the process's warning filters while it converts.
@@ -75,56 +92,56 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _progress(self) -> Any:
         return progress_line() if self.verbose else None
 
-    def _adopt(self, result: Result) -> None:
-        problem, tasks, model = result.problem, result.tasks, result.model
-        classes, coefficients = len(problem.classes), coefficients_of(problem, tasks)
-        self.model_, self.classes_, self.class_weight_ = model, problem.classes.copy(), problem.class_weights
-        self.certificate_ = FitCertificate(result.verdict, result.gap, sum(task.objective for task in tasks), tasks)
-        self.shape_fit_, self.fit_status_ = problem.X.shape, int(result.verdict != VERIFIED)
-        self.n_iter_ = np.array([max((run.rounds for run in task.main.runs), default=1) for task in tasks], np.int32)
-
-        support, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients, model.vectors)
-        self.support_, self.n_support_ = (
-            support.astype(np.int32),
-            np.bincount(parts["vector_classes"], minlength=classes).astype(np.int32),
+    def _solved(self, problem: Problem) -> Result:
+        if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
+            raise InputError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
+        return solve(
+            problem,
+            self.solver,
+            self.formulation,
+            tol=self.tol,
+            time_limit=self.time_limit,
+            progress=self._progress(),
+            max_iter=math.inf if self.max_iter < 0 else self.max_iter,
         )
+
+    def _adopt(self, result: Result) -> None:
+        tasks, self.model_ = result.tasks, result.model
+        self.certificate_ = FitCertificate(result.verdict, result.gap, sum(task.objective for task in tasks), tasks)
+        self._describe(result, np.array([max((run.rounds for run in task.main.runs), default=1) for task in tasks]))
+        if result.verdict != VERIFIED:
+            message = f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _describe(self, result: Result, rounds: Array) -> None:
+        """Set the attributes that scikit-learn's estimator of the same name has. ``rounds`` is for each task."""
+        problem, model = result.problem, result.model
+        coefficients = coefficients_of(problem, result.tasks)
+        support, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients, model.vectors)
         opaque = isinstance(problem.kernel, Precomputed | Function)
+        self.shape_fit_, self.fit_status_ = problem.X.shape, int(result.verdict != VERIFIED)
+        self.n_iter_: Any = int(rounds.max())
+        self.support_, self.n_support_ = support.astype(np.int32), np.array([len(support)], dtype=np.int32)
         self.support_vectors_ = np.empty((0, 0)) if opaque else parts["vectors"]
-        if classes > 2 and problem.pairs[0, 0] != REST:
-            self.dual_coef_ = packed(parts["coefficients"], problem.pairs, parts["vector_classes"], classes)
-        else:
-            self.dual_coef_ = self._in_order(parts["coefficients"].toarray())
-        self.intercept_ = self._in_order(model.intercepts if model.weights is None else model.unscaled()[1])
+        self.dual_coef_ = self._dual_table(parts["coefficients"], parts["vector_classes"])
+        self.intercept_: Any = self._in_order(model.intercepts if model.weights is None else model.unscaled()[1])
         self._sparse = sparse.issparse(problem.X) and not opaque
         if self._sparse:
-            self.dual_coef_, self.support_vectors_ = (
-                sparse.csr_matrix(self.dual_coef_),
-                sparse.csr_matrix(self.support_vectors_),
-            )
+            self.dual_coef_ = sparse.csr_matrix(self.dual_coef_)
+            self.support_vectors_ = sparse.csr_matrix(self.support_vectors_)
         for derived in (self.dual_coef_, self.intercept_, self.support_vectors_):
             freeze(derived)
-        if result.verdict != VERIFIED:
-            warnings.warn(
-                f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+
+    def _dual_table(self, coefficients: Matrix, vector_classes: Array) -> Array:
+        return self._in_order(coefficients.toarray())
 
     def _in_order(self, by_task: Array) -> Array:
-        """In scikit-learn's order and sign: with more than two classes, a pair's f is positive for its first class."""
-        pairs, classes = self.model_.pairs, len(self.classes_)
-        if classes == 2:
-            return by_task
-        first, second = pairs.T
-        rest = first[0] == REST
-        table = np.zeros((classes if rest else classes * (classes - 1) // 2, *by_task.shape[1:]))
-        table[second if rest else first * (2 * classes - first - 1) // 2 + second - first - 1] = (
-            by_task if rest else -by_task
-        )
-        return table
+        """In scikit-learn's order and sign, which for one task are ours."""
+        return by_task
 
     @property
     def coef_(self) -> Any:
+        check_is_fitted(self, "model_")
         if self.model_.weights is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._in_order(self.model_.unscaled()[0])
@@ -135,16 +152,3 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
         return as_matrix(self._validated(X, reset=False))
-
-    def decision_function(self, X: Any) -> Array:
-        X = self._rows(X)
-        decisions, pairs, classes = self.model_.decisions(X), self.model_.pairs, len(self.classes_)
-        if classes == 2:
-            return decisions[:, 0]
-        if self.decision_function_shape == "ovo" and pairs[0, 0] != REST:
-            return self._in_order(decisions.T).T
-        return class_scores(tallies(decisions, pairs, classes), pairs[0, 0] != REST)
-
-    def predict(self, X: Any) -> Array:
-        X = self._rows(X)
-        return self.classes_[self.model_.codes(X, self.break_ties)]

@@ -1,10 +1,8 @@
-"""The drop-in SVC."""
+"""The drop-in SVC and NuSVC."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,71 +13,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from cvxsvm.arrays import Array
 from cvxsvm.errors import InputError
-from cvxsvm.estimators.base import Classifier
-from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL, positive
+from cvxsvm.estimators.classifier import Classifier
+from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL
 from cvxsvm.problem import Problem
-from cvxsvm.workflows.solving import solve
 
 
-class SVC(Classifier):
-    """A drop-in for ``sklearn.svm.SVC``, whose ``certificate_`` proves the fit optimal.
-
-    The parameters and attributes are scikit-learn's. ``tol`` is the relative duality gap, ``max_iter`` counts the
-    engine's rounds, and ``shrinking`` has no effect. ``kernel`` may also be an expression or a ``Kernel``.
-
-    ``solver`` and ``formulation`` send the fit through CVXPY. ``multiclass`` is "ovo" or "ovr". ``time_limit`` is in
-    seconds. ``constraints`` and ``penalty`` are as for ``Problem``.
-    """
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        shrinking: bool = True,
-        probability: bool = False,
-        tol: float = NATIVE_TOL,
-        cache_size: float = DEFAULT_MEMORY,
-        class_weight: Any = None,
-        verbose: bool = False,
-        max_iter: int = -1,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = True,
-        random_state: Any = None,
-        solver: str | None = None,
-        formulation: str | None = None,
-        multiclass: str = "ovo",
-        time_limit: float | None = None,
-        constraints: Any = None,
-        penalty: Any = None,
-    ) -> None:
-        self.C, self.kernel, self.degree, self.gamma, self.coef0 = C, kernel, degree, gamma, coef0
-        self.shrinking, self.probability, self.tol, self.cache_size = shrinking, probability, tol, cache_size
-        self.class_weight, self.verbose, self.max_iter, self.random_state = (
-            class_weight,
-            verbose,
-            max_iter,
-            random_state,
-        )
-        self.decision_function_shape, self.break_ties, self.multiclass = decision_function_shape, break_ties, multiclass
-        self.solver, self.formulation, self.time_limit = solver, formulation, time_limit
-        self.constraints, self.penalty = constraints, penalty
+class _WithProbabilities(Classifier):
+    probability: Any
+    class_weight: Any
+    random_state: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
-            raise InputError(f"max_iter must be a whole number, or -1 for no limit, not {self.max_iter!r}.")
-        memory = positive("cache_size", self.cache_size)
-        problem = self._problem(X, y, sample_weight, C=self.C, gamma=self.gamma, memory=memory)
-        effort = {
-            "tol": self.tol,
-            "time_limit": self.time_limit,
-            "max_iter": math.inf if self.max_iter < 0 else self.max_iter,
-        }
-        self._adopt(solve(problem, self.solver, self.formulation, progress=self._progress(), **effort))
-        vars(self).pop("_calibrated", None)  # It belongs to an earlier fit.
+        problem = self._problem(X, y, sample_weight)
+        self._adopt(self._solved(problem))
+        self.__dict__.pop("_calibrated", None)  # It belongs to an earlier fit.
         if self._calibrates:
             self._calibrate(problem)
         return self
@@ -111,3 +58,76 @@ class SVC(Classifier):
     @available_if(lambda self: self._calibrates)
     def predict_log_proba(self, X: Any) -> Array:
         return np.log(self.predict_proba(X))
+
+
+class SVC(_WithProbabilities):
+    """A drop-in for ``sklearn.svm.SVC``, whose ``certificate_`` proves the fit optimal.
+
+    The parameters and attributes are scikit-learn's. ``tol`` is the relative duality gap, ``max_iter`` counts the
+    engine's rounds, and ``shrinking`` has no effect. ``kernel`` may also be an expression or a ``Kernel``.
+
+    ``solver`` and ``formulation`` send the fit through CVXPY. ``multiclass`` is "ovo" or "ovr". ``time_limit`` is in
+    seconds. ``constraints`` and ``penalty`` are as for ``Problem``.
+    """
+
+    _loss = "hinge"
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = NATIVE_TOL,
+        cache_size: float = DEFAULT_MEMORY,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Any = None,
+        solver: str | None = None,
+        formulation: str | None = None,
+        multiclass: str = "ovo",
+        time_limit: float | None = None,
+        constraints: Any = None,
+        penalty: Any = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class NuSVC(_WithProbabilities):
+    """A drop-in for ``sklearn.svm.NuSVC``, with the other parameters of our ``SVC``. Class weights count as repeats."""
+
+    _loss = "nu-hinge"
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = NATIVE_TOL,
+        cache_size: float = DEFAULT_MEMORY,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Any = None,
+        solver: str | None = None,
+        formulation: str | None = None,
+        multiclass: str = "ovo",
+        time_limit: float | None = None,
+        constraints: Any = None,
+        penalty: Any = None,
+    ) -> None:
+        self._keep(locals())

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 
 from cvxsvm.arrays import Array
-from cvxsvm.estimators.base import Classifier
+from cvxsvm.estimators.classifier import Classifier
 from cvxsvm.estimators.svc import SVC
-from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL, positive
+from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL
 from cvxsvm.search.tuning import tune
 
 
@@ -23,6 +23,13 @@ class SVCCV(Classifier):
     ``support_vectors_`` are then scaled, while ``coef_`` and ``intercept_`` are in the units of X.
     After ``fit`` there are ``best_params_``, ``best_score_``, ``cv_results_`` and SVC's attributes for the final fit.
     """
+
+    _loss = "hinge"
+    Cs: Any
+    gammas: Any
+    cv: Any
+    scoring: Any
+    scale: str
 
     def __init__(
         self,
@@ -46,19 +53,10 @@ class SVCCV(Classifier):
         constraints: Any = None,
         penalty: Any = None,
     ) -> None:
-        self.Cs, self.gammas, self.cv, self.scoring, self.scale = Cs, gammas, cv, scoring, scale
-        self.kernel, self.degree, self.coef0, self.tol, self.cache_size = kernel, degree, coef0, tol, cache_size
-        self.class_weight, self.verbose, self.multiclass, self.time_limit = (
-            class_weight,
-            verbose,
-            multiclass,
-            time_limit,
-        )
-        self.decision_function_shape, self.break_ties = decision_function_shape, break_ties
-        self.constraints, self.penalty = constraints, penalty
+        self._keep(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        problem = self._problem(X, y, sample_weight, memory=positive("cache_size", self.cache_size)).scaled(self.scale)
+        problem = self._problem(X, y, sample_weight).scaled(self.scale)
 
         def refit(C: float, gamma: float | None, train: Array) -> SVC:
             settings = {name: value for name, value in self.get_params().items() if name in SVC().get_params()}
@@ -74,7 +72,9 @@ class SVCCV(Classifier):
         if not tuning.complete:
             warnings.warn("The time limit cut the search short.", ConvergenceWarning, stacklevel=2)
         scores = tuning.scores.reshape(-1, tuning.scores.shape[2])
-        params = [{"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in tuning.Cs for gamma in tuning.gammas]
+        params = [
+            {"C": C} | ({} if gamma is None else {"gamma": gamma}) for C in tuning.values for gamma in tuning.gammas
+        ]
         means = scores.mean(axis=1)
         self.cv_results_ = {
             "params": params,

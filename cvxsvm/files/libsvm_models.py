@@ -1,11 +1,12 @@
 """LIBSVM's model files, and the layout of coefficients that they share with scikit-learn's SVC.
 
 For classes i < j in the file's order, f is positive for i. The coefficients of class i's vectors are in row j − 1,
-those of class j's in row i, and the file stores ρ = −b.
+those of class j's in row i, and the file stores ρ = −b. A model without classes has one row and one ρ.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,20 @@ from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
 from cvxsvm.files.streams import FileName, replacing
 from cvxsvm.files.svmlight import parse_rows, rebased
+from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.model import Model
 from cvxsvm.multiclass import REST, pairings
 
 _KERNELS: dict[str, Any] = {"linear": Linear, "polynomial": Polynomial, "rbf": RBF, "sigmoid": Sigmoid}
+_LOSSES = {
+    "c_svc": "hinge",
+    "nu_svc": "nu-hinge",
+    "epsilon_svr": "epsilon",
+    "nu_svr": "nu-epsilon",
+    "one_class": "one-class",
+}
+# For a loss that LIBSVM lacks, the type that predicts in the same way.
+_ALIKE = {Kind.CLASSES: "c_svc", Kind.NUMBERS: "epsilon_svr", Kind.OUTLIERS: "one_class"}
 
 
 def packed(coefficients: Matrix, pairs: Array, vector_classes: Array, classes: int) -> Array:
@@ -57,47 +68,65 @@ def read_libsvm_model(data: bytes, name: str) -> Model:
     head, _, body = data.decode("ascii", errors="replace").replace("\r", "").partition("\nSV\n")
     header = {words[0]: words[1:] for words in map(str.split, head.splitlines()) if words}
     try:
-        kind, kernel_name = header["svm_type"][0], header["kernel_type"][0]
-        if kind not in ("c_svc", "nu_svc") or kernel_name not in _KERNELS:
-            raise InputError(f"{name} is a {kind} model with the {kernel_name} kernel, which cvxsvm does not read.")
-        parameters = {key: float(header[key][0]) for key in ("degree", "gamma", "coef0") if key in header}
-        kernel: Kernel = _KERNELS[kernel_name](**{key: parameters[key] for key in vars(_KERNELS[kernel_name]())})
-        labels, counts, rho = (
-            np.array(header[key], dtype=t) for key, t in (("label", int), ("nr_sv", int), ("rho", float))
-        )
-        classes = len(labels)
-        lines = [line.split(maxsplit=classes - 1) for line in body.splitlines() if line.strip()]
-        table = np.array([words[: classes - 1] for words in lines], dtype=float).T
-        sound = (
-            1 < classes == len(counts) == len(set(labels)) <= MAX_CLASSES and len(rho) == classes * (classes - 1) // 2
-        )
-        sound = sound and counts.min() >= 0 and table.shape == (classes - 1, counts.sum()) and body.endswith("\n")
-        if not (sound and np.isfinite(table).all() and np.isfinite(rho).all()):
-            raise ValueError
-        rows, _ = parse_rows(
-            "\n".join(f"0 {''.join(words[classes - 1 :])}" for words in lines).encode(), f"the vectors of {name}"
-        )
+        svm_type, kernel_name = header["svm_type"][0], header["kernel_type"][0]
+        if svm_type not in _LOSSES or kernel_name not in _KERNELS:
+            raise InputError(f"{name} is a {svm_type} model with the {kernel_name} kernel, which cvxsvm does not read.")
+        loss, make = LOSSES[_LOSSES[svm_type]], _KERNELS[kernel_name]
+        kernel: Kernel = make(**{key: float(header[key][0]) for key in vars(make())})
+        labels, counts, rho = _layout(header, loss.kind)
+        table, rows = _vectors(body, len(counts) - 1, int(counts.sum()), name)
     except InputError:
         raise
     except (LookupError, ValueError, OverflowError):
         raise InputError(f"{name} is a LIBSVM model file, but it is damaged or cut short.") from None
     base = int(not (rows.nnz and rows.indices.min() == 0))
-    vectors, ranks = as_matrix(rebased(rows, base), name), np.argsort(np.argsort(labels))
+    vectors = as_matrix(rebased(rows, base), name) if rows.shape[0] else np.zeros((0, 1))
+    ranks = np.argsort(np.argsort(labels))
     coefficients, intercepts = unpacked(table, counts, rho, ranks)
-    vector_classes = np.repeat(ranks, counts)
+    vector_classes = np.repeat(ranks, counts) * (loss.kind is not Kind.NUMBERS)
     order = np.argsort(vector_classes, kind="stable")
     return Model(
-        np.sort(labels),
-        pairings(np.arange(classes), "ovo"),
-        kernel,
-        intercepts,
-        Preparation(vectors.shape[1], index_base=base),
-        dense(coefficients @ vectors) if kernel_name == "linear" else None,
-        vectors[order],
-        vector_classes[order],
-        coefficients[:, order],
-        training={"tool": "LIBSVM", "type": kind},
+        classes=np.zeros(0) if loss.kind is Kind.NUMBERS else np.sort(labels),
+        pairs=pairings(np.arange(len(labels)), "ovo"),
+        kernel=kernel,
+        intercepts=intercepts,
+        preparation=Preparation(vectors.shape[1], index_base=base),
+        weights=dense(coefficients @ vectors) if kernel_name == "linear" else None,
+        vectors=vectors[order],
+        vector_classes=vector_classes[order],
+        coefficients=coefficients[:, order],
+        loss=loss.name,
+        kind=loss.kind,
+        training={"tool": "LIBSVM"},
     )
+
+
+def _layout(header: dict[str, list[str]], kind: Kind) -> tuple[Array, Array, Array]:
+    """The labels, each one's number of vectors, and ρ. A model without classes is laid out as if all were positive."""
+    if kind is Kind.CLASSES:
+        labels, counts = (np.array(header[key], dtype=int) for key in ("label", "nr_sv"))
+    else:
+        labels, counts = np.array([1, -1]), np.array([int(header["total_sv"][0]), 0])
+    rho, classes = np.array(header["rho"], dtype=float), len(labels)
+    if not 1 < classes == len(counts) == len(set(labels)) <= MAX_CLASSES or counts.min() < 0:
+        raise ValueError
+    if len(rho) != classes * (classes - 1) // 2 or not np.isfinite(rho).all():
+        raise ValueError
+    return labels, counts, rho
+
+
+def _vectors(body: str, width: int, count: int, name: str) -> tuple[Array, Matrix]:
+    """Each line has ``width`` coefficients, and then its vector."""
+    lines = [line.split(maxsplit=width) for line in body.splitlines() if line.strip()]
+    if len(lines) != count or (count and not body.endswith("\n")):
+        raise ValueError
+    table = np.array([words[:width] for words in lines], dtype=float).reshape(count, width).T
+    if not np.isfinite(table).all():
+        raise ValueError
+    if not count:  # A tube that holds every row.
+        return table, sparse.csr_array((0, 1))
+    text = "\n".join(f"0 {''.join(words[width:])}" for words in lines)
+    return table, parse_rows(text.encode(), f"the vectors of {name}")[0]
 
 
 def export_libsvm(model: Model, path: FileName) -> list[str]:
@@ -107,48 +136,59 @@ def export_libsvm(model: Model, path: FileName) -> list[str]:
         raise InputError(f"LIBSVM has the linear, poly, rbf and sigmoid kernels, but not {model.kernel}.")
     if model.pairs[0, 0] == REST:
         raise InputError("LIBSVM's format holds one-vs-one models only; train with --multiclass ovo.")
-    present = np.unique(model.pairs)
-    pairs, preparation, notes = np.searchsorted(present, model.pairs), model.preparation, []
-    labels = model.classes[present].tolist()
-    if not all(not isinstance(label, str) and label % 1 == 0 and abs(label) < 2**31 for label in labels):
-        notes.append(
-            "LIBSVM's labels are whole numbers: " + ", ".join(f"{n} is {x!r}" for n, x in enumerate(labels)) + "."
-        )
-        labels = list(range(len(labels)))
-    intercepts, base = model.intercepts, 1 if preparation.index_base is None else preparation.index_base
+    if model.is_sphere and kernel_name != "rbf":
+        raise InputError("LIBSVM has no svdd model; only under the rbf kernel is it a one-class model as well.")
+    preparation, notes = model.preparation, []
+    svm_type = next((name for name, loss in _LOSSES.items() if loss == model.loss), _ALIKE[model.kind])
+    if _LOSSES[svm_type] != model.loss:
+        notes.append(f"LIBSVM has no {model.loss} loss, so this is written as {svm_type}, which predicts alike.")
+    base = 1 if preparation.index_base is None else preparation.index_base
     if model.weights is not None:  # Each task's w serves as its one support vector.
-        (vectors, intercepts), vector_classes, coefficients = (
-            model.unscaled(),
-            pairs[:, 0],
-            sparse.eye_array(len(pairs)),
+        weights, intercepts = model.unscaled()
+        own = sparse.eye_array(len(weights))
+        model = replace(
+            model, vectors=weights, intercepts=intercepts, vector_classes=model.pairs[:, 0], coefficients=own
         )
-    else:
-        assert model.vector_classes is not None and model.vectors is not None
-        vectors, vector_classes = model.vectors, np.searchsorted(present, model.vector_classes)
-        coefficients = model.coefficients
-        if preparation.factor is not None:
-            notes.append(_write_ranges(preparation, base, range_file(path)))
+    elif preparation.factor is not None:
+        notes.append(_write_ranges(preparation, base, range_file(path)))
     if preparation.inputs is not None and any(each.categories is not None for each in preparation.inputs):
         notes.append(f"Its columns, from {base}, are: {', '.join(preparation.feature_names or ())}.")
-    table, vectors = packed(coefficients, pairs, vector_classes, len(present)), sparse.csr_array(vectors)
-    lines = [
-        "svm_type c_svc",
-        f"kernel_type {kernel_name}",
-        *(f"{key} {value!r}" for key, value in vars(model.kernel).items()),
-        f"nr_class {len(present)}",
-        f"total_sv {len(vector_classes)}",
-        "rho " + " ".join(map(repr, intercepts.tolist())),
-        "label " + " ".join(str(int(label)) for label in labels),
-        "nr_sv " + " ".join(map(str, np.bincount(vector_classes, minlength=len(present)))),
-        "SV",
-    ]
-    vectors.sort_indices()
+    table, header = _with_classes(model, notes) if model.kind is Kind.CLASSES else _without_classes(model)
+    lines = [f"svm_type {svm_type}", f"kernel_type {kernel_name}"]
+    lines += [f"{key} {value!r}" for key, value in vars(model.kernel).items()]
+    lines += [" ".join([key, *map(repr, values)]) for key, values in header.items()]
+    lines.append("SV")
+    vectors = sparse.csr_array(model.vectors).sorted_indices()
     for column, start, end in zip(table.T.tolist(), vectors.indptr, vectors.indptr[1:]):
         entries = map("{}:{!r}".format, (vectors.indices[start:end] + base).tolist(), vectors.data[start:end].tolist())
         lines.append(" ".join([*map(repr, column), *entries]) + " ")
     with replacing(path) as stream:
         stream.write("\n".join([*lines, ""]).encode())
     return notes
+
+
+def _with_classes(model: Model, notes: list[str]) -> tuple[Array, dict[str, list[Any]]]:
+    """The table of coefficients, and the header's entries."""
+    assert model.vector_classes is not None
+    present = np.unique(model.pairs)
+    pairs, vector_classes = np.searchsorted(present, model.pairs), np.searchsorted(present, model.vector_classes)
+    labels = model.classes[present].tolist()
+    if not all(not isinstance(label, str) and label % 1 == 0 and abs(label) < 2**31 for label in labels):
+        meanings = ", ".join(f"{number} is {label!r}" for number, label in enumerate(labels))
+        notes.append(f"LIBSVM's labels are whole numbers: {meanings}.")
+        labels = list(range(len(labels)))
+    return packed(model.coefficients, pairs, vector_classes, len(present)), {
+        "nr_class": [len(present)],
+        "total_sv": [len(vector_classes)],
+        "rho": model.intercepts.tolist(),
+        "label": list(map(int, labels)),
+        "nr_sv": np.bincount(vector_classes, minlength=len(present)).tolist(),
+    }
+
+
+def _without_classes(model: Model) -> tuple[Array, dict[str, list[Any]]]:
+    table, own_entry = dense(model.coefficients), 1.0 if model.is_sphere else 0.0  # Under rbf, K(x, x) = 1.
+    return table, {"nr_class": [2], "total_sv": [table.shape[1]], "rho": (own_entry - model.intercepts).tolist()}
 
 
 def range_file(path: FileName) -> Path:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +19,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.catalogue import ProblemFile, find_problem_file
 from cvxsvm.files.datasets import read_dataset
 from cvxsvm.files.reading import READING, Reading
-from cvxsvm.losses import OPTIONS, Kind, as_loss
+from cvxsvm.losses import Kind, as_loss, settings_for
 from cvxsvm.problem import Origin, Problem
 
 _ROLES = ("target", "drop", "categorical", "weight", "missing", "scale", "keep_case")
@@ -39,7 +38,7 @@ def load_problem(source: Any, **settings: Any) -> Problem:
         defaults |= {"loss": "hinge", "intercept": True} | file.settings
         if all(key == "memory" or np.array_equal(defaults.get(key, ()), value) for key, value in settings.items()):
             answer = file.content.get("answer")
-        settings = _for_loss(file.settings, settings.get("loss")) | settings
+        settings = settings_for(settings.get("loss"), file.settings) | settings
     kind = as_loss(settings.get("loss", "hinge")).kind
     precomputed = isinstance(as_kernel(settings.get("kernel", "linear")), Precomputed)
     reading = Reading(precomputed=precomputed, **{key: settings[key] for key in READING if key in settings})
@@ -60,17 +59,6 @@ def load_problem(source: Any, **settings: Any) -> Problem:
     origin = Origin(examples, tuple(notes), answer, tuple(Path(path).absolute() for path in paths if path))
     names, settings["copy_rows"] = examples.preparation.feature_names, False  # Nobody else has these rows.
     return Problem(X, y, sample_weight=examples.weights, feature_names=names, origin=origin, **settings)
-
-
-def _for_loss(stated: dict[str, Any], name: Any) -> dict[str, Any]:
-    """A problem file's settings, without those that only its own loss has if the user names another."""
-    if name is None:
-        return stated
-    loss = as_loss(name)
-    unfit = [option for option in OPTIONS if option not in loss.options]
-    if not loss.takes_C or (stated.get("C") == math.inf and not loss.has_hard_margin):
-        unfit.append("C")
-    return {key: value for key, value in stated.items() if key not in unfit}
 
 
 def dataset_of(source: Any, file: ProblemFile | None, reading: Reading) -> Dataset:

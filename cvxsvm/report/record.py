@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cvxsvm.data.labels import Kind
 from cvxsvm.report.page import visible
 from cvxsvm.report.rows import rows_for
 
@@ -35,12 +36,18 @@ def _plain(value: Any) -> Any:
 
 
 def predictions_csv(prediction: Any) -> str:
-    lines = []
-    for label in [*prediction.classes.tolist(), ""]:  # The last is for a row that was left out.
-        line = io.StringIO()
-        csv.writer(line, lineterminator="\n").writerow([_inert(visible(str(label)))])
-        lines.append(line.getvalue())
-    return "prediction\n" + "".join(np.array(lines, dtype=object)[prediction.codes])
+    if prediction.predicts is Kind.NUMBERS:
+        lines = np.array([f"{value!r}\n" for value in prediction.values.tolist()], dtype=object)
+    else:
+        lines = np.array([_line(str(label)) for label in prediction.classes.tolist()], dtype=object)[prediction.values]
+    lines[prediction.left_out] = _line("")
+    return "prediction\n" + "".join(lines)
+
+
+def _line(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow([_inert(visible(text))])
+    return line.getvalue()
 
 
 def _inert(text: str) -> str:

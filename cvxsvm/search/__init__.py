@@ -1,1 +1,1 @@
-"""Choosing C and γ by cross-validation."""
+"""Choosing C, or ν, and γ by cross-validation."""

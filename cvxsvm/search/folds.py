@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
-from cvxsvm.data.labels import Labels
-from cvxsvm.errors import InputError
+from cvxsvm.data.labels import Kind
+from cvxsvm.errors import InputError, NuOutOfRange
 from cvxsvm.multiclass import tallies
 from cvxsvm.options import Options, time_left
-from cvxsvm.problem import Problem
+from cvxsvm.problem import Problem, allows
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.threads import slices
@@ -27,7 +28,7 @@ Split = tuple[Array, Array]
 class Search:
     problem: Problem
     splits: list[Split]
-    Cs: list[float]
+    values: list[float]  # Of C or ν.
     gammas: list[float | None]
     signs_only: bool  # Whether the score depends on the predicted classes alone.
 
@@ -78,45 +79,63 @@ def pieces(search: Search, workers: int) -> list[Piece]:
 
 
 def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int, int], Any]:
-    """The held-out rows' tallies for each (fold, position in Cs), and None where the time ran out."""
+    """The held-out rows' outcome for each (fold, position among the values), and None where the time ran out."""
     problem = search.problem_for(piece.gamma, piece.folds[0] if search.folds_differ else None)
     if not problem.plain:
         return _one_by_one(search, problem, piece.folds[0], options)
-    classes, order = len(problem.classes), np.argsort(search.Cs)
-    found: dict[tuple[int, int], Any] = {
-        (fold, at): np.zeros((3, len(search.splits[fold][1]), classes)) for fold in piece.folds for at in order
-    }
-    costs = {
-        fold: problem.costs if search.folds_differ else problem.fold_costs(search.counts(fold)) for fold in piece.folds
-    }
+    found: dict[tuple[int, int], Any] = {}
     for fold in piece.folds:
-        if np.count_nonzero(np.bincount(problem.codes, costs[fold])) < 2:
-            raise InputError(
-                f"The training rows of fold {fold + 1} have only one class; use fewer or stratified folds."
-            )
+        nothing = 0 * _outcome(problem, np.zeros((len(search.splits[fold][1]), 1)), problem.pairs[:1])
+        found |= {(fold, at): nothing for at in range(len(search.values))}
+    costs = {fold: _training_costs(search, problem, fold) for fold in piece.folds}
     # Rows that are only tested stay in the task, so that the engine can see how near the boundary they are.
     everything = np.ones(len(problem.codes))
     for number in range(piece.share, len(problem.pairs), piece.shares):
         if options.expired:
             return dict.fromkeys(found)
-        task, pair = problem.task(number, costs=everything), problem.pairs[number : number + 1]
-        engine = Native(task, reused=True)
+        engine = Native(problem.task(number, costs=everything), reused=True)
         for fold in piece.folds:
-            own, test = costs[fold][task.rows], search.splits[fold][1]
-            if not (own[task.signs > 0].any() and own[task.signs < 0].any()):
-                continue
-            fits = list(
-                engine.sketch(own, sorted(search.Cs), replace(options, progress=None), signs_only=search.signs_only)
-            )
-            options.tell(f"fold {fold + 1} of {len(search.splits)}")
-            if fits:
-                decisions = _decisions(problem, task.rows, test, fits)
-            for step, at in enumerate(order):
-                done = step < len(fits) and found[fold, at] is not None
-                found[fold, at] = (
-                    found[fold, at] + tallies(decisions[:, step : step + 1], pair, classes) if done else None
-                )
+            for at, outcome in _sweep(search, problem, engine, (number, fold), costs[fold], options):
+                in_time = outcome is not None and found[fold, at] is not None
+                found[fold, at] = found[fold, at] + outcome if in_time else None
     return found
+
+
+def _training_costs(search: Search, problem: Problem, fold: int) -> Array:
+    costs = problem.costs if search.folds_differ else problem.fold_costs(search.counts(fold))
+    if problem.loss.kind is Kind.CLASSES and np.count_nonzero(np.bincount(problem.codes, costs)) < 2:
+        raise InputError(f"The training rows of fold {fold + 1} have only one class; use fewer or stratified folds.")
+    return costs
+
+
+def _sweep(
+    search: Search, problem: Problem, engine: Native, where: tuple[int, int], costs: Array, options: Options
+) -> Iterator[tuple[int, Any]]:
+    """The outcome of one task in one fold at each value. It is NaN where a ν leaves the fold without a model."""
+    (number, fold), task, loss = where, engine.task, problem.loss
+    own, test = costs[task.rows], search.splits[fold][1]
+    sides = own[task.signs < 0].sum(keepdims=True), own[task.signs > 0].sum(keepdims=True)
+    if loss.kind is Kind.CLASSES and not all(sides):
+        return
+    order = np.argsort(search.values).tolist()
+    feasible = [at for at in order if loss.takes_C or allows(loss.largest_nu(*sides), search.values[at])]
+    values = [search.values[at] for at in feasible]
+    fits = list(engine.sketch(own, values, replace(options, progress=None), signs_only=search.signs_only))
+    options.tell(f"fold {fold + 1} of {len(search.splits)}")
+    decisions = _decisions(problem, task.rows, test, fits) if fits else np.zeros((len(test), 0))
+    for step, at in enumerate(order):
+        if step >= len(feasible) or (step < len(fits) and not loss.takes_C and fits[step].split >= 0):
+            yield at, np.nan
+        elif step < len(fits):
+            scaled = loss.decision_scale(fits[step].split) * decisions[:, step : step + 1]
+            yield at, _outcome(problem, scaled, problem.pairs[number : number + 1])
+        else:
+            yield at, None
+
+
+def _outcome(problem: Problem, decisions: Array, pairs: Array) -> Array:
+    """What a score is made from: the predicted numbers, or tallies, which add up over the tasks."""
+    return decisions[:, 0] if problem.loss.kind is Kind.NUMBERS else tallies(decisions, pairs, len(problem.classes))
 
 
 def _decisions(problem: Problem, rows: Array, test: Array, fits: list[Solution]) -> Array:
@@ -124,7 +143,7 @@ def _decisions(problem: Problem, rows: Array, test: Array, fits: list[Solution])
     if not isinstance(problem.gram, KernelGram):
         return problem.gram.subset(test).scores(weights) + intercepts
     placed = np.zeros((len(problem.codes), len(fits)))
-    placed[rows] = weights
+    np.add.at(placed, rows, weights)  # A row may stand twice.
     return problem.gram.scores(placed, test) + intercepts
 
 
@@ -133,16 +152,17 @@ def _one_by_one(search: Search, problem: Problem, fold: int, options: Options) -
     train, test = np.flatnonzero(problem.sample_weights), search.splits[fold][1]
     own = problem.rebuilt(
         X=problem.rows_against(train, train),
-        y=Labels(problem.classes, problem.codes[train]),
+        y=problem.y_of(train),
         sample_weight=problem.sample_weights[train],
         origin=None,
     )
     found: dict[tuple[int, int], Any] = {}
-    for at, C in enumerate(search.Cs):
-        result = None if options.expired else solve(own.at(C), time_limit=time_left(options.remaining))
+    for at, value in enumerate(search.values):
         found[fold, at] = None
+        try:
+            result = None if options.expired else solve(own.at(value), time_limit=time_left(options.remaining))
+        except NuOutOfRange:
+            result, found[fold, at] = None, np.nan
         if result is not None and result.has_model and not options.expired:
-            found[fold, at] = tallies(
-                result.model.decisions(problem.rows_against(test, train)), own.pairs, len(problem.classes)
-            )
+            found[fold, at] = _outcome(problem, result.model.decisions(problem.rows_against(test, train)), own.pairs)
     return found

@@ -10,54 +10,67 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.errors import InputError
+from cvxsvm.losses import Kind
 from cvxsvm.multiclass import REST, class_scores
+from cvxsvm.problem import Problem
 from cvxsvm.search.folds import Search
 
 # Given C, γ and the training rows, a fitted estimator for scorers that want more than held-out predictions.
 Refit = Callable[[float, float | None, Array], Any]
+_EXAMPLES = {
+    Kind.CLASSES: "accuracy, balanced_accuracy, f1_macro or roc_auc",
+    Kind.NUMBERS: "r2, neg_mean_absolute_error or neg_root_mean_squared_error",
+}
 
 
-def scorer_for(scoring: Any) -> Any:
-    """None for accuracy, which needs no scorer."""
-    if scoring is None or scoring == "accuracy":
-        return None
+def scorer_for(scoring: Any, kind: Kind) -> tuple[Any, str]:
+    """The scorer and its name. Accuracy needs no scorer, and has None."""
+    if scoring is None:
+        scoring = "r2" if kind is Kind.NUMBERS else "accuracy"
+    if scoring == "accuracy" and kind is Kind.CLASSES:
+        return None, scoring
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if not callable(scoring) and scoring not in get_scorer_names():
-        raise InputError(
-            f"{scoring!r} is not a scikit-learn scorer, such as accuracy, balanced_accuracy, f1_macro or roc_auc."
-        )
-    return get_scorer(scoring)
+        raise InputError(f"{scoring!r} is not a scikit-learn scorer, such as {_EXAMPLES[kind]}.")
+    return get_scorer(scoring), scoring if isinstance(scoring, str) else "score"
 
 
 def fold_score(
-    search: Search, where: tuple[int, int, int], tallied: Array, scorer: Any, break_ties: bool, refit: Refit | None
+    search: Search, where: tuple[int, int, int], outcome: Array, scorer: Any, break_ties: bool, refit: Refit | None
 ) -> float:
+    """``where`` is the position among the values, the γ and the fold."""
     problem, (train, test) = search.problem, search.splits[where[2]]
-    by_votes = problem.pairs[0, 0] != REST
-    predicted = class_scores(tallied, by_votes, break_ties).argmax(axis=1)
-    weights = problem.sample_weights[test]
+    weights, by_votes = problem.sample_weights[test], problem.pairs[0, 0] != REST
+    if np.isnan(outcome).any():
+        return np.nan
+    if isinstance(problem.y, np.ndarray):
+        from cvxsvm.search.held_out import HeldOutNumbers
+
+        return _scored(problem, scorer, HeldOutNumbers(problem.rows_against(test, train), outcome), problem.y, test)
+    predicted = class_scores(outcome, by_votes, break_ties).argmax(axis=1)
     if scorer is None:
         return float(weights @ (predicted == problem.codes[test]) / weights.sum()) if weights.any() else np.nan
-    from cvxsvm.search.held_out import HeldOut
+    from cvxsvm.search.held_out import HeldOutClasses
 
-    X = problem.rows_against(test, train)
-    decisions = tallied[1][:, 1] if len(problem.classes) == 2 else class_scores(tallied, by_votes)
-    fitted = (lambda: refit(search.Cs[where[0]], search.gammas[where[1]], train)) if refit else None
+    decisions = outcome[1][:, 1] if len(problem.classes) == 2 else class_scores(outcome, by_votes)
+    fitted = (lambda: refit(search.values[where[0]], search.gammas[where[1]], train)) if refit else None
+    classes = problem.classes
     # Scorers such as f1 take the label 1 as positive, so where there is none, the later class stands for it.
-    binary = len(problem.classes) == 2 and getattr(scorer, "_kwargs", {}).get("average") == "binary"
-    classes = (
-        np.arange(2)
-        if binary and "pos_label" not in scorer._kwargs and 1 not in problem.classes.tolist()
-        else problem.classes
-    )
-    stand_in = HeldOut(classes, X, classes[predicted], decisions, fitted)
+    binary = len(classes) == 2 and getattr(scorer, "_kwargs", {}).get("average") == "binary"
+    if binary and "pos_label" not in scorer._kwargs and 1 not in classes.tolist():
+        classes = np.arange(2)
+    stand_in = HeldOutClasses(classes, problem.rows_against(test, train), classes[predicted], decisions, fitted)
+    return _scored(problem, scorer, stand_in, classes[problem.codes], test)
+
+
+def _scored(problem: Problem, scorer: Any, stand_in: Any, y: Array, test: Array) -> float:
     metric = getattr(scorer, "_score_func", scorer)
     weighted = (problem.sample_weights != 1).any() and "sample_weight" in inspect.signature(metric).parameters
+    weights = {"sample_weight": problem.sample_weights[test]} if weighted else {}
     try:
-        return float(
-            scorer(stand_in, X, classes[problem.codes[test]], **{"sample_weight": weights} if weighted else {})
-        )
+        return float(scorer(stand_in, stand_in.X, y[test], **weights))
     except (ValueError, AttributeError) as error:
-        hint = "; with many classes, try balanced_accuracy or f1_macro" if len(classes) > 2 else ""
+        hint = "; with many classes, try balanced_accuracy or f1_macro" if len(problem.classes) > 2 else ""
+        hint = f"; try {_EXAMPLES[Kind.NUMBERS]}" if problem.loss.kind is Kind.NUMBERS else hint
         raise InputError(f"The scorer cannot be used on these data ({str(error).splitlines()[0]}){hint}.") from error

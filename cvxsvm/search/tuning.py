@@ -1,4 +1,4 @@
-"""``tune``: a cross-validated search over C and γ, and a certified fit at the best point."""
+"""``tune``: a cross-validated search over C (or ν) and γ, and a certified fit at the best point."""
 
 from __future__ import annotations
 
@@ -12,29 +12,31 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.kernels import RBF
-from cvxsvm.errors import InputError
+from cvxsvm.errors import InputError, NuOutOfRange
 from cvxsvm.jobs import on_this_machine, run_jobs, workers
+from cvxsvm.losses import Kind
 from cvxsvm.model import Model
 from cvxsvm.options import NATIVE_TOL, Options, Progress, time_left
 from cvxsvm.problem import Problem
 from cvxsvm.search.folds import Search, Split, fit_piece, pieces
 from cvxsvm.search.scoring import Refit, fold_score, scorer_for
 from cvxsvm.verifier import worst_verdict
+from cvxsvm.workflows import grids
 from cvxsvm.workflows.displayed import Displayed
-from cvxsvm.workflows.paths import checked_grid, natural_C
 from cvxsvm.workflows.results import Result
 from cvxsvm.workflows.solving import solve
 
 _DEFAULT_CS, _DEFAULT_GAMMAS = (0.1, 1, 10, 100, 1000), (1 / 16, 1 / 4, 1, 4)  # Times what suits the data.
+_DEFAULT_NUS = (0.05, 0.1, 0.2, 0.4, 0.6, 0.8)  # Times the largest.
 _SEARCH_SHARE = 0.85  # Of a time limit. The rest is for the final fit.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Displayed):
     kind = "tuning"
-    Cs: tuple[float, ...]
+    values: tuple[float, ...]  # Of C, or of ν if the loss has no C.
     gammas: tuple[float | None, ...]
-    scores: Array  # By C, γ and fold. NaN where the time ran out.
+    scores: Array  # By value, γ and fold. NaN where the time ran out, or where a ν gives no model.
     scoring: str
     best: tuple[int, int]
     fit: Result
@@ -45,7 +47,7 @@ class Tuning(Displayed):
     @property
     def best_params(self) -> dict[str, float]:
         gamma = self.gammas[self.best[1]]
-        return {"C": self.Cs[self.best[0]]} | ({} if gamma is None else {"gamma": gamma})
+        return {self.problem.loss.swept: self.values[self.best[0]]} | ({} if gamma is None else {"gamma": gamma})
 
     @property
     def best_score(self) -> float:
@@ -77,8 +79,9 @@ def tune(
     Cs: Sequence[float] | None = None,
     gammas: Sequence[float] | None = None,
     cv: Any = 5,
-    scoring: Any = "accuracy",
+    scoring: Any = None,
     *,
+    nus: Sequence[float] | None = None,
     groups: Any = None,
     seed: int = 0,
     tol: float | None = None,
@@ -87,44 +90,59 @@ def tune(
     break_ties: bool = True,
     refit: Refit | None = None,
 ) -> Tuning:
-    """``cv`` is a number of stratified folds, shuffled by ``seed``, or any scikit-learn splitter. ``scoring`` is any
-    scikit-learn scorer. Of equally good points, the first in the order of ``Cs`` and then ``gammas`` wins.
+    """``cv`` is a number of folds, shuffled by ``seed`` and stratified by class, or any scikit-learn splitter.
+    ``scoring`` is any scikit-learn scorer; the default is accuracy, or R² for numbers. ``nus`` stand in for ``Cs`` if
+    the loss has no C. Of equally good points, the first in the order of those values and then ``gammas`` wins.
     """
     started = time.perf_counter()
+    if problem.loss.kind is Kind.OUTLIERS:
+        raise InputError(
+            f"The {problem.loss.name} loss has no labels to score against; `path` shows what each nu does."
+        )
     options = Options.start(NATIVE_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
-    if Cs is None:
-        unit = 1.0 if problem.kernel.stationary else natural_C(problem)
-        Cs = [float(f"{unit * factor:.1g}") for factor in _DEFAULT_CS]
-    Cs = checked_grid(problem, "C", Cs)
-    scorer = scorer_for(scoring)
-    signs_only = scorer is None or getattr(scorer, "_response_method", None) == "predict"
-    search = Search(problem, _splits(problem, cv, groups, seed), Cs, _gammas(problem, gammas), signs_only)
+    if Cs is None and problem.loss.takes_C:
+        unit = (1.0 if problem.kernel.stationary else grids.natural_C(problem)) * grids.targets_factor(problem)
+        Cs = grids.rounded(unit * np.array(_DEFAULT_CS), 1)
+    problem, given = grids.given_values(problem, Cs, nus)
+    values, (scorer, name) = given or grids.feasible_nus(problem, _DEFAULT_NUS), scorer_for(scoring, problem.loss.kind)
+    signs_only = problem.loss.has_margins and (scorer is None or getattr(scorer, "_response_method", None) == "predict")
+    search = Search(problem, _splits(problem, cv, groups, seed), values, _gammas(problem, gammas), signs_only)
 
-    jobs = pieces(search, workers())
-    searching = options.within(_SEARCH_SHARE * options.remaining)
-    answers = run_jobs(fit_piece, search, jobs, searching, "pieces of the search", threads=problem.plain)
-    scores, complete = np.full((len(Cs), len(search.gammas), len(search.splits)), np.nan), True
-    parts: dict[tuple[int, int, int], list[Any]] = {}
-    for piece, answer in zip(jobs, answers):
-        for (fold, at), tallied in answer.items():
-            parts.setdefault((at, piece.gamma, fold), []).append(tallied)
-    for where, shares in parts.items():
+    scores, complete = np.full((len(values), len(search.gammas), len(search.splits)), np.nan), True
+    for where, shares in _outcomes(search, options.within(_SEARCH_SHARE * options.remaining)).items():
         if any(share is None for share in shares):
             complete = False
         else:
             scores[where] = fold_score(search, where, np.sum(shares, axis=0), scorer, break_ties, refit)
 
-    means = scores.mean(axis=2)
-    if np.isnan(means).all() and complete:
-        raise InputError(f"The scorer {scoring!r} gave no number at any point of the grid.")
-    at, gamma = map(int, np.unravel_index(np.argmax(np.nan_to_num(means, nan=-np.inf)), means.shape))
-    left = None if time_limit is None else time_left(options.remaining)
-    with on_this_machine():  # Sending the data again would cost more than this one fit.
-        fit = solve(search.problem_for(gamma, None).at(Cs[at]), tol=tol, time_limit=left, progress=progress)
-    name = scoring if isinstance(scoring, str) else "accuracy" if scoring is None else "score"
-    return Tuning(
-        tuple(Cs), tuple(search.gammas), scores, name, (at, gamma), fit, time.perf_counter() - started, complete
-    )
+    while not (complete and np.isnan(scores.mean(axis=2)).all()):
+        means = np.nan_to_num(scores.mean(axis=2), nan=-np.inf)
+        at, gamma = map(int, np.unravel_index(np.argmax(means), means.shape))
+        left = None if time_limit is None else time_left(options.remaining)
+        try:
+            with on_this_machine():  # Sending the data again would cost more than this one fit.
+                fit = solve(search.problem_for(gamma, None).at(values[at]), tol=tol, time_limit=left, progress=progress)
+        except NuOutOfRange:  # All the rows overlap more than a fold's do.
+            if means[at, gamma] == -np.inf:
+                raise
+            scores[at, gamma] = np.nan
+            continue
+        seconds = time.perf_counter() - started
+        return Tuning(tuple(values), tuple(search.gammas), scores, name, (at, gamma), fit, seconds, complete)
+    if problem.loss.takes_C:
+        raise InputError(f"The scorer {name!r} gave no number at any point of the grid.")
+    raise NuOutOfRange("No nu of the grid gives a model: each is infeasible in a fold, or too small for the overlap.")
+
+
+def _outcomes(search: Search, options: Options) -> dict[tuple[int, int, int], list[Any]]:
+    """For each value, γ and fold, the held-out rows' outcome from each share of the tasks."""
+    jobs = pieces(search, workers())
+    answers = run_jobs(fit_piece, search, jobs, options, "pieces of the search", threads=search.problem.plain)
+    found: dict[tuple[int, int, int], list[Any]] = {}
+    for piece, answer in zip(jobs, answers):
+        for (fold, at), outcome in answer.items():
+            found.setdefault((at, piece.gamma, fold), []).append(outcome)
+    return found
 
 
 def _gammas(problem: Problem, gammas: Any) -> list[Any]:
@@ -135,22 +153,23 @@ def _gammas(problem: Problem, gammas: Any) -> list[Any]:
         return [float(f"{scale * factor:.2g}") for factor in _DEFAULT_GAMMAS]
     if not problem.gamma_is_open:
         raise InputError(f"Values of gamma were given, but the kernel {problem.kernel} leaves no gamma open; try rbf.")
-    return [None] if isinstance(gammas, str) and gammas == "scale" else checked_grid(problem, "gamma", gammas)
+    return [None] if isinstance(gammas, str) and gammas == "scale" else grids.checked_grid("gamma", gammas)
 
 
 def _splits(problem: Problem, cv: Any, groups: Any, seed: int) -> list[Split]:
-    from sklearn.model_selection import StratifiedKFold, check_cv
+    from sklearn.model_selection import KFold, StratifiedKFold, check_cv
 
-    rows = np.arange(len(problem.codes))
+    rows, classes = np.arange(len(problem.codes)), problem.loss.kind is Kind.CLASSES
+    y = problem.y if isinstance(problem.y, np.ndarray) else problem.codes
     try:
         if isinstance(cv, Integral):
             rows = np.flatnonzero(problem.sample_weights)
-            splitter = StratifiedKFold(int(cv), shuffle=True, random_state=seed)
+            splitter = (StratifiedKFold if classes else KFold)(int(cv), shuffle=True, random_state=seed)
         else:
-            splitter = check_cv(cv, problem.codes, classifier=True)
+            splitter = check_cv(cv, y, classifier=classes)
         found = splitter.split(
             np.zeros(len(rows)),
-            problem.codes[rows],
+            y[rows],
             **({} if groups is None or isinstance(cv, Integral) else {"groups": groups}),
         )
         splits = [(rows[train], rows[test]) for train, test in found]

@@ -17,10 +17,11 @@ _MOST_STRETCH = 1e-5
 
 def called_for(task: Task, residuals: Array) -> Array:
     """The β that attains each row's loss at its residual, which is the loss's slope there."""
-    low, high = task.box
-    if task.curvatures is None:
-        return np.where(residuals > 0, high, low)
-    return np.clip(residuals / task.curvatures, low, high)
+    return slopes_at(residuals, *task.box, task.curvatures)
+
+
+def slopes_at(residuals: Array, low: Array, high: Array, curvatures: Array | None) -> Array:
+    return np.where(residuals > 0, high, low) if curvatures is None else np.clip(residuals / curvatures, low, high)
 
 
 def total_loss(task: Task, residuals: Array, errors: Array | float = 0.0) -> float:

@@ -7,7 +7,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from cvxsvm.errors import InputError
+from cvxsvm.errors import NuOutOfRange
 from cvxsvm.known_formulations import HINGE
 from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.options import Options
@@ -31,7 +31,7 @@ def refuse_small_nu(task: Task, guess: Run, options: Options) -> None:
     remedy = f"choose one from {float(least):g} to {float(most):g}"
     if least > most:
         remedy = f"hardly any up to the largest, {float(most):g}, does better, so try another kernel"
-    raise InputError(
+    raise NuOutOfRange(
         f"nu = {nu:g} is too small for how far the classes overlap, as it leaves w = 0 and ρ = 0; {remedy}."
     )
 

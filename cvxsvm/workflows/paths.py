@@ -1,4 +1,4 @@
-"""``path``: a warm-started sweep over C, with every point certified."""
+"""``path``: a warm-started sweep over C, or over ν if the loss has no C, with every point certified."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
-from cvxsvm.options import NATIVE_TOL, Options, Progress, positive
+from cvxsvm.losses import Kind
+from cvxsvm.options import NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.rewrites.grouping import Grouping
 from cvxsvm.solvers import witnesses
@@ -24,30 +24,41 @@ from cvxsvm.solvers.native.thresholds import TINY
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, verdict, worst_verdict
+from cvxsvm.verifier.bounds import shortfalls
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.verifier.separability import from_answer
+from cvxsvm.workflows import grids
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.margins import Effort, solve_task
+from cvxsvm.workflows.results import Evidence, TaskResult
 
-MAX_GRID = 10_000
-_DEFAULT_GRID = np.logspace(-2, 3, 21)  # Times the natural C.
-_ROWS_FOR_SPREAD, _NO_SPREAD = 200, 1e-40  # A power of ten needs few rows. With less spread, C would be out of range.
+_DEFAULT_CS = np.logspace(-2, 3, 21)  # Times the natural C.
+_DEFAULT_NUS = np.arange(1, 20) / 20  # Times the largest ν.
 # For the C at which the margin turns hard. It is worth more time once the classes are known to be separable.
 _IF_SEPARABLE, _IF_UNKNOWN = Effort(tiny=2, least=0.02, share=1 / 2), Effort(tiny=2, least=0.02, share=1 / 20)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Point:
-    C: float
+    """What a loss does not have is None."""
+
+    C: float | None
+    nu: float | None
     verdict: str
     objective: float
     gap: float
-    margin: float  # 1/‖w‖
-    errors: int  # Training rows on the wrong side.
+    at_zero: bool = field(repr=False)  # Whether the optimum is 0.
+    norm: float  # ‖w‖
+    margin: float | None  # 1/‖w‖, or ρ/‖w‖.
+    errors: int | None  # Training rows on the wrong side, or outliers.
+    rmse: float | None
     slack: float  # Σsᵢξᵢ
     weights: Array | None = field(repr=False)
-    intercept: float
+    intercept: float | None
+    rho: float | None
+    epsilon: float | None
+    radius: float | None
     support: Array = field(repr=False)  # Rows of the user's data, as are the next two.
     entered: Array = field(repr=False)
     left: Array = field(repr=False)
@@ -69,6 +80,7 @@ class Path(Displayed):
     tasks: tuple[TaskPath, ...]
     tol: float
     seconds: float
+    values: tuple[float, ...]  # Of C or ν.
 
     @property
     def verdict(self) -> str:
@@ -101,65 +113,52 @@ class Path(Displayed):
         return self._only().hard_from
 
     def __repr__(self) -> str:
-        return f"<path: {self.verdict}, {len(self.tasks[0].points)} values of C>"
-
-
-def natural_C(problem: Problem) -> float:
-    """The power of ten at which C suits the spread of the rows in feature space."""
-    rows = np.flatnonzero(problem.costs)
-    rows = rows[:: max(1, len(rows) // _ROWS_FOR_SPREAD)]
-    K = problem.gram.block(rows, rows)
-    spread = float(np.mean(K.diagonal()) - K.mean()) * float(np.mean(problem.costs[rows]))
-    return 10.0 ** round(-math.log10(spread)) if spread > _NO_SPREAD else 1.0
-
-
-def checked_grid(problem: Problem, name: str, values: Any) -> list[float]:
-    grid = [positive(f"Each {name}", value) for value in np.ravel(values).tolist()]
-    if not 0 < len(grid) <= MAX_GRID:
-        raise InputError(f"Give from 1 to {MAX_GRID:,} values of {name}, not {len(grid):,}.")
-    if name == "C":
-        for C in (min(grid), max(grid)):
-            problem.at(C)
-    return grid
+        return f"<path: {self.verdict}, {len(self.values)} values of {self.problem.loss.swept}>"
 
 
 def path(
     problem: Problem,
     Cs: Sequence[float] | None = None,
     *,
+    nus: Sequence[float] | None = None,
     tol: float | None = None,
     time_limit: float | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Solve at each C in ascending order. By default there are 21, over five decades that suit the data."""
+    """Solve at each value in ascending order. By default: five decades of C that suit the data, or all of ν."""
     started = time.perf_counter()
     if not problem.plain:
         raise InputError("A path uses the native engine, which takes no added constraints or penalty.")
     options = Options.start(NATIVE_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
-    if Cs is None:
-        Cs = [float(f"{C:.2g}") for C in natural_C(problem) * _DEFAULT_GRID]
-    grid = sorted(set(checked_grid(problem, "C", Cs)))
+    if Cs is None and problem.loss.takes_C:
+        Cs = grids.rounded(grids.natural_C(problem) * grids.targets_factor(problem) * _DEFAULT_CS, 2)
+    problem, given = grids.given_values(problem, Cs, nus)
+    grid = sorted(set(given or grids.feasible_nus(problem, _DEFAULT_NUS)))
     tasks = run_jobs(
         _sweep, (problem, grid), range(len(problem.pairs)), options, "tasks", unreached=TaskPath((), None, None)
     )
-    return Path(problem, tuple(tasks), options.tol, time.perf_counter() - started)
+    return Path(problem, tuple(tasks), options.tol, time.perf_counter() - started, tuple(grid))
 
 
 def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -> TaskPath:
     (problem, grid), started = shared, time.perf_counter()
-    task, points, before = problem.task(number), [], np.zeros(0, dtype=bool)
-    hard_from, certificate = None, None
-    for C, run in zip(grid, Native(task, reused=True).path(grid, replace(options, progress=None))):
+    task, points = problem.task(number), []
+    before, hard_from, certificate = np.zeros(len(task) // task.loss.copies, dtype=bool), None, None
+    for value, run in zip(grid, Native(task, reused=True).path(grid, replace(options, progress=None))):
         assert run.certificate is not None
-        at_C = task.at(C)
-        certificate = as_delivered(at_C, run.certificate)
-        points.append(_point(at_C, verdict.of_margin([run.verdict], certificate), certificate, before))
-        options.tell(f"C = {C:g} is {points[-1].verdict}")
-        before = certificate.multipliers > 0
-        if hard_from is None and certificate.holds and not points[-1].bound:
+        there = task.at(value)
+        certificate = as_delivered(there, run.certificate)
+        evidence = Evidence(verdict=verdict.of_margin([run.verdict], certificate), certificate=certificate)
+        result = TaskResult.of(there, len(problem.codes), evidence)
+        points.append(_point(there, result, before))
+        options.tell(f"{task.loss.swept} = {value:g} is {result.verdict}")
+        before = result.coefficients != 0
+        if task.loss.has_hard_margin and hard_from is None and certificate.holds and not points[-1].bound:
             hard_from = _least_C(task, certificate)
     assert certificate is not None
     separable = from_answer(task, certificate).separable
+    if not task.loss.has_hard_margin:
+        return TaskPath(tuple(points), separable, None)
     if separable is None:
         separable = witnesses.from_twins(task).separable
     hopeful = separable or len(task) <= TINY or isinstance(task.gram, LinearGram)
@@ -180,22 +179,36 @@ def _least_C(task: Task, hard: Certificate) -> float:
     return float(np.max(twins.summed(hard.multipliers) / twins.summed(task.costs)))
 
 
-def _point(task: Task, verdict: str, certificate: Certificate, before: Array) -> Point:
-    now = certificate.multipliers > 0
-    before = before if len(before) else np.zeros(len(now), dtype=bool)
+def _point(task: Task, result: TaskResult, before: Array) -> Point:
+    """``before`` marks the last point's support vectors."""
+    certificate, kind, rows, coefficients = (
+        result.certificate,
+        task.loss.kind,
+        task.rows[result.once],
+        result.coefficients,
+    )
+    assert certificate is not None
+    now = coefficients != 0
     return Point(
-        task.C,
-        verdict,
-        certificate.upper,
-        certificate.gap,
-        1 / certificate.norm if certificate.norm else math.inf,
-        int(np.count_nonzero(certificate.margins <= 0)),
-        float(task.costs @ np.maximum(1 - certificate.margins, 0)),
-        certificate.weights if isinstance(task.gram, LinearGram) else None,
-        task.users_intercept(certificate.weights, certificate.intercept),
-        task.rows[now],
-        task.rows[now & ~before],
-        task.rows[before & ~now],
-        certificate.multipliers[now],
-        int(np.count_nonzero(certificate.multipliers >= task.bounds)),
+        C=task.C if task.loss.takes_C else None,
+        nu=getattr(task.loss, "nu", None),
+        verdict=result.verdict,
+        objective=result.objective,
+        gap=result.gap,
+        at_zero=certificate.at_zero,
+        norm=certificate.norm,
+        margin=result.margin,
+        errors=None if kind is Kind.NUMBERS else result.errors,
+        rmse=result.rmse if kind is Kind.NUMBERS else None,
+        slack=task.loss.value_factor * float(task.costs @ shortfalls(task, certificate.residuals(task))),
+        weights=result.weights,
+        intercept=result.intercept,
+        rho=result.rho,
+        epsilon=result.epsilon,
+        radius=result.radius,
+        support=rows[now],
+        entered=rows[now & ~before],
+        left=rows[before & ~now],
+        multipliers=np.abs(coefficients[now]) if kind is Kind.CLASSES else coefficients[now],
+        bound=int(np.count_nonzero(result.at_bound)),
     )

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.dataset import MISSING, Column, Dataset
-from cvxsvm.data.examples import Examples, for_prediction
+from cvxsvm.data.examples import Examples, as_targets, for_prediction
 from cvxsvm.data.kernels import Precomputed
-from cvxsvm.data.labels import brief_list
+from cvxsvm.data.labels import Kind, brief_list
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
@@ -27,24 +27,31 @@ from cvxsvm.workflows.displayed import Displayed
 _REMEMBERED = ("na", "not_na", "keep_case", "index_base", "numbered", "notation", "version")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Prediction(Displayed):
     name: str
+    predicts: Kind
     classes: Array
-    codes: Array  # Into classes; MISSING for a row that --missing drop leaves out.
-    correct: int
-    labelled: int  # Rows with both a prediction and a true label.
-    notes: tuple[str, ...]
+    values: Array  # For each row, a position in ``classes``, or else a number.
+    left_out: Array  # The rows that --missing drop gives no prediction.
+    labelled: int = 0  # Rows with both a prediction and the truth.
+    correct: int | None = None
+    metrics: dict[str, float] = field(default_factory=dict)  # By the names of scikit-learn's scorers.
+    notes: tuple[str, ...] = ()
 
     @property
-    def labels(self) -> Array:
-        """One for each row, with None for a row that was left out."""
-        labels = self.classes[self.codes]
-        return np.where(self.codes == MISSING, None, labels) if (self.codes == MISSING).any() else labels  # type: ignore
+    def predictions(self) -> Array:
+        """A label for each row, or None if it was left out. For a regression, a number or NaN."""
+        if self.predicts is Kind.NUMBERS:
+            return np.where(self.left_out, np.nan, self.values)
+        labels = self.classes[self.values]
+        return np.where(self.left_out, None, labels) if self.left_out.any() else labels  # type: ignore[call-overload]
+
+    labels = predictions
 
     @property
     def accuracy(self) -> float | None:
-        return self.correct / self.labelled if self.labelled else None
+        return self.metrics.get("accuracy")
 
 
 def model_of(source: Any) -> Model | None:
@@ -102,7 +109,7 @@ def examples_for(preparation: Preparation, data: Any, missing: str | None = None
 
 
 def predict(model: Any, data: Any, *, missing: str | None = None, **reading: Any) -> Prediction:
-    """Classify the rows of a file, a data frame or an array, and score them where they have labels."""
+    """Predict for the rows of a file, a data frame or an array, and score them where they hold the truth."""
     model = as_model(model)
     return predict_examples(model, examples_for(model.preparation, data, missing, **reading))
 
@@ -111,17 +118,54 @@ def predict_examples(model: Model, examples: Examples) -> Prediction:
     X, notes = replace(examples, preparation=model.preparation).features()
     if X.shape[1] > model.preparation.width and isinstance(model.kernel, Precomputed):
         raise InputError(f"The model takes kernel values against {model.preparation.width:,} training rows.")
-    codes = np.where(examples.weights > 0, model.codes(X), MISSING)
     if (verdict := model.training.get("verdict", "verified")) != "verified":
         notes.append(f"The verdict on this model's fit was {verdict}.")
-    correct = labelled = 0
-    if examples.target is not None:
-        truth, unknown = true_codes(model, examples.target)
-        scored = (codes != MISSING) & ((truth != MISSING) | ~examples.target.missing)
-        correct, labelled = int((codes == truth)[scored].sum()), int(scored.sum())
-        if unknown:
-            notes.append(f"The labels {brief_list(unknown, 5)} are not among the model's classes, and count as errors.")
-    return Prediction(examples.dataset.name, model.classes, codes, correct, labelled, tuple(notes))
+    numbers = model.kind is Kind.NUMBERS
+    prediction = Prediction(
+        name=examples.dataset.name,
+        predicts=model.kind,
+        classes=model.classes,
+        values=model.predictions(X) if numbers else model.codes(X),
+        left_out=examples.weights == 0,
+        notes=tuple(notes),
+    )
+    if examples.target is None:
+        return prediction
+    return _with_errors(prediction, examples.target) if numbers else _with_accuracy(prediction, model, examples.target)
+
+
+def _noted(prediction: Prediction, note: str) -> Prediction:
+    return replace(prediction, notes=(*prediction.notes, note))
+
+
+def _with_accuracy(prediction: Prediction, model: Model, target: Column) -> Prediction:
+    truth, unknown = true_codes(model, target)
+    if unknown and model.kind is Kind.OUTLIERS:
+        return _noted(prediction, "The labels are not scored, as they are not −1 for an outlier and 1 for the others.")
+    if unknown:
+        note = f"The labels {brief_list(unknown, 5)} are not among the model's classes, and count as errors."
+        prediction = _noted(prediction, note)
+    scored = ~prediction.left_out & ((truth != MISSING) | ~target.missing)
+    correct, labelled = int((prediction.values == truth)[scored].sum()), int(scored.sum())
+    metrics = {"accuracy": correct / labelled} if labelled else {}
+    return replace(prediction, correct=correct, labelled=labelled, metrics=metrics)
+
+
+def _with_errors(prediction: Prediction, target: Column) -> Prediction:
+    try:
+        truth = as_targets(target).values
+    except InputError as error:  # The predictions do not depend on it.
+        return _noted(prediction, f"The predictions are not scored. {error}")
+    scored = ~prediction.left_out & np.isfinite(truth)
+    if not scored.any():
+        return prediction
+    from sklearn import metrics
+
+    pair = truth[scored], prediction.values[scored]
+    scores = {"r2": metrics.r2_score(*pair)} if np.ptp(truth[scored]) > 0 else {}  # It divides by their variance.
+    scores["neg_root_mean_squared_error"] = -metrics.root_mean_squared_error(*pair)
+    scores["neg_mean_absolute_error"] = -metrics.mean_absolute_error(*pair)
+    return replace(prediction, labelled=int(scored.sum()), metrics=scores)
 
 
 def true_codes(model: Model, target: Column) -> tuple[Array, list[str]]:

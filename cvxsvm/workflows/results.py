@@ -189,12 +189,19 @@ class TaskResult:
         return None if self.certificate is None else self.rows[self.once][self.coefficients != 0]
 
     @property
+    def margin(self) -> float | None:
+        """The distance from a classifier's boundary to its margins."""
+        if self.certificate is None or self.loss.kind is not Kind.CLASSES:
+            return None
+        return self.findings.get("rho", 1.0) / self.certificate.norm if self.certificate.norm else math.inf
+
+    @property
     def errors(self) -> int:
         """Training rows that are misclassified, or that are outliers."""
-        assert self.certificate is not None and self.decisions is not None
-        return int(
-            np.count_nonzero(self.certificate.margins <= 0 if self.loss.kind is Kind.CLASSES else self.decisions < 0)
-        )
+        assert self.certificate is not None
+        if self.loss.kind is Kind.CLASSES:
+            return int(np.count_nonzero(self.certificate.margins <= 0))
+        return int(np.count_nonzero(certified_decisions(self.loss, self.y, self.certificate) < 0))
 
     @property
     def rmse(self) -> float:

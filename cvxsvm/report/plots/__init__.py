@@ -1,9 +1,12 @@
 """Pictures of results. Each function takes a result and, optionally, matplotlib axes, and returns the axes."""
 
-from cvxsvm.report.plots.duality import bounds, losses, multipliers, primal_dual, solvers
-from cvxsvm.report.plots.geometry import boundary, witness
+from cvxsvm.report.plots.duality import bounds, losses, primal_dual, solvers
+from cvxsvm.report.plots.geometry import boundary
 from cvxsvm.report.plots.sheet import check_format, figure, pictures, save_figure
+from cvxsvm.report.plots.slackness import multipliers
 from cvxsvm.report.plots.sweeps import path, tuning
+from cvxsvm.report.plots.tube import tube
+from cvxsvm.report.plots.witness import witness
 
 __all__ = [
     "boundary",
@@ -17,6 +20,7 @@ __all__ = [
     "primal_dual",
     "save_figure",
     "solvers",
+    "tube",
     "tuning",
     "witness",
 ]

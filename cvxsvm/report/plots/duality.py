@@ -1,4 +1,4 @@
-"""Multipliers, bounds, solvers and losses."""
+"""Primal against dual, bounds, solvers and losses."""
 
 from __future__ import annotations
 
@@ -14,36 +14,6 @@ from cvxsvm.report.plots import style
 from cvxsvm.report.plots.style import COLOURS, FAINT, INK
 
 _FLOOR = 1e-16
-
-
-def multipliers(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
-    """λ against the margin. Complementary slackness says that every row lies on the grey step."""
-    ax, (_, own, suffix) = style.axes(ax), style.chosen_task(result, task)
-    certificate = style.certificate_of(own)
-    lam, margins, hard = certificate.multipliers, certificate.margins, np.isinf(own.bounds[0])
-    uniform = (own.bounds == own.bounds[0]).all()
-    heights = lam if uniform else lam / own.bounds
-    reaches = bool(not hard and (lam >= own.bounds).any())
-    top = (own.bounds[0] if uniform else 1.0) if reaches else 1.2 * heights.max()
-    left, right = min(margins.min(), 0) - 0.3, max(margins.max(), 2) + 0.3
-    step = ([left] * reaches + [1, 1, right], [top] * reaches + [top, 0, 0])
-    entries = [
-        (
-            ax.plot(*step, color="#DDDDDD", linewidth=7, solid_joinstyle="miter", zorder=1)[0],
-            "where the KKT conditions allow",
-        )
-    ]
-    kinds = ((lam == 0, "λ = 0"), ((lam > 0) & (lam < own.bounds), "free"), (lam >= own.bounds, "bound, λ = C"))
-    for number, (rows, label) in zip((4, 2, 5), kinds):
-        if rows.any():
-            shown, look = style.thinned(np.flatnonzero(rows), 1500), style.look(number)
-            ax.scatter(margins[shown], heights[shown], s=style.dot_size(len(lam)) + 6, linewidths=0, zorder=2, **look)
-            entries.append((Line2D([], [], linestyle="", **look), f"{label} ({rows.sum():,})"))
-    if right - left > 15:
-        ax.set_xlim(left, right)
-        ax.set_xscale("symlog", linthresh=2)
-    title = "The optimal λ against the model's margins" if result.command == "audit" else "Complementary slackness"
-    return style.finish(ax, title + suffix, ("margin  y·f(x)", "λ" if uniform else "λ over its bound Cᵢ"), entries, 2)
 
 
 def dual_pair(task: Any) -> tuple[Any, Any] | None:
@@ -65,10 +35,11 @@ def primal_dual(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     )
     line = ax.axline((0, 0), slope=1, color=FAINT, linewidth=1)
     ax.scatter(dual[shown], primal[shown], s=style.dot_size(len(shown)) + 6, color=COLOURS[0], linewidths=0, zorder=3)
-    unique = " (λ is not unique)" if own.main.support and own.main.support.unique is False else ""
+    symbol = own.loss.wording(hard=False).symbol if own.loss.copies == 1 else "|β| on each side of the tube"
+    unique = " (not unique)" if own.main.support and own.main.support.unique is False else ""
     title = f"Primal against dual, with {pair[0].solver}\nlargest difference {np.abs(primal - dual).max():.0e}{unique}"
     return style.finish(
-        ax, title + suffix, ("λ, the dual's variable", "λ, the primal constraint's multiplier"), [(line, "equal")]
+        ax, title + suffix, (f"{symbol}, from the dual", f"{symbol}, from the primal"), [(line, "equal")]
     )
 
 
@@ -84,9 +55,9 @@ def bounds(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
         *(run.certificate for _, run in own.main.extra if result.command == "audit"),
     ]
     optimum = (max(each.lower for each in known) + min(each.upper for each in known)) / 2
-    lower, upper = (
-        np.array([getattr(run.certificate, end) for run in runs]) / optimum - 1 for end in ("lower", "upper")
-    )
+    optimum, scale = (0.0, known[0].scale) if known[0].at_zero else (optimum, abs(optimum))
+    lower = np.array([run.certificate.lower - optimum for run in runs]) / scale
+    upper = np.array([run.certificate.upper - optimum for run in runs]) / scale
     places = np.arange(len(runs))[::-1]
     band = ax.axvspan(-result.tol, result.tol, color="#EEEEEE")
     ax.axvline(0, color=FAINT, linewidth=1)

@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 from cvxsvm.errors import InputError
 from cvxsvm.files.streams import FileName, replacing
 from cvxsvm.report.plots import duality, geometry, style, sweeps
+from cvxsvm.report.plots.slackness import multipliers
+from cvxsvm.report.plots.witness import classes_meet, witness
 
 _FORMATS = ("png", "svg", "pdf")
 
@@ -21,19 +23,19 @@ _FORMATS = ("png", "svg", "pdf")
 def pictures(result: Any) -> list[Callable[[Any], Any]]:
     """Functions that each draw one picture on given axes."""
     if result.kind == "path":
-        return [partial(sweeps.path, result, show=show) for show in ("objective", "margin", "support", "changes")]
+        return [partial(sweeps.path, result, show=show) for show in sweeps.shown_for(result.problem.loss)]
     if result.kind == "tuning":
         return [partial(sweeps.tuning, result), *pictures(result.fit)]
     _, task, _ = style.chosen_task(result, None)
     bounded = result.has_model and any(np.isfinite(run.gap) for run in task.main.runs)
     wanted: dict[Any, Any] = {
         geometry.boundary: result.has_model,
-        duality.multipliers: result.has_model and task.certificate.multipliers.any(),
+        multipliers: result.has_model and task.certificate.multipliers.any(),
         duality.bounds: bounded and result.command != "solve",
         duality.primal_dual: bounded and duality.dual_pair(task) is not None,
         duality.solvers: bounded and result.command == "compare",
         duality.losses: "ridge" in result.extras,
-        geometry.witness: any(each.separable is False for each in result.tasks),
+        witness: any(map(classes_meet, result.tasks)),
     }
     return [partial(draw, result) for draw, suits in wanted.items() if suits]
 

@@ -6,9 +6,17 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from cvxsvm.data.labels import Kind
 from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, seconds, small
 from cvxsvm.workflows.listing import ProblemList, SolverList
 from cvxsvm.workflows.predicting import Prediction
+
+# How each score of a regression is shown. A scorer's error is negated, so that more is better.
+_ERRORS = {
+    "r2": ("R²", 1),
+    "neg_root_mean_squared_error": ("Root mean squared error", -1),
+    "neg_mean_absolute_error": ("Mean absolute error", -1),
+}
 
 
 def page(result: Prediction | SolverList | ProblemList) -> Page:
@@ -40,11 +48,14 @@ def _remark(test: Any) -> str:
 
 
 def _prediction(title: str, prediction: Prediction) -> Section:
-    rows = [("Data", f"{prediction.name}, {count(len(prediction.codes), 'row')}")]
+    rows, metrics = [("Data", f"{prediction.name}, {count(len(prediction.values), 'row')}")], prediction.metrics
+    if prediction.predicts is Kind.OUTLIERS:
+        inside = prediction.values[~prediction.left_out]
+        rows.append(("Outliers (−1)", f"{len(inside) - inside.sum():,} of {len(inside):,}"))
     if prediction.accuracy is not None:
-        rows.append(
-            ("Accuracy", f"{100 * prediction.accuracy:.6g}% ({prediction.correct:,} of {prediction.labelled:,})")
-        )
+        right = f"{prediction.correct:,} of {prediction.labelled:,}"
+        rows.append(("Accuracy", f"{100 * prediction.accuracy:.6g}% ({right})"))
+    rows += [(shown, figure(sign * metrics[name], 6)) for name, (shown, sign) in _ERRORS.items() if name in metrics]
     return Section(title, rows=rows, notes=prediction.notes)
 
 
@@ -77,7 +88,8 @@ def extra_records(extras: Mapping[str, Any]) -> dict[str, Any]:
     if (test := extras.get("test")) is not None:
         found |= {
             "accuracy": test.accuracy,
-            "test": {"rows": len(test.codes), "correct": test.correct, "notes": test.notes},
+            "metrics": test.metrics,
+            "test": {"rows": len(test.values), "correct": test.correct, "notes": test.notes},
         }
     if (ridge := extras.get("ridge")) is not None:
         found["ridge"] = {
@@ -93,8 +105,9 @@ def record(result: Prediction | SolverList | ProblemList) -> dict[str, Any]:
     if isinstance(result, Prediction):
         return {
             "classes": result.classes,
-            "predictions": result.labels,
+            "predictions": result.predictions,
             "accuracy": result.accuracy,
+            "metrics": result.metrics,
             "notes": result.notes,
         }
     if isinstance(result, SolverList):

@@ -88,9 +88,9 @@ def _quality(task: TaskResult) -> _Rows:
     errors = f"{task.errors:,} of {len(task.rows):,} ({percent(task.errors / len(task.rows))})"
     if task.loss.kind is Kind.OUTLIERS:
         return [("Training outliers", errors)]
-    name, level = ("Margin 1/‖w‖", 1.0) if task.rho is None else ("Margin ρ/‖w‖", task.rho)
+    name = "Margin 1/‖w‖" if task.rho is None else "Margin ρ/‖w‖"
     has_norm = certificate.norm > _NO_NORM * math.sqrt(max(certificate.lower, 0))
-    return [(name, figure(level / certificate.norm, 6) if has_norm else "none, as w = 0"), ("Training errors", errors)]
+    return [(name, figure(task.margin, 6) if has_norm else "none, as w = 0"), ("Training errors", errors)]
 
 
 def _support_vectors(task: TaskResult, *, hard: bool) -> _Rows:

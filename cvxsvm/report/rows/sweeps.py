@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
-from cvxsvm.report.page import Mark, Page, Section, count, figure, small
+from cvxsvm.losses import Kind, Loss
+from cvxsvm.report.page import Mark, Page, Section, count, figure, small, some
 from cvxsvm.report.rows import fits, lists
 from cvxsvm.report.rows import problem as problem_rows
 from cvxsvm.search.tuning import Tuning
@@ -15,6 +17,7 @@ from cvxsvm.verifier import VERIFIED, worst_verdict
 from cvxsvm.workflows.paths import Path, Point, TaskPath
 
 _TASKS_SHOWN = 3
+_Column = Callable[[Sequence[Point]], str]  # The cell for the tasks' points at one value.
 
 
 def page(result: Path | Tuning) -> Page:
@@ -26,12 +29,12 @@ def _path_page(path: Path) -> Page:
     if len(path.begun) == len(path.tasks) <= _TASKS_SHOWN:
         for number, task in enumerate(path.tasks):
             name = f" ({problem_rows.task_name(path.problem, number)})" if len(path.tasks) > 1 else ""
-            sections.append(_points("Path" + name, [[point] for point in task.points], _hard_note(task)))
+            sections.append(_points("Path" + name, path, [task], _notes(path, task)))
     else:
         note = (
             "Each figure is summed over the tasks, except the worst gap and the narrowest margin. --json has each task."
         )
-        sections.append(_points("Path", list(zip(*(task.points for task in path.begun))), note))
+        sections.append(_points("Path", path, path.begun, [note]))
     points = [point for task in path.begun for point in task.points]
     verified = sum(point.verdict == VERIFIED for point in points)
     summary = (
@@ -42,30 +45,46 @@ def _path_page(path: Path) -> Page:
     return Page(problem_rows.title("path", path.problem), sections, Mark(path.verdict), summary)
 
 
-def _points(title: str, groups: list[Any], note: str) -> Section:
-    rows = [
-        (
-            f"{points[0].C:g}",
-            figure(sum(point.objective for point in points), 8),
-            small(max(point.gap for point in points)),
-            figure(min(point.margin for point in points), 4),
-            *(f"{sum(map(measure, points)):,}" for measure in _COUNTS),
-            Mark(worst_verdict(point.verdict for point in points)),
-        )
-        for points in groups
-    ]
-    return Section(
-        title, ("C", "Objective", "Gap", "Margin", "Errors", "Support", "Bound", "Entered", "Left", ""), rows, [note]
-    )
+def _points(title: str, path: Path, tasks: Sequence[TaskPath], notes: list[str]) -> Section:
+    loss = path.problem.loss
+    columns: dict[str, _Column] = {
+        "Objective": lambda points: figure(sum(point.objective for point in points), 8),
+        "Gap": lambda points: small(max(point.gap for point in points)),
+        **_own_columns(loss),
+        "Support": _total(lambda point: len(point.support)),
+        **({"Bound": _total(lambda point: point.bound)} if loss.wording(hard=False).bound else {}),
+        "Entered": _total(lambda point: len(point.entered)),
+        "Left": _total(lambda point: len(point.left)),
+        "": lambda points: Mark(worst_verdict(point.verdict for point in points)),
+    }
+    at_each_value = zip(path.values, zip(*(task.points for task in tasks)))
+    rows = [(f"{value:g}", *(cell(points) for cell in columns.values())) for value, points in at_each_value]
+    return Section(title, (loss.swept, *columns), rows, notes)
 
 
-_COUNTS = (
-    lambda p: p.errors,
-    lambda p: len(p.support),
-    lambda p: p.bound,
-    lambda p: len(p.entered),
-    lambda p: len(p.left),
-)
+def _own_columns(loss: Loss) -> dict[str, _Column]:
+    if loss.kind is Kind.CLASSES:
+        return {"Margin": _least("margin"), "Errors": _total(lambda point: point.errors)}
+    if loss.kind is Kind.NUMBERS:
+        return {"‖w‖": _least("norm"), "RMSE": _least("rmse")} | ({"ε": _least("epsilon")} if loss.has_totals else {})
+    boundary = {"Radius": _least("radius")} if loss.is_sphere else {"ρ": _least("rho")}
+    return boundary | {"Outliers": _total(lambda point: point.errors)}
+
+
+def _least(name: str) -> _Column:
+    return lambda points: figure(min(getattr(point, name) for point in points), 4)
+
+
+def _total(measure: Callable[[Point], Any]) -> _Column:
+    return lambda points: f"{sum(map(measure, points)):,}"
+
+
+def _notes(path: Path, task: TaskPath) -> list[str]:
+    loss = path.problem.loss
+    if loss.has_hard_margin:
+        return [_hard_note(task)]
+    flat = [f"{value:g}" for value, point in zip(path.values, task.points) if point.at_zero]
+    return [f"At {loss.swept} = {some(flat, 6)} the optimum is 0. {loss.wording(hard=False).at_zero}"] if flat else []
 
 
 def _hard_note(task: TaskPath) -> str:
@@ -81,14 +100,16 @@ def _hard_note(task: TaskPath) -> str:
 def _tuning_page(tuning: Tuning) -> Page:
     means, final = tuning.scores.mean(axis=2), fits.page(tuning.fit)
     cells = [[figure(mean, 4) for mean in row] for row in means]
-    best_C, best_gamma = tuning.best
-    cells[best_C][best_gamma] += " *"
-    rows = [(f"{C:g}", *row) for C, row in zip(tuning.Cs, cells, strict=True)]
+    (best_value, best_gamma), swept = tuning.best, tuning.problem.loss.swept
+    cells[best_value][best_gamma] += " *"
+    rows = [(f"{value:g}", *row) for value, row in zip(tuning.values, cells, strict=True)]
     notes = ["* marks the best. Having been chosen as the best, its score is a little optimistic for new data."]
-    for name, values, at in (("C", tuning.Cs, tuning.best[0]), ("gamma", tuning.gammas, tuning.best[1])):
+    for name, values, at in ((swept, tuning.values, best_value), ("gamma", tuning.gammas, best_gamma)):
         if len(values) > 2 and values[at] in (min(values), max(values)):  # type: ignore[type-var]
             notes.append(f"The best {name} is at the edge of the grid, so a wider grid may do better.")
-    headers = ("C", *(tuning.scoring if gamma is None else f"γ = {gamma:g}" for gamma in tuning.gammas))
+    if swept == "nu" and tuning.complete and np.isnan(means).any():
+        notes.append("– marks a nu that is infeasible in some fold, or too small for how far the classes overlap.")
+    headers = (swept, *(tuning.scoring if gamma is None else f"γ = {gamma:g}" for gamma in tuning.gammas))
     grid = Section(f"Mean {tuning.scoring} over {count(tuning.scores.shape[2], 'fold')}", headers, rows, notes)
     chosen = ", ".join(f"{name} = {value:g}" for name, value in tuning.best_params.items())
     summary = f"Best {tuning.scoring} {figure(tuning.best_score, 4)} at {chosen}. Final fit: {final.summary}"
@@ -102,7 +123,7 @@ def record(result: Path | Tuning) -> dict[str, Any]:
     if isinstance(result, Tuning):
         grid = [
             {
-                "C": result.Cs[at],
+                result.problem.loss.swept: result.values[at],
                 "gamma": result.gammas[gamma],
                 "score": result.scores[at, gamma].mean(),
                 "fold_scores": result.scores[at, gamma],
@@ -130,6 +151,5 @@ def record(result: Path | Tuning) -> dict[str, Any]:
         "tolerance": result.tol,
         "seconds": result.seconds,
     }
-    return (
-        (tasks[0] if len(tasks) == 1 else {"tasks": tasks}) | common | problem_rows.record(result.problem) | {"C": None}
-    )
+    common |= problem_rows.record(result.problem) | {result.problem.loss.swept: None}
+    return (tasks[0] if len(tasks) == 1 else {"tasks": tasks}) | common
