@@ -10,6 +10,7 @@ from scipy import sparse, special
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import LinearGram
+from cvxsvm.losses import Kind
 from cvxsvm.options import Options
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.native.engine import Native
@@ -26,7 +27,7 @@ _STATIONARY = 2e-4  # Of its terms' size: a smooth loss's gradient at its solver
 _SAME_INTERCEPT, _SAME_C = 0.01, 0.05  # Relative differences too small to be a slip.
 _C_RANGE, _BISECTIONS = 1e4, 12  # On either side of the given C. They find another to half a percent.
 _BISECTION_TOL, _REFERENCE_TOL = 1e-5, 1e-7  # Well below the gaps that are compared.
-_MIRRORED_BYTES = 16  # For each entry of X, held twice in float64.
+_ENTRY_BYTES = 8
 
 
 @np.errstate(all="ignore")
@@ -41,23 +42,26 @@ def likely_causes(
     if multipliers is not None:
         own = certify_mended(task, Solution(model.weights, model.intercept, multipliers), options.tol)
     broken = {check.condition for check in own.checks if check.value > _BEYOND_A_SOLVERS_ERROR} if own else set()
+    wording, hinge = task.wording, task.loss.has_hard_margin
     if Condition.STATIONARITY_B in broken:
-        return [
-            "Its multipliers do not satisfy Σλy = 0, as when that constraint is left out or the intercept is penalised."
-        ]
+        slip = "as when that constraint is left out or the intercept is penalised"
+        return [f"Its multipliers do not satisfy {'Σλy = 0' if hinge else wording.balance}, {slip}."]
     if Condition.DUAL_FEASIBILITY in broken:
-        return [
-            "Some of its multipliers lie outside [0, C]: it was trained with another C, other weights or another loss."
-        ]
+        where = "lie outside [0, C]" if hinge else f"break {wording.box}"
+        return [f"Some of its multipliers {where}: it was trained with another C, other weights or another loss."]
+    if Condition.NO_INTERCEPT in model.missed:
+        return [f"The problem has no intercept, but its b is {model.intercept:.6g}."]
     if Condition.GAP not in model.missed:
-        return [f"Its w and b are optimal, but its λ is not theirs: it fails on {', '.join(model.failures)}."]
+        failures = ", ".join(model.failures)
+        return [f"Its w and b are optimal, but its {wording.symbol} is not theirs: it fails on {failures}."]
     excess = model.upper - optimum.lower
 
     def explained_by(solution: Solution, intercept: str = "given") -> bool:
         upper = certify_mended(task, solution, options.tol, intercept=intercept).upper
         return upper - optimum.lower < _LEFT_BY_A_REPAIR * excess
 
-    if explained_by(model.solution.but(weights=-model.weights, intercept=-model.intercept)):
+    reversed_signs = model.solution.but(weights=-model.weights, intercept=-model.intercept)
+    if task.loss.kind is Kind.CLASSES and explained_by(reversed_signs):
         return ["Its signs are reversed: the positive class is the later one in sorted order."]
     if explained_by(model.solution, "middle") and model.gap > _CLEARLY_WRONG:
         offset = task.gram.offset(model.weights)
@@ -67,7 +71,7 @@ def likely_causes(
         return [
             f"w is right but b is wrong: b is {given:.6g}, and the best for this w is {(low + high) / 2:.6g}{hint}."
         ]
-    if not task.hard:
+    if not task.hard and task.loss.takes_C:
         # A smaller C and a penalised intercept look alike, so a loose match for the second comes last.
         for test in (
             _another_loss,
@@ -93,7 +97,7 @@ def _another_loss(task: Task, model: Certificate, own: Certificate | None, optio
         "the logistic loss": (np.logaddexp(0, -margins), special.expit(-margins)),
         "the square loss, as ridge regression does": ((1 - margins) ** 2, 2 * (1 - margins)),
     }
-    for name, (loss, slope) in losses.items() if own is None else ():
+    for name, (loss, slope) in losses.items() if own is None and task.loss.has_hard_margin else ():
         coefficients = task.bounds * slope * task.signs
         gradient, length = task.gram.combine(coefficients), float(np.abs(coefficients) @ np.sqrt(task.gram.diagonal))
         if isinstance(task.gram, LinearGram):
@@ -108,33 +112,31 @@ def _another_loss(task: Task, model: Certificate, own: Certificate | None, optio
 def _penalised_intercept(
     task: Task, model: Certificate, own: Certificate | None, options: Options, match: float = _LOOSE_MATCH
 ) -> str | None:
-    """With a column of ones and every row mirrored, the best b is 0 and the column's weight is a penalised b."""
-    if not isinstance(task.gram, LinearGram) or own is not None:
+    """Without an intercept, the weight of a column of ones is a penalised b."""
+    if not isinstance(task.gram, LinearGram) or own is not None or not task.intercept or task.loss.has_totals:
         return None
-    if _MIRRORED_BYTES * task.gram.original.size > options.memory:
+    if _ENTRY_BYTES * task.gram.original.size > options.memory:
         return None
-    X, ones = task.gram.original, np.ones((len(task), 1))
-    X = sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.hstack([X, ones])
+    X, ones = task.gram.original, np.ones((task.gram.original.shape[0], 1))
     gram = LinearGram.of(
-        sparse.vstack([X, -X], format="csr") if sparse.issparse(X) else np.vstack([X, -X]), centred=False
+        sparse.hstack([X, ones], format="csr") if sparse.issparse(X) else np.hstack([X, ones]), centred=False
     )
-    y, costs = np.append(task.signs, -task.signs), np.tile(task.costs, 2) / 2
-    mirrored = task.loss.task(gram, y, costs=costs, C=task.C, rows=np.tile(task.rows, 2))
+    penalised = replace(task, gram=gram if task.loss.copies == 1 else gram.twice(), intercept=False)
     weights = np.append(model.weights, task.users_intercept(model.weights, model.intercept))
-    if _excess(mirrored, weights, 0.0, options) < model.gap / match:
+    if _excess(penalised, Solution(weights, 0.0, None), options) < model.gap / match:
         return "It penalises the intercept, as LIBLINEAR and LinearSVC do; centring the columns lessens the harm."
     return None
 
 
 def _class_weights(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:
     """Then each class's λ stops at a bound of its own."""
-    if own is None or model.gap < _CLEARLY_WRONG:
+    if own is None or model.gap < _CLEARLY_WRONG or not task.loss.has_hard_margin:
         return None
     low, high = (float(np.max((own.multipliers / task.costs)[task.signs == sign])) for sign in (-1, 1))
     if not min(low, high) > 0 or abs(np.log(low / high)) < _SAME_C:
         return None
     weighted = replace(task, C=1.0, costs=task.costs * np.where(task.signs > 0, high, low))
-    if _excess(weighted, model.weights, model.intercept, options) < model.gap / _MATCH:
+    if _excess(weighted, model.solution, options) < model.gap / _MATCH:
         return f"It fits class weights, with C ≈ {low:.3g} for the negative class and {high:.3g} for the positive."
     return None
 
@@ -143,7 +145,7 @@ def _another_C(task: Task, model: Certificate, own: Certificate | None, options:
     """Its λ reaches the true C. Without λ: ‖w‖ grows with C, so bisect on that."""
     if model.gap < _CLEARLY_WRONG:
         return None
-    if own is not None:
+    if own is not None and task.loss.has_hard_margin:
         C = float(np.max(own.multipliers / task.costs))
     else:
         low, high = task.C / _C_RANGE, task.C * _C_RANGE
@@ -154,13 +156,13 @@ def _another_C(task: Task, model: Certificate, own: Certificate | None, options:
     if (
         C > 0
         and abs(np.log(C / task.C)) > _SAME_C
-        and _excess(task.at(C), model.weights, model.intercept, options) < model.gap / _MATCH
+        and _excess(task.at(C), model.solution, options) < model.gap / _MATCH
     ):
-        return f"It fits C ≈ {C:.2g}, not {task.C:g}. A ridge weight must be 1/(2C), beside a sum of hinges."
+        return f"It fits C ≈ {C:.2g}, not {task.C:g}. A ridge weight must be 1/(2C), beside a sum of losses."
     return None
 
 
-def _excess(task: Task, weights: np.ndarray, intercept: float, options: Options) -> float:
+def _excess(task: Task, point: Solution, options: Options) -> float:
     best = Native(task).solve(replace(options, tol=_REFERENCE_TOL)).certificate
     assert best is not None
-    return certify_mended(task, Solution(weights, intercept, best.multipliers), options.tol).gap
+    return certify_mended(task, point.but(multipliers=best.multipliers), options.tol).gap

@@ -19,7 +19,9 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.libsvm_models import unpacked
 from cvxsvm.files.models import load_model
 from cvxsvm.files.streams import as_utf8, display_name, read_bytes
+from cvxsvm.losses import OPTIONS, SCIKIT_LEARNS_NAMES, Kind
 from cvxsvm.model import Model
+from cvxsvm.problem import Problem
 from cvxsvm.workflows.predicting import model_of
 
 PARTS = ("weights", "intercept", "multipliers")
@@ -29,7 +31,10 @@ _KEYS = {
     **dict.fromkeys(("multipliers", "lam", "lambda", "alpha"), "multipliers"),
     "c": "C",
     "kernel": "kernel",
+    "fit_intercept": "fit_intercept",
+    **{name: name for name in ("loss", *OPTIONS)},
 }
+_OF_THE_PROBLEM = ("C", "kernel", "loss", *OPTIONS, "fit_intercept")
 _LIBLINEAR_WEIGHTS = (
     "LIBLINEAR weights only each task's positive class, so the other classes' rows lost their class weights here."
 )
@@ -41,10 +46,12 @@ class Claim:
 
     settings: dict[str, Any] = field(default_factory=dict)  # What it says of the problem.
     classes: Array | None = None  # None for plain arrays, which were not fitted by a tool that we know.
+    loss: str | None = None  # That it was trained with, where that is known.
+    has_intercept: bool = True
     weights: Array | None = None
     intercepts: Array | None = None
     multipliers: Array | None = None  # λ, over all rows.
-    coefficients: Matrix | None = None  # λy, over the support vectors,
+    coefficients: Matrix | None = None  # β, over the support vectors,
     vector_classes: Array | None = None
     vectors: Matrix | None = None  # which are these rows,
     support: Array | None = None  # or, if the tool keeps none, the training rows with these numbers.
@@ -58,12 +65,20 @@ class Claim:
         parts = self.coefficients if self.weights is None else self.weights, self.intercepts, self.multipliers
         return tuple(name for name, part in zip(PARTS, parts) if part is not None)
 
-    def remarks_on(self, class_weights: Array, positive: int) -> list[str]:
-        """The causes for the task whose positive class is ``positive``."""
-        one_vs_rest = self.estimator is not None and self.coefficients is None and len(class_weights) > 2
-        lost = one_vs_rest and self.settings["class_weight"] and (np.delete(class_weights, positive) != 1).any()
+    def remarks_on(self, problem: Problem, number: int) -> list[str]:
+        """The causes for one task that the tool's own settings reveal."""
+        remarks = list(self.remarks)
+        if self.loss not in (None, problem.loss.name):
+            own, posed = (str(name).replace("-", " ") for name in (self.loss, problem.loss.name))
+            remedy = f"loss={self.loss!r} audits it as that"
+            remarks.insert(0, f"By its settings, it minimises the {own} loss, not the {posed}; {remedy}.")
+        if problem.intercept and not self.has_intercept:
+            remarks.append("By its settings, it has no intercept; intercept=False audits it as that.")
         from_liblinear = self.estimator is not None and "dual" in self.estimator.get_params()
-        return [*self.remarks, _LIBLINEAR_WEIGHTS] if lost and from_liblinear else list(self.remarks)
+        if from_liblinear and len(problem.pairs) > 1 and self.settings["class_weight"]:
+            others = np.delete(problem.class_weights, problem.pairs[number, 1])
+            remarks += [_LIBLINEAR_WEIGHTS] if (others != 1).any() else []
+        return remarks
 
 
 def claim_of(source: Any) -> Claim:
@@ -102,18 +117,23 @@ def _parsed(data: bytes, name: str) -> dict[str, Any]:
 
 def _entries(given: Mapping[str, Any]) -> dict[str, Any]:
     if {"command", "verdict"} <= given.keys():  # Our own --json output, whose other keys only describe the answer.
-        given = {key: given.get(key) for key in (*PARTS, "C", "kernel")}
+        given = {key: given.get(key) for key in (*PARTS, *_OF_THE_PROBLEM) if key not in _found_options(given)}
     entries: dict[str, Any] = {}
     for key, value in given.items():
         if (name := _KEYS.get(str(key).strip().lower())) is None:
             raise InputError(
-                f"The answer has the unknown key {key!r}; the keys are {brief_list([*PARTS, 'C', 'kernel'])}."
+                f"The answer has the unknown key {key!r}; the keys are {brief_list([*PARTS, *_OF_THE_PROBLEM])}."
             )
         if name in entries:
             raise InputError(f"The answer gives its {name} twice, the second time as {key!r}.")
         if value is not None:
             entries[name] = value
     return entries
+
+
+def _found_options(record: Mapping[str, Any]) -> list[str]:
+    """Where ε is a variable, our JSON gives it as part of the answer and not of the problem."""
+    return ["epsilon"] if record.get("loss") == "nu-epsilon" else []
 
 
 def _from_arrays(given: Mapping[str, Any]) -> Claim:
@@ -129,7 +149,7 @@ def _from_arrays(given: Mapping[str, Any]) -> Claim:
     if "intercept" in arrays and arrays["intercept"].size != 1:
         raise InputError("The intercept must be one number.")
     return Claim(
-        settings={key: entries[key] for key in ("C", "kernel") if key in entries},
+        settings={key.removeprefix("fit_"): entries[key] for key in _OF_THE_PROBLEM if key in entries},
         weights=arrays.get("weights"),
         intercepts=arrays["intercept"][0] if "intercept" in arrays else None,
         multipliers=arrays.get("multipliers"),
@@ -137,19 +157,21 @@ def _from_arrays(given: Mapping[str, Any]) -> Claim:
 
 
 def _from_model(model: Model) -> Claim:
-    settings: dict[str, Any] = {"kernel": model.kernel, "multiclass": "ovr" if model.pairs[0, 0] < 0 else "ovo"}
-    if "C" in model.training:
-        settings["C"] = model.training["C"]
-        settings["class_weight"] = dict(zip(model.classes.tolist(), model.training.get("class_weights", ())))
-    if model.training.get("type") == "nu_svc":
-        raise InputError("This is a ν-SVC model; audit takes C-SVC models.")
+    settings: dict[str, Any] = {"kernel": model.kernel, "loss": model.loss}
+    settings |= {name: model.training[name] for name in ("C", *OPTIONS, "intercept") if name in model.training}
+    if model.kind is Kind.CLASSES:
+        settings["multiclass"] = "ovr" if model.pairs[0, 0] < 0 else "ovo"
+        if "class_weights" in model.training:
+            settings["class_weight"] = dict(zip(model.classes.tolist(), model.training["class_weights"]))
     added = "It was trained with added constraints or a penalty, which this audit leaves out."
     return Claim(
         settings=settings,
         classes=model.classes,
+        loss=model.loss,
+        has_intercept=model.training.get("intercept", True),
         weights=model.weights,
         intercepts=model.intercepts,
-        coefficients=model.coefficients,
+        coefficients=None if _holds_only_w(model) else model.coefficients,
         vector_classes=model.vector_classes,
         vectors=model.vectors,
         model=model,
@@ -157,29 +179,45 @@ def _from_model(model: Model) -> Claim:
     )
 
 
+def _holds_only_w(model: Model) -> bool:
+    """Our export of a linear model has each task's w as its one vector, which is no training row."""
+    if model.weights is None or model.coefficients is None:
+        return False
+    return model.coefficients.nnz == len(model.pairs) and bool((np.abs(model.coefficients.data) == 1).all())
+
+
 def _from_sklearn(estimator: Any) -> Claim:
     name, parameters = type(estimator).__name__, estimator.get_params()
     if hasattr(estimator, "steps"):
         raise InputError("For a Pipeline, audit its last step on the rows that the earlier steps produce.")
-    if "C" not in parameters or not hasattr(estimator, "classes_"):
-        raise InputError(f"Cannot audit this {name}: it must be a fitted classifier with a parameter C, such as SVC.")
-    settings = {"C": parameters["C"], "class_weight": parameters.get("class_weight")}
-    if hasattr(estimator, "class_weight_"):
-        settings["class_weight"] = dict(zip(estimator.classes_.tolist(), np.asarray(estimator.class_weight_).tolist()))
-    return (_from_svc if hasattr(estimator, "support_") else _from_linear)(estimator, settings)
+    settings = {key: parameters[key] for key in ("C", *OPTIONS, "class_weight") if key in parameters}
+    if hasattr(estimator, "support_") and hasattr(estimator, "dual_coef_"):
+        return _from_libsvm(estimator, settings)
+    known = hasattr(estimator, "classes_") or parameters.get("loss") in SCIKIT_LEARNS_NAMES
+    if "C" not in parameters or not known or not hasattr(estimator, "coef_"):
+        raise InputError(
+            f"Cannot audit this {name}: it must be a fitted SVM, or a linear classifier with a parameter C."
+        )
+    return _from_liblinear(estimator, settings)
 
 
-def _from_linear(estimator: Any, settings: dict[str, Any]) -> Claim:
+def _from_liblinear(estimator: Any, settings: dict[str, Any]) -> Claim:
+    """A classifier is judged as a linear SVM with the hinge, unless the user names another loss."""
     parameters, weights = estimator.get_params(), np.array(dense(estimator.coef_), dtype=float, ndmin=2)
+    loss, has_intercept = SCIKIT_LEARNS_NAMES.get(parameters.get("loss")), bool(parameters.get("fit_intercept", True))
+    if hasattr(estimator, "classes_"):
+        settings = {"class_weight": None} | settings | {"multiclass": "ovr"}
+    else:
+        settings |= {"loss": loss, "intercept": has_intercept}
     remarks = {
-        "it minimises the squared hinge loss, not the hinge": parameters.get("loss") == "squared_hinge",
         "it penalises ‖w‖₁, not ‖w‖²": parameters.get("penalty") == "l1",
-        "it has no intercept": not parameters.get("fit_intercept", True),
         "it solves Crammer and Singer's joint problem": parameters.get("multi_class") == "crammer_singer",
     }
     return Claim(
-        settings=settings | {"multiclass": "ovr", "kernel": Linear()},
-        classes=estimator.classes_,
+        settings=settings | {"kernel": Linear()},
+        classes=getattr(estimator, "classes_", np.zeros(0)),
+        loss=loss,
+        has_intercept=has_intercept,
         weights=weights,
         intercepts=np.resize(np.asarray(estimator.intercept_, dtype=float), len(weights)),
         estimator=estimator,
@@ -187,28 +225,41 @@ def _from_linear(estimator: Any, settings: dict[str, Any]) -> Claim:
     )
 
 
-def _from_svc(estimator: Any, settings: dict[str, Any]) -> Claim:
-    parameters, classes, counts = estimator.get_params(), estimator.classes_, np.asarray(estimator.n_support_)
-    if len(counts) != len(classes):
-        raise InputError("This SVC was fitted with a class that has no weight; fit it without that class's rows.")
+def _from_libsvm(estimator: Any, settings: dict[str, Any]) -> Claim:
+    parameters = estimator.get_params()
+    remarks: tuple[str, ...] = ()
+    table, intercepts = np.array(dense(estimator.dual_coef_), dtype=float), np.array(estimator.intercept_, dtype=float)
+    coefficients = sparse.csr_array(table)
+    if hasattr(estimator, "classes_"):
+        loss, classes, counts = "nu-hinge" if "nu" in settings else "hinge", estimator.classes_, estimator.n_support_
+        if len(counts) != len(classes):
+            raise InputError("This SVC was fitted with a class that has no weight; fit it without that class's rows.")
+        settings |= {"multiclass": "ovo", "class_weight": dict(zip(classes.tolist(), estimator.class_weight_.tolist()))}
+        if len(classes) > 2:
+            coefficients, intercepts = unpacked(table, counts, -intercepts, np.arange(len(classes)))
+        if loss == "nu-hinge" and np.ptp(estimator.class_weight_) > 0:
+            remarks = ("LIBSVM's ν-SVM takes no notice of class weights.",)
+    elif "C" in settings:
+        loss, classes, counts = "nu-epsilon" if "nu" in settings else "epsilon", np.zeros(0), [table.shape[1]]
+    else:
+        loss, classes, counts = "one-class", np.array([-1, 1]), [0, table.shape[1]]
     # No public attribute has the value that "scale" stood for. A kernel without a γ leaves it at 0.
     gamma = float(estimator._gamma) if parameters["kernel"] in ("rbf", "poly", "sigmoid") else 1.0
     kernel = as_kernel(parameters["kernel"]).filled(None, None, gamma, parameters["degree"], parameters["coef0"])
-    table, intercepts = np.array(dense(estimator.dual_coef_), dtype=float), np.array(estimator.intercept_, dtype=float)
-    coefficients = sparse.csr_array(table)
-    if len(classes) > 2:
-        coefficients, intercepts = unpacked(table, counts, -intercepts, np.arange(len(classes)))
     # support_ leaves out the rows of weight 0 when it counts, so it serves only where there is nothing else.
-    kept = estimator.support_vectors_.shape[0] > 0
-    vectors = as_matrix(estimator.support_vectors_, copy=True) if kept else None
+    vectors = None
+    if estimator.support_vectors_.shape[1] > 0:
+        vectors = as_matrix(estimator.support_vectors_, copy=True) if table.size else dense(estimator.support_vectors_)
     return Claim(
-        settings=settings | {"multiclass": "ovo", "kernel": kernel},
+        settings=settings | {"loss": loss, "kernel": kernel},
         classes=classes,
+        loss=loss,
         weights=dense(coefficients @ vectors) if isinstance(kernel, Linear) else None,
         intercepts=intercepts,
         coefficients=coefficients,
-        vector_classes=np.repeat(np.arange(len(classes)), counts),
+        vector_classes=np.repeat(np.arange(len(counts)), counts),
         vectors=vectors,
-        support=None if kept else np.asarray(estimator.support_, dtype=int),
+        support=np.asarray(estimator.support_, dtype=int) if vectors is None else None,
         estimator=estimator,
+        remarks=remarks,
     )

@@ -4,25 +4,33 @@ from __future__ import annotations
 
 import math
 import os
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from cvxsvm.arrays import Array
 from cvxsvm.auditing.claims import Claim
+from cvxsvm.auditing.unstated import inferred
 from cvxsvm.data.dataset import MISSING
+from cvxsvm.data.examples import Examples, as_targets
 from cvxsvm.data.kernels import Kernel, as_kernel
 from cvxsvm.data.labels import Labels, brief_list
 from cvxsvm.errors import InputError
 from cvxsvm.files.catalogue import find_problem_file
 from cvxsvm.files.problems import by_label, load_problem
 from cvxsvm.files.reading import READING
+from cvxsvm.known_formulations import HINGE
+from cvxsvm.losses import LOSSES, OPTIONS, Kind, Loss, as_loss, settings_for
 from cvxsvm.model import Model
 from cvxsvm.multiclass import REST
 from cvxsvm.problem import Origin, Problem
 from cvxsvm.workflows.predicting import examples_for, true_codes
 
 _SAME_PARAMETER = 1e-5  # LIBSVM's files may hold γ to six digits.
+# The settings in which an answer and its problem can clash, and the option that settles each.
+_FLAGS = {"loss": "--loss", "C": "-C", **{name: f"--{name}" for name in OPTIONS}, "intercept": "--no-intercept"}
 
 
 def problem_for(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
@@ -38,58 +46,94 @@ def problem_for(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Probl
 
 
 def _read(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
-    notes: list[str] = []
     known = {key: value for key, value in claim.settings.items() if value is not None}
     file = find_problem_file(X)
     stated = {} if file is None else file.settings
+    loss = as_loss(settings.get("loss") or known.get("loss") or stated.get("loss", HINGE))
+    _check_kind(claim, loss)
+    known, stated = settings_for(loss, known), settings_for(loss, stated)
     if claim.classes is None:  # A fitted model brings its own problem, but plain arrays answer the one that is posed.
-        stated = {"C": 1.0} | stated
+        stated = settings_for(loss, {"loss": HINGE, "C": 1.0, "intercept": True} | loss.options) | stated
         known.pop("kernel", None)
-    if "C" in stated and "C" not in settings and known.setdefault("C", stated["C"]) != stated["C"]:
-        raise InputError(
-            f"The answer is for C = {known['C']}, but the problem has C = {stated['C']:g}; say which with -C."
-        )
-    if claim.model is not None and claim.coefficients is not None and "C" not in known | settings:
-        known["C"] = float(abs(claim.coefficients).max()) or 1.0
-        notes.append(f"The file holds no C, so its largest multiplier, {known['C']:g}, is taken; -C overrides that.")
+    for name, flag in _FLAGS.items():
+        if (
+            name in stated
+            and name not in settings
+            and _differ(name, known.setdefault(name, stated[name]), stated[name])
+        ):
+            posed = f"{stated[name]:g}" if name in ("C", *OPTIONS) else stated[name]
+            clash = f"The answer is for {name} = {known[name]}, but the problem has {name} = {posed}"
+            raise InputError(f"{clash}; say which with {flag}.")
     settings = known | settings
     if claim.model is not None:
-        return _as_the_model_reads(claim.model, X, y, settings, notes)
-    if y is None and not (isinstance(X, str | os.PathLike) or hasattr(X, "columns")):
+        problem = _as_the_model_reads(claim.model, X, y, dict(settings))
+        found, notes = inferred(claim, problem, settings)
+        assert problem.origin is not None
+        return (
+            problem.rebuilt(**found, origin=replace(problem.origin, notes=(*problem.origin.notes, *notes)))
+            if found
+            else problem
+        )
+    is_table = isinstance(X, str | os.PathLike) or hasattr(X, "columns")
+    if y is None and not is_table and loss.kind is not Kind.OUTLIERS:
         raise InputError("Give the training data as X and y, as a file, or as a Problem.")
-    return load_problem(X, **settings) if y is None else Problem(X, y, **settings)
+    return load_problem(X, **settings) if y is None and is_table else Problem(X, y, **settings)
 
 
-def _as_the_model_reads(model: Model, X: Any, y: Any, settings: dict[str, Any], notes: list[str]) -> Problem:
+def _differ(name: str, own: Any, other: Any) -> bool:
+    return as_loss(own).name != as_loss(other).name if name == "loss" else bool(own != other)
+
+
+def _check_kind(claim: Claim, loss: Loss) -> None:
+    """A model may be judged under another loss, if its f means the same there."""
+    if claim.classes is None:
+        return
+    own = LOSSES.get(claim.loss or HINGE)
+    kind = claim.model.kind if claim.model is not None else own and own.kind
+    if kind is not loss.kind or bool(own and own.is_sphere) != loss.is_sphere:
+        raise InputError(
+            f"The model was trained with the {claim.loss or HINGE} loss, and cannot be audited as {loss.name}."
+        )
+
+
+def _as_the_model_reads(model: Model, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
     weights = settings.pop("sample_weight", 1.0)
     if extra := sorted(settings.keys() & {"target", "drop", "categorical", "scale", "keep_case"}):
         raise InputError(f"The model knows how its data were prepared, so leave out --{extra[0].replace('_', '-')}.")
     weight = settings.pop("weight", model.training.get("weight"))
     reading = {key: settings.pop(key) for key in (*READING, "missing") if key in settings}
     examples = examples_for(model.preparation, X, **reading)
-    rows, read = examples.features()
+    rows, notes = examples.features()
     if weight is not None and examples.dataset.matrix is None:
         weights = np.nan_to_num(examples.dataset.columns[examples.dataset.position(weight, "--weight")].values)
     elif model.training.get("weighted") and np.isscalar(weights):
         raise InputError("The model was trained with sample weights; give the same ones as sample_weight.")
-    if y is None:
-        if examples.target is None:
-            raise InputError(f"{examples.dataset.name} has no labels; audit the model on its training data.")
-        codes, unknown = true_codes(model, examples.target)
-        weights = weights * (codes != MISSING)
-        if unknown and (examples.weights[(codes == MISSING) & ~examples.target.missing] > 0).any():
-            raise InputError(f"The data have the labels {brief_list(unknown, 5)}, which the model does not know.")
-        y = Labels(model.classes, codes.clip(0))
+    if y is None and model.kind is not Kind.OUTLIERS:
+        y, has_target = _targets(model, examples)
+        weights = weights * has_target
     if isinstance(settings.get("class_weight"), dict):
         settings["class_weight"] = by_label(settings["class_weight"], model.classes, model.preparation.keep_case)
-    origin = Origin(examples, (*read, *notes))
-    names = model.preparation.feature_names
+    origin, names = Origin(examples, tuple(notes)), model.preparation.feature_names
     return Problem(rows, y, sample_weight=weights * examples.weights, origin=origin, feature_names=names, **settings)
+
+
+def _targets(model: Model, examples: Examples) -> tuple[Any, Array]:
+    """y, and the rows that have one."""
+    if examples.target is None:
+        raise InputError(f"{examples.dataset.name} has no labels; audit the model on its training data.")
+    if model.kind is Kind.NUMBERS:
+        numbers = as_targets(examples.target)
+        return np.where(numbers.missing, 0.0, numbers.values), ~numbers.missing
+    codes, unknown = true_codes(model, examples.target)
+    if unknown and (examples.weights[(codes == MISSING) & ~examples.target.missing] > 0).any():
+        raise InputError(f"The data have the labels {brief_list(unknown, 5)}, which the model does not know.")
+    return Labels(model.classes, codes.clip(0)), codes != MISSING
 
 
 def _check_fitted_to(claim: Claim, problem: Problem) -> None:
     """The model's arrays must mean on these rows what they mean when it predicts."""
     assert claim.classes is not None and claim.intercepts is not None
+    _check_kind(claim, problem.loss)
     if not np.array_equal(claim.classes, problem.classes):
         own, found = brief_list(claim.classes.tolist()), brief_list(problem.classes.tolist())
         raise InputError(f"The model's classes are {own}, but the data's are {found}; audit it on its training data.")

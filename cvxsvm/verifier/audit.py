@@ -18,6 +18,7 @@ from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.certifying import certificate_of, scale_of
 from cvxsvm.verifier.check import Condition
 from cvxsvm.verifier.delivery import as_delivered
+from cvxsvm.verifier.intercept import best_split
 from cvxsvm.verifier.point import Point
 
 
@@ -27,14 +28,17 @@ def certify_foreign(
 ) -> Certificate:
     """The gap is the answer's excess over ``optimum``. Nothing of the answer is mended.
 
-    If it has no λ, the optimum's shows which rows are wrong. If its intercept is NaN, it gets the best for its w.
-    ``predictor`` is the answer as a one-task model, whose support vectors a file may have rounded, and the task's rows.
+    If it has no λ, the optimum's shows which rows are wrong. If its intercept or split is NaN, it gets the best for its
+    w. ``predictor`` is the answer as a one-task model, whose support vectors a file may have rounded, and the task's
+    rows once each.
     """
     task, own_multipliers = zero.informed(task, optimum), answer.multipliers is not None
     point = Point.of(task, answer if own_multipliers else answer.but(multipliers=optimum.multipliers), tol)
     if predictor is not None:
         point = replace(point, measures=_as_predicted(task, point, *predictor))
     point = point.with_intercept("middle" if math.isnan(answer.intercept) else "given")
+    if math.isnan(point.split):
+        point = replace(point, split=best_split(task, point.measures.scores + point.intercept))
 
     checks = kkt.primal_feasibility(task, answer.but(intercept=point.intercept), point.residuals, point.unit, tol)
     upper, unwidened = point.upper, point.bounds_without_rounding(1.0)[1]
@@ -58,7 +62,7 @@ def certify_foreign(
 
 def _as_predicted(task: Task, point: Point, predictor: Model, rows: Matrix) -> Measures:
     assert predictor.vectors is not None and predictor.coefficients is not None
-    scores = predictor.scores(rows)[:, 0] - task.gram.offset(point.weights)
+    scores = np.tile(predictor.scores(rows)[:, 0], task.loss.copies) - task.gram.offset(point.weights)
     squared_norm = float((predictor.coefficients @ predictor.scores(predictor.vectors)).sum())
     # Far from the origin both are sums that nearly cancel. Where they show no real difference, ours have more digits.
     measures = point.measures

@@ -50,6 +50,12 @@ def intercept_and_split(intercepts: Sequence[float]) -> tuple[float, float]:
     return (intercepts[0] if len(intercepts) else 0.0), 0.0
 
 
+def best_split(task: Task, decisions: Array) -> float:
+    """The ε, or the −ρ, that is best for this f. Widening costs Σ|total|, and saves Cᵢ on each row that has a loss."""
+    kinks, total = task.signs * (task.targets - decisions), float(np.abs(task.sums.totals).sum())
+    return middle(_piecewise_linear(kinks, np.zeros(len(task)), task.bounds, total))
+
+
 def _piecewise_linear(kinks: Array, low: Array, high: Array, total: float) -> Interval:
     """Raising b costs the total and −lowᵢ for each kink below it, and saves highᵢ for each kink above."""
     order = np.argsort(kinks)
