@@ -69,8 +69,7 @@ def _balanced(moved: Array, low: Array, high: Array, total: float) -> Array:
         imbalance = float(moved.sum()) - total
         if abs(imbalance) <= ROUNDING / 4 * np.abs(moved).sum():
             break
-        room = np.minimum(moved - low, high - moved)
-        room = np.where(room < np.inf, room, np.abs(moved))
+        room = np.minimum(np.minimum(moved - low, high - moved), np.abs(moved))
         if room.sum() < 2 * abs(imbalance):  # Shrink the heavier side, which at least keeps the zeros.
             room = np.where(moved * imbalance > 0, np.abs(moved), 0.0)
         if room.sum() < abs(imbalance) / 2:

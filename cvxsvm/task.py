@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from cvxsvm.losses import Loss, Wording
 
 _NOWHERE = np.zeros(1)
+_DUST = 1e-14  # Of the steepest slope of any row's loss: a few dozen roundings.
 
 
 class Additions(Protocol):
@@ -123,6 +124,10 @@ class Task:
         return np.array((intercept + split, intercept - split)[: len(self.sums)])
 
     def balanced(self, coefficients: Array) -> Array:
+        """A method's β, made feasible. Where 0 is no corner of the dual, rounding leaves dust in its place."""
+        if self.curvatures is not None or not self.loss.has_margins:
+            slopes = np.abs(coefficients) / self.bounds
+            coefficients = np.where(slopes <= _DUST * slopes.max(), 0.0, coefficients)
         return self.sums.balanced(coefficients, *self.box)
 
     def coefficients(self, multipliers: Array) -> Array:

@@ -91,7 +91,7 @@ def test_bundled_problems_have_their_known_answers(file, solver):
     answer = file.content["answer"]
     result = cvxsvm.verify(cvxsvm.load_problem(file.path.stem), solver)
     assert result.verdict == answer.get("verdict", "verified") and answer["derivation"].strip()
-    for name in answer.keys() & {"objective", "weights", "intercept", "intercept_interval", "multipliers", "separable"}:
+    for name in answer.keys() - {"verdict", "derivation", "multipliers_unique", "objectives"}:
         assert getattr(result, name) == approx(answer[name], rel=1e-8, abs=1e-12), name
     if "multipliers" in answer:
         assert result.support.tolist() == np.flatnonzero(answer["multipliers"]).tolist()

@@ -5,11 +5,14 @@ from functools import cache
 import cvxpy as cp
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 from scipy import sparse
 
 import cvxsvm
 from cvxsvm import Problem
+from cvxsvm.sums import Sums
 from tests.examples import LOSSES, WITHOUT_INTERCEPT, rbf_factor, sample_for, textbook_primal
 
 KERNELS = ["linear", "rbf(0.5)"]
@@ -112,3 +115,12 @@ def test_the_targets_units_and_origin_do_not_matter(unit, kernel, solver):
     problem, optimum, _ = posed("epsilon", kernel, 60)
     result = cvxsvm.solve(problem.rebuilt(y=unit * (problem.y + 1e4), C=2 * unit, epsilon=0.2 * unit), solver)
     assert result.verdict == "verified" and result.objective == approx(unit**2 * optimum, rel=1e-7, abs=0)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.0, 0.3, 1.0]))
+def test_balancing_reaches_the_box_and_the_sum(seed, tau):
+    random = np.random.default_rng(seed)
+    flipped = np.where(np.arange(12) % 2, tau, 1 - tau)
+    low, high = (flipped - 1) * (bounds := random.uniform(0.1, 5, 12)), flipped * bounds
+    moved = Sums(np.zeros(1), np.zeros(12, int)).balanced(3 * random.normal(size=12), low, high)
+    assert (low <= moved).all() and (moved <= high).all() and moved.sum() == approx(0, abs=1e-13)

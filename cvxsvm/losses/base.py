@@ -114,7 +114,7 @@ class Loss(ABC):
         return sum(self.totals(1.0)) == 0
 
     def __str__(self) -> str:
-        return ", ".join([self.name, *(f"{name} = {value}" for name, value in self.options.items())])
+        return ", ".join([self.name, *(f"{name} = {value}".removesuffix(".0") for name, value in self.options.items())])
 
     def with_nu(self, nu: float) -> Self:
         return replace(self, nu=nu)  # type: ignore[call-arg]

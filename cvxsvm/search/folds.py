@@ -17,7 +17,7 @@ from cvxsvm.multiclass import tallies
 from cvxsvm.options import Options, time_left
 from cvxsvm.problem import Problem, allows
 from cvxsvm.solution import Solution
-from cvxsvm.solvers.native.engine import Native
+from cvxsvm.solvers.native.engine import Native, easiest_first
 from cvxsvm.threads import slices
 from cvxsvm.workflows.solving import solve
 
@@ -117,20 +117,20 @@ def _sweep(
     sides = own[task.signs < 0].sum(keepdims=True), own[task.signs > 0].sum(keepdims=True)
     if loss.kind is Kind.CLASSES and not all(sides):
         return
-    order = np.argsort(search.values).tolist()
-    feasible = [at for at in order if loss.takes_C or allows(loss.largest_nu(*sides), search.values[at])]
+    feasible = []
+    for at in easiest_first(loss, search.values):
+        if loss.takes_C or allows(loss.largest_nu(*sides), search.values[at]):
+            feasible.append(at)
+        else:
+            yield at, np.nan
     values = [search.values[at] for at in feasible]
     fits = list(engine.sketch(own, values, replace(options, progress=None), signs_only=search.signs_only))
     options.tell(f"fold {fold + 1} of {len(search.splits)}")
-    decisions = _decisions(problem, task.rows, test, fits) if fits else np.zeros((len(test), 0))
-    for step, at in enumerate(order):
-        if step >= len(feasible) or (step < len(fits) and not loss.takes_C and fits[step].split >= 0):
-            yield at, np.nan
-        elif step < len(fits):
-            scaled = loss.decision_scale(fits[step].split) * decisions[:, step : step + 1]
-            yield at, _outcome(problem, scaled, problem.pairs[number : number + 1])
-        else:
-            yield at, None
+    yield from ((at, None) for at in feasible[len(fits) :])
+    decisions = _decisions(problem, task.rows, test, fits).T if fits else ()
+    for at, fit, f in zip(feasible, fits, decisions):
+        outcome = _outcome(problem, loss.decision_scale(fit.split) * f[:, None], problem.pairs[number : number + 1])
+        yield at, outcome if loss.takes_C or fit.split < 0 else np.nan
 
 
 def _outcome(problem: Problem, decisions: Array, pairs: Array) -> Array:

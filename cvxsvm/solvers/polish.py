@@ -41,7 +41,7 @@ def polish(task: Task, start: Certificate, options: Options) -> Solution:
             weights = active_set(gram, box, start.weights / box.unit, affordable_steps(box), options)[0] * box.unit
         else:
             weights = LinearEngine(gram).improve(box, start.weights, ROUNDING, options, again=True)
-        return Solution(weights, 0.0, task.multipliers(box.coefficients))
+        return Solution(weights, 0.0, task.multipliers(task.balanced(box.coefficients)))
     assert isinstance(gram, KernelGram)
     reach = _LEAST_REACH + _REACH_PER_ROOT_OF_GAP * min(start.gap, 1) ** 0.5 if len(task) >= _ALL_ROWS else np.inf
     near = np.union1d(np.flatnonzero(np.abs(start.slopes(task)) < reach * box.unit), box.free)

@@ -74,6 +74,7 @@ DIALECTS = {
         tightest=1e-10,
         # With its default regularisation, HiGHS calls an unbounded dual optimal.
         always={"qp_regularization_value": 0.0},
+        careful={"qp_regularization_value": 1e-12},  # With none, it gives up on some variables that have no square.
     ),
     "piqp": Dialect(
         ("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel"), "max_iter", 100, interior=True

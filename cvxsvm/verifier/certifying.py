@@ -112,7 +112,7 @@ def certificate_of(
     point: Point, lower: float, upper: float, checks: Sequence[Check], rounding: float = 0.0
 ) -> Certificate:
     gap, bounded = relative_gap(lower, upper, point.zero_scale), lower != -math.inf
-    statement = "(P − D)/P = 0" if upper > 0 and not point.zero_scale else "P − D = 0"
+    statement = "P − D = 0" if point.zero_scale else "(P − D)/P = 0" if upper > 0 else "(P − D)/|D| = 0"
     return Certificate(
         lower=least_optimum(point.task) if math.isnan(lower) else lower,
         upper=float(upper) if math.isfinite(upper) else math.inf,

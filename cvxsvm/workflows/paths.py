@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from cvxsvm.options import NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.rewrites.grouping import Grouping
 from cvxsvm.solvers import witnesses
-from cvxsvm.solvers.native.engine import Native
+from cvxsvm.solvers.native.engine import Native, easiest_first
 from cvxsvm.solvers.native.thresholds import TINY
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
@@ -125,7 +126,10 @@ def path(
     time_limit: float | None = None,
     progress: Progress | None = None,
 ) -> Path:
-    """Solve at each value in ascending order. By default: five decades of C that suit the data, or all of ν."""
+    """Solve at each value, and list them in ascending order.
+
+    The default is five decades of C that suit the data, or the whole range of ν.
+    """
     started = time.perf_counter()
     if not problem.plain:
         raise InputError("A path uses the native engine, which takes no added constraints or penalty.")
@@ -142,20 +146,20 @@ def path(
 
 def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -> TaskPath:
     (problem, grid), started = shared, time.perf_counter()
-    task, points = problem.task(number), []
-    before, hard_from, certificate = np.zeros(len(task) // task.loss.copies, dtype=bool), None, None
-    for value, run in zip(grid, Native(task, reused=True).path(grid, replace(options, progress=None))):
+    task, found, hard_from, certificate = problem.task(number), {}, None, None
+    values = [grid[at] for at in easiest_first(task.loss, grid)]
+    for value, run in zip(values, Native(task, reused=True).path(values, replace(options, progress=None))):
         assert run.certificate is not None
         there = task.at(value)
         certificate = as_delivered(there, run.certificate)
         evidence = Evidence(verdict=verdict.of_margin([run.verdict], certificate), certificate=certificate)
         result = TaskResult.of(there, len(problem.codes), evidence)
-        points.append(_point(there, result, before))
+        found[value] = _point(there, result)
         options.tell(f"{task.loss.swept} = {value:g} is {result.verdict}")
-        before = result.coefficients != 0
-        if task.loss.has_hard_margin and hard_from is None and certificate.holds and not points[-1].bound:
+        if task.loss.has_hard_margin and hard_from is None and certificate.holds and not found[value].bound:
             hard_from = _least_C(task, certificate)
     assert certificate is not None
+    points = _with_changes([found[value] for value in grid])
     separable = from_answer(task, certificate).separable
     if not task.loss.has_hard_margin:
         return TaskPath(tuple(points), separable, None)
@@ -179,8 +183,19 @@ def _least_C(task: Task, hard: Certificate) -> float:
     return float(np.max(twins.summed(hard.multipliers) / twins.summed(task.costs)))
 
 
-def _point(task: Task, result: TaskResult, before: Array) -> Point:
-    """``before`` marks the last point's support vectors."""
+def _with_changes(points: list[Point]) -> list[Point]:
+    def outside(rows: Array, others: Array) -> Array:
+        return rows[np.isin(rows, others, invert=True, kind="table")] if len(others) else rows
+
+    later = (
+        replace(now, entered=outside(now.support, before.support), left=outside(before.support, now.support))
+        for before, now in pairwise(points)
+    )
+    return [points[0], *later]
+
+
+def _point(task: Task, result: TaskResult) -> Point:
+    """As if it were the first of its path."""
     certificate, kind, rows, coefficients = (
         result.certificate,
         task.loss.kind,
@@ -207,8 +222,8 @@ def _point(task: Task, result: TaskResult, before: Array) -> Point:
         epsilon=result.epsilon,
         radius=result.radius,
         support=rows[now],
-        entered=rows[now & ~before],
-        left=rows[before & ~now],
+        entered=rows[now],
+        left=rows[:0],
         multipliers=np.abs(coefficients[now]) if kind is Kind.CLASSES else coefficients[now],
         bound=int(np.count_nonzero(result.at_bound)),
     )

@@ -12,6 +12,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram, LinearGram
 from cvxsvm.known_formulations import main_dual
+from cvxsvm.losses import Loss
 from cvxsvm.options import Options
 from cvxsvm.rewrites.grouping import Duplicates, Grouping
 from cvxsvm.solution import Solution
@@ -55,7 +56,7 @@ class Native:
             return _run(self.task, self._hard(self.task, options), started, options)
 
     def path(self, values: Sequence[float], options: Options) -> Iterator[Run]:
-        """A run for each finite C, or each ν, in ascending order. Each starts from the last."""
+        """A run for each finite C, or each ν. Each starts from the last, so give them ``easiest_first``."""
         together, last = min(thresholds.CERTIFIED_TOGETHER, thresholds.SCORES_HELD // len(self.task)), None
         for batch in slices(len(values), max(together, 1)):
             runs, last = self._solved([self.task.at(value) for value in values[batch]], last, options)
@@ -67,12 +68,14 @@ class Native:
         """A fold's path, without certificates or multipliers. Rows whose ``costs`` are 0 are being tested."""
         box, weights, fold = None, None, self.task.weighted(costs)
         for value in values:
-            with serial_blas(), np.errstate(all="ignore"):
-                box = self._start(self._own(fold.at(value)), box)
-                weights = self.engine.sketch(box, weights, options, signs_only=signs_only)
+            if box is None or not _vanished(fold, box):
+                with serial_blas(), np.errstate(all="ignore"):
+                    box = self._start(self._own(fold.at(value)), box)
+                    weights = self.engine.sketch(box, weights, options, signs_only=signs_only)
+            assert weights is not None
             if options.expired:
                 return
-            intercept, split = box.intercept_and_split()
+            intercept, split = (0.0, 0.0) if _vanished(fold, box) else box.intercept_and_split()
             shared = weights if self.duplicates is None else self.duplicates.grouping.shared(weights)
             yield Solution(shared, intercept, None, split=split)
 
@@ -86,9 +89,12 @@ class Native:
                     solutions.append(Solution(np.zeros(len(solutions[0].weights)), 0.0, np.zeros(len(task))))
                     continue
                 own, (box, weights) = self._own(task), last or (None, None)
-                box = self._start(own, box)
-                if box.adapts and not box.beta.any() and box.violation() <= 0:  # A constant f has no loss.
-                    weights = own.gram.combine(box.beta)
+                if box is not None and _vanished(own, box):  # Then a smaller ν has the same β, scaled down.
+                    shrunk = box.coefficients * np.abs(own.sums.totals).sum() / (box.unit * box.total)
+                    box = Box.of(own, shrunk, box.scores)
+                    weights = own.gram.combine(shrunk)
+                elif (box := self._start(own, box)).adapts and not box.beta.any() and box.violation() <= 0:
+                    weights = own.gram.combine(box.beta)  # A constant f has no loss.
                 else:
                     weights = self.engine.improve(box, weights, options.tol, counted, again=False)
                 solution, last = self._solution(task, own, box, weights), (box, weights)
@@ -205,6 +211,18 @@ def _shortened(own: Task, box: Box, solution: Solution) -> Solution:
     return solution.but(
         weights=best_length(own, scores, math.sqrt(abs(box.coefficients @ scores)))[1] * solution.weights
     )
+
+
+def easiest_first(loss: Loss, values: Sequence[float]) -> list[int]:
+    """The places of the values, from the least C or the largest ν, where the margin is widest."""
+    return sorted(range(len(values)), key=values.__getitem__, reverse=not loss.takes_C)
+
+
+def _vanished(task: Task, box: Box) -> bool:
+    """Whether Σβᵢφᵢ has cancelled, as it does when ν is too small."""
+    if task.loss.takes_C or task.loss.is_sphere:
+        return False
+    return box.size <= thresholds.CANCELLED * box.total**2 * float(np.mean(task.gram.diagonal))
 
 
 def _drowned(certificate: Certificate) -> bool:

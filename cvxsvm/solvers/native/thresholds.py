@@ -24,6 +24,7 @@ NEAR_MISS = 10  # An answer within this factor of its target is not worth anothe
 MOST_RESCALING = 256  # Of a box's unit at a time. A rough answer's objective is known to about that share of it.
 SETTLED_RESCALING = 4  # After no more than this, a rough answer is still rough enough to finish from.
 RESCALINGS = 8  # A backstop: they then span float64's digits.
+CANCELLED = 1e-14  # Of what ‖w‖² would be if nothing cancelled. Less is rounding.
 LEAST_UNIT = 1e-150  # Beyond this either way, products in a box's unit could leave float64's range.
 
 # Kernels: float32 first, and then float64 near the margin.

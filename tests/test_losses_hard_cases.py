@@ -1,0 +1,153 @@
+"""Small problems whose answers are derived by hand, on which other tools go wrong; and bad input."""
+
+import math
+
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn import svm
+
+import cvxsvm
+from cvxsvm import InputError, Problem
+from tests.examples import LINE, gaussians, sample_for, write_csv
+
+SOLVERS = ["native", "clarabel", "osqp"]
+
+
+@pytest.fixture(params=SOLVERS)
+def verified(request):
+    def run(*arguments, **settings):
+        result = cvxsvm.verify(Problem(*arguments, **settings), request.param)
+        assert result.verdict == "verified"
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("loss", ["epsilon", "squared-epsilon"])
+def test_a_tube_that_holds_every_row(verified, loss, kernel):
+    result = verified([0, 1, 2], [1, 1.02, 1.1], kernel, loss=loss)
+    assert result.objective == approx(0, abs=1e-12) and result.intercept_interval == approx((1, 1.1))
+    assert len(result.support) == 0 and "tube holds every row" in result.summary
+    assert result.model.predict([[7]]) == approx([1.05])
+
+
+@pytest.mark.parametrize("loss", ["epsilon", "nu-epsilon", "squared", "quantile"])
+def test_a_constant_target(verified, loss):
+    result = verified([0, 1, 2], [5, 5, 5], loss=loss)
+    assert result.objective == approx(0, abs=1e-12) and result.model.predict([[9]]) == approx([5])
+
+
+def test_the_linear_estimators_leave_the_intercept_free():
+    fit = cvxsvm.LinearSVR(epsilon=0.1).fit([[-1], [0], [1]], [999, 1000, 1001])
+    assert (*fit.coef_, *fit.intercept_, fit.certificate_.objective) == approx((0.9, 1000, 0.405))
+    fit = cvxsvm.LinearSVC().fit([[9], [11]], [-1, 1])
+    assert (fit.coef_[0, 0], *fit.intercept_, fit.certificate_.objective) == approx((0.8, -8, 0.4))
+
+
+def test_the_largest_nu_works_and_a_larger_one_names_it(verified):
+    X, y = [0, 1, 2, 3, 6], [-1, -1, -1, -1, 1]
+    result = verified(X, y, loss="nu-hinge", nu=0.4)
+    assert result.objective == approx(-4.5) and result.model.predict(np.c_[X]).tolist() == y
+    assert "∞" in str(result) and None in result.to_dict()["intercept_interval"]
+    with pytest.raises(InputError, match=r"nu = 0.5 is infeasible.* at most 0.4\.$"):
+        cvxsvm.solve(Problem(X, y, loss="nu-hinge"))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_nu_that_is_too_small_for_the_overlap(solver):
+    """The classes' hulls, shrunk to at most 1/(νS/2) of each row, are [0, 2] and [1, 3] at ν = ½, and part at ν = ⅔."""
+    with pytest.raises(InputError, match=r"too small for how far the classes overlap.* from 0.66\d to 1\.$"):
+        cvxsvm.verify(Problem([0, 2, 1, 3], [-1, -1, 1, 1], loss="nu-hinge", nu=0.5), solver)
+    assert cvxsvm.verify(Problem([0, 2, 1, 3], [-1, -1, 1, 1], loss="nu-hinge", nu=0.67), solver).verdict == "verified"
+
+
+def test_class_weights_under_nu_are_repeated_rows():
+    X, y = np.c_[[0, 1, 2, 4, 3, 5, 6, 7]], np.repeat([-1, 1], 4)
+    fit = cvxsvm.NuSVC(nu=0.45, kernel="linear", class_weight={-1: 3}).fit(X, y)
+    assert (fit.coef_[0, 0], fit.intercept_[0]) == approx((0.4, -1.8))
+    theirs = svm.NuSVC(nu=0.45, kernel="linear", class_weight={-1: 3}).fit(X, y)
+    assert "class weights" in cvxsvm.audit(theirs, X, y).causes[0]
+
+
+def test_the_width_of_the_tube_is_reported():
+    fit = cvxsvm.NuSVR(C=10, nu=0.25, kernel="linear").fit(np.c_[:4], [0, 2, 1, 3])
+    assert (fit.coef_[0, 0], fit.intercept_[0], fit.epsilon_, fit.certificate_.objective) == approx(
+        (0.5, 0.75, 0.75, 7.625)
+    )
+
+
+def test_a_row_on_the_boundary_is_inside(verified):
+    X = np.c_[[0, 0.1, 0.2]]
+    result = verified(X, None, "rbf(1)", loss="one-class", nu=0.01)
+    assert result.multipliers == approx([0.015, 0, 0.015]) and result.model.predict(X).tolist() == [1, 1, 1]
+    assert verified(X, None, "rbf(1)", loss="one-class", nu=1).multipliers == approx([1, 1, 1])
+    assert cvxsvm.OneClassSVM(gamma=1, nu=0.01).fit_predict(X).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_the_smallest_interval(verified, offset):
+    X = np.c_[[1, 2, 5]] + offset
+    result = verified(X, loss="svdd", nu=0.1) if not offset else cvxsvm.solve(Problem(X, loss="svdd", nu=0.1), tol=1e-6)
+    assert (result.weights[0] - offset, result.radius, result.objective) == approx((3, 2, 4), rel=1e-5)
+    assert result.model.predict(np.c_[[0.9, 1, 5, 5.1]] + offset).tolist() == [-1, 1, 1, -1]
+
+
+def test_optima_of_zero_without_labels(verified):
+    assert "surround the origin" in verified([-1, 1, -2, 2], loss="one-class").summary
+    assert verified([[3, 4]] * 3, loss="svdd").radius == approx(0, abs=1e-6)
+
+
+def test_a_hard_margin_without_an_intercept(verified):
+    """w·(−1) ≤ −1 and 2w ≥ 1 leave w = 1."""
+    result = verified([-1, 2], [-1, 1], C=math.inf, intercept=False)
+    assert (result.weights[0], result.intercept, result.objective) == approx((1, 0, 0.5))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_classes_that_only_an_intercept_separates(solver):
+    result = cvxsvm.verify(Problem([1, 2], [-1, 1], C=math.inf, intercept=False), solver)
+    assert (result.verdict, result.separable) == ("failed", False) and "with b = 0" in result.summary
+    assert result.separability.shares @ [-1, 2] == approx(0) and "<html" in result.to_html()
+
+
+@pytest.mark.parametrize(
+    ("y", "settings", "cause"),
+    [
+        (list("abab"), {"loss": "epsilon"}, "predicts numbers, but y holds text such as 'a'"),
+        ([1, 2, np.nan, 4], {"loss": "squared"}, "row 2 .* is NaN"),
+        (None, {"loss": "quantile"}, "needs y"),
+        (LINE[1], {"loss": "huber"}, "must be one of hinge, "),
+        (LINE[1], {"epsilon": 0.1}, "hinge loss has no epsilon, which is an option of epsilon, squared-epsilon"),
+        (LINE[1], {"loss": "nu-epsilon", "epsilon": 0.1}, "has no epsilon"),
+        (LINE[1], {"loss": "nu-hinge", "C": 2}, "has no C"),
+        (LINE[1], {"loss": "nu-hinge", "nu": 0}, "above 0 and at most 1"),
+        (None, {"loss": "svdd", "nu": 1.5}, "above 0 and at most 1"),
+        (None, {"loss": "one-class", "intercept": False}, "always has an intercept"),
+        (LINE[1], {"loss": "epsilon", "epsilon": -1}, "from 0 to"),
+        (LINE[1], {"loss": "quantile", "quantile": 1}, "below 1"),
+        (LINE[1], {"loss": "squared-hinge", "C": math.inf}, "only the hinge has a hard margin"),
+        (LINE[1], {"loss": "squared", "class_weight": "balanced"}, "no class_weight"),
+    ],
+)
+def test_bad_input_gets_one_sentence(y, settings, cause):
+    with pytest.raises(InputError, match=cause) as caught:
+        Problem(LINE[0], y, **settings)
+    assert ". " not in str(caught.value)
+
+
+def test_bad_input_on_the_command_line(refused, tmp_path):
+    numbers = write_csv(tmp_path / "numbers.csv", *sample_for("squared", 30)[:2])
+    refused("holds text such as 'setosa'", "solve", "iris", "--loss", "epsilon")
+    refused("--loss epsilon", "solve", numbers)
+    refused("has no quantile", "verify", "tube", "--quantile", "0.3")
+    refused("primal and dual, but not soft", "verify", "tube", "--formulation", "soft")
+    refused("has no C", "path", "nu-line", "-C", "1,2")
+    refused("has no nu", "path", "line", "--nu", "0.5")
+    refused("give one nu", "tune", "nu-tube", "--nu", "0.2,0.5")
+    refused("no labels to score against", "tune", "circle")
+    refused("try r2", "tune", numbers, "--loss", "epsilon", "--scoring", "accuracy")
+    refused("needs the hinge loss", "compare", "tube", "--ridge")
+    overlapping = write_csv(tmp_path / "overlapping.csv", *gaussians(400, 2, 0.3))
+    refused("too small", "solve", overlapping, "--loss", "nu-hinge", "--nu", "0.1")
