@@ -8,7 +8,7 @@ TABLES = {
     table.__name__: table
     for table in (
         *(scale.verify, fits.kernel, fits.linear, fits.unseen, fits.classes, fits.predict, sweeps.tune, sweeps.path),
-        *(scale.large, scale.startup, scale.reading, everything.everything),
+        *(scale.large, scale.other_losses, scale.startup, scale.reading, everything.everything),
     )
 }
 

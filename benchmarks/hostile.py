@@ -8,7 +8,7 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from benchmarks.hunt import audits, constraints, fits
+from benchmarks.hunt import audits, constraints, fits, losses
 from benchmarks.timing import print_table
 
 # Each family's judge, how many of its problems go with 100 small ones, and whether the solver matters to it.
@@ -17,6 +17,8 @@ FAMILIES = {
     "composed kernels": (fits.composed, 20, True),
     "rounded kernels": (fits.rounded, 10, True),
     "large": (fits.large, 2, True),
+    "other losses": (losses.small, 60, True),
+    "other losses, large": (losses.large, 2, True),
     "constraints": (constraints.constrained, 8, False),
     "audits of arrays": (audits.arrays, 30, False),
     "audits of estimators": (audits.estimators, 2, False),

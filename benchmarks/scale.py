@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy.linalg.lapack import dpstrf
 from sklearn import svm
+from sklearn.datasets import make_friedman1
 from sklearn.metrics.pairwise import rbf_kernel
 
 import cvxsvm
@@ -158,3 +159,30 @@ def reading():
             for name, work in works.items()
         ]
     print_table(["From a 1,000,000 × 20 CSV to", "`pandas.read_csv`, seconds", "Ours", "Times as long"], rows)
+
+
+def other_losses():
+    """A regression and a one-class fit on 50,000 rows, natively and through CVXPY, each in a process of its own."""
+    X, y = make_friedman1(50_000, noise=1.0, random_state=0)
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(X).add_prefix("x").assign(target=y).to_parquet(file := Path(folder, "friedman.parquet"))
+        for loss in (["epsilon"], ["one-class", "--nu", 0.1]):
+            for command in ("solve", "verify"):
+                seconds, peak, output = measured([*CVXSVM, command, file, "--kernel", "rbf", "--json", "--loss", *loss])
+                record = json.loads(output)
+                figures = (
+                    f"{seconds:.3g}",
+                    f"{peak:.0f}",
+                    f"{len(record['support']):,}",
+                    f"{record['runs'][0]['rows']:,}",
+                )
+                rows.append(
+                    [
+                        f"`{command} --loss {' '.join(map(str, loss))}`",
+                        *figures,
+                        f"{record['gap']:.0e}",
+                        record["verdict"],
+                    ]
+                )
+    print_table(["Command", "Seconds", "Peak, MB", "Support vectors", "Rows seen", "Gap", "Verdict"], rows)

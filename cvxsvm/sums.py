@@ -71,6 +71,8 @@ def _balanced(moved: Array, low: Array, high: Array, total: float) -> Array:
             break
         room = np.minimum(np.minimum(moved - low, high - moved), np.abs(moved))
         if room.sum() < 2 * abs(imbalance):  # Shrink the heavier side, which at least keeps the zeros.
+            if total and abs(imbalance) <= 2 * ROUNDING * abs(total):  # The bounds themselves add up to the total.
+                break
             room = np.where(moved * imbalance > 0, np.abs(moved), 0.0)
         if room.sum() < abs(imbalance) / 2:
             room = np.minimum(moved - low if imbalance > 0 else high - moved, abs(imbalance))

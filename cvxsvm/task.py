@@ -124,10 +124,11 @@ class Task:
         return np.array((intercept + split, intercept - split)[: len(self.sums)])
 
     def balanced(self, coefficients: Array) -> Array:
-        """A method's β, made feasible. Where 0 is no corner of the dual, rounding leaves dust in its place."""
+        """A method's β, made feasible. Beyond the hinge, rounding can leave it just off 0 or an end of its box."""
         if self.curvatures is not None or not self.loss.has_margins:
-            slopes = np.abs(coefficients) / self.bounds
-            coefficients = np.where(slopes <= _DUST * slopes.max(), 0.0, coefficients)
+            dust = _DUST * float(np.max(np.abs(coefficients) / self.bounds)) * self.bounds
+            for corner in (*self.box, 0.0):
+                coefficients = np.where(np.abs(coefficients - corner) <= dust, corner, coefficients)
         return self.sums.balanced(coefficients, *self.box)
 
     def coefficients(self, multipliers: Array) -> Array:

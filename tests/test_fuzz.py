@@ -176,6 +176,8 @@ def test_data_files(tmp_path, content, changes):
         ("audits of arrays", "native", 60, 0.15),
         ("audits of estimators", "native", 8, 0.5),
         ("after the fit", "native", 3, 1),
+        ("other losses", "native", 100, 0.8),
+        ("other losses", "clarabel", 40, 0.8),
     ],
 )
 def test_no_hostile_problem_gets_a_false_verdict(family, solver, count, least_verified):

@@ -151,3 +151,18 @@ def test_bad_input_on_the_command_line(refused, tmp_path):
     refused("needs the hinge loss", "compare", "tube", "--ridge")
     overlapping = write_csv(tmp_path / "overlapping.csv", *gaussians(400, 2, 0.3))
     refused("too small", "solve", overlapping, "--loss", "nu-hinge", "--nu", "0.1")
+
+
+@pytest.mark.parametrize("rows", [7, 20, 49])
+def test_bounds_that_add_up_to_the_total_only_within_rounding(rows):
+    """At ν = 1 every β is 1/n, so the centre is the mean and the objective is the variance."""
+    X = sample_for("svdd", rows)[0]
+    result = cvxsvm.solve(Problem(X, loss="svdd", nu=1))
+    assert (result.verdict, result.objective) == ("verified", approx(X.var(axis=0).sum()))
+    assert result.tasks[0].at_bound.all()
+
+
+def test_dividing_by_rho_far_from_the_origin_moves_no_decision():
+    X, y, _ = sample_for("nu-hinge", 30)
+    near, far = (cvxsvm.solve(Problem(X + shift, y, "2*linear", loss="nu-hinge", nu=0.8)) for shift in (0, 1e5))
+    assert far.model.decision_function(X + 1e5) == approx(near.model.decision_function(X), abs=1e-8)

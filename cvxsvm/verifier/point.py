@@ -18,6 +18,7 @@ from cvxsvm.verifier.bounds import best_stretch, lower_bound, relative_gap, shor
 from cvxsvm.verifier.intercept import Interval, intercept_and_split, intercept_intervals, middle
 
 _ROUNDINGS_SHARE = 0.1  # Of the tolerance. Where rounding would take more, the measures are made more carefully.
+_BELOW_ITS_BOUND = 1 - 1e-9  # A β above this share of its bound may be an outlier's that rounding has moved.
 _INSIDE_BY = 16  # Allowances for rounding. A model sums f in another order, and must still find the row inside.
 
 
@@ -124,6 +125,9 @@ class Point:
         return lower, self._objective(squared_norm, task.residuals(stretch * self.margins, self.split))
 
     def gap_without_rounding(self, *, stretch: bool) -> float:
+        if self.task.loss.kind is Kind.OUTLIERS and self.intercept > self.interval[1]:
+            lowered = max(self.intercept - 2 * _INSIDE_BY * float(self.errors.max()), self.interval[1])
+            return relative_gap(*self._with_intercepts([lowered]).bounds_without_rounding(1.0), self.zero_scale)
         factor = best_stretch(self.task, self.measures.primal, self.margins) if stretch and self.task.plain else 1.0
         return relative_gap(*self.bounds_without_rounding(factor), self.zero_scale)
 
@@ -163,7 +167,7 @@ class Point:
     def _boundary_inside(self) -> Point:
         """With b raised until no row on the boundary is an outlier by a solver's last digits, or by rounding."""
         room = _INSIDE_BY * self.errors
-        inside = (self.coefficients < self.task.box[1]) | (self.residuals <= room)
+        inside = (self.coefficients < _BELOW_ITS_BOUND * self.task.box[1]) | (self.residuals <= room)
         return self._with_intercepts([self.intercept + float(np.max(self.residuals + room, where=inside, initial=0.0))])
 
     def flattened(self) -> Point:

@@ -13,6 +13,7 @@ from cvxsvm.options import positive
 from cvxsvm.problem import Problem
 
 MAX_GRID = 10_000
+_REGRESSIONS_SHARE = 0.1  # Of a classifier's C. Nearly every row pulls on a regression, so less fits as closely.
 _ROWS_FOR_SPREAD, _NO_SPREAD = 200, 1e-40  # A power of ten needs few rows. With less spread, C would be out of range.
 
 
@@ -26,11 +27,11 @@ def natural_C(problem: Problem) -> float:
 
 
 def targets_factor(problem: Problem) -> float:
-    """The power of ten by which C must grow to suit the spread of the numbers to predict."""
+    """The power of ten on C that suits the spread of the numbers to predict, or 1 if there are none."""
     if not isinstance(problem.y, np.ndarray) or not (unit := float(problem.y[problem.costs > 0].std())) > _NO_SPREAD:
         return 1.0
     _, growth = problem.loss.in_units(unit) or (None, unit)  # That of a squared loss grows as ‖w‖² does.
-    return 10.0 ** round(math.log10(unit / growth))
+    return _REGRESSIONS_SHARE * 10.0 ** round(math.log10(unit / growth))
 
 
 def checked_grid(name: str, values: Any) -> list[float]:

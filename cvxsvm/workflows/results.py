@@ -86,7 +86,7 @@ class TaskResult:
             bounds=task.bounds,
             total_rows=total_rows,
             linear=isinstance(task.gram, LinearGram),
-            offset=0.0 if main.certificate is None else -task.users_intercept(main.certificate.weights, 0.0),
+            offset=0.0 if main.certificate is None else _offset(task, main.certificate),
             displacement=task.displacement if task.loss.is_sphere else 0.0,
             **more,
         )
@@ -211,6 +211,12 @@ class TaskResult:
     @property
     def separable(self) -> bool | None:
         return self.separability.separable
+
+
+def _offset(task: Task, certificate: Certificate) -> float:
+    """From the weights as the model will hold them. Far from the origin, their rounding moves f by a constant."""
+    scale = 1.0 if task.loss.is_sphere else task.loss.decision_scale(certificate.split)
+    return -task.users_intercept(scale * certificate.weights, 0.0) / scale
 
 
 # Stands for every task that the time limit left no time to begin. In the model, such a task has f = 0.
