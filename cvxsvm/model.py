@@ -187,12 +187,15 @@ def support_fields(
     X: Matrix, kernel: Kernel, codes: Array, coefficients: Matrix, vectors: Matrix | None = None
 ) -> tuple[Array, dict[str, Any]]:
     """The training rows that any task uses, grouped by class, and the fields of a Model that hold them."""
-    support = np.flatnonzero(np.bincount(coefficients.indices, minlength=len(codes)))
+    support = np.flatnonzero(np.bincount(coefficients.indices, minlength=len(codes)) > 0)
     support = support[np.argsort(codes[support], kind="stable")]
     if vectors is None:
         vectors = support[:, None].astype(float) if isinstance(kernel, Precomputed) else take_rows(X, support)
+    places = np.zeros(len(codes), dtype=coefficients.indices.dtype)
+    places[support] = np.arange(len(support))
+    own = coefficients.data, places[coefficients.indices], coefficients.indptr
     return support, {
         "vectors": vectors,
         "vector_classes": codes[support],
-        "coefficients": coefficients[:, support].sorted_indices(),
+        "coefficients": sparse.csr_array(own, shape=(coefficients.shape[0], len(support))).sorted_indices(),
     }

@@ -106,9 +106,10 @@ class Problem:
         if nu is not None:  # The default may yet give way to a path or a search.
             self.check_nu()
         self.feature_names = None if names is None else tuple(map(str, names))
-        self.kernel: Kernel = as_kernel(kernel).filled(self.X, self.sample_weights, gamma, degree, coef0)
+        kernel = as_kernel(kernel)
+        self.kernel: Kernel = kernel.filled(self.X, self.sample_weights, gamma, degree, coef0)
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
-        self._given: dict[str, Any] = {"kernel": as_kernel(kernel), "gamma": gamma, "degree": degree, "coef0": coef0}
+        self._given: dict[str, Any] = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0}
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty = constraints, penalty
         self.sign_constraints = self._checked_additions(nonnegative, nonpositive)

@@ -17,7 +17,7 @@ Answer = TypeVar("Answer")
 _local = threading.local()
 _lock = threading.Lock()
 _blas_limits: list[Any] = []
-_callers: list[int] = []  # The threads that are inside serial_blas, once for each time.
+_callers: list[int] = []  # The threads that are inside serial_blas.
 
 
 @cache
@@ -32,7 +32,7 @@ def _available() -> int:
 
 def cores() -> int:
     """How many cores the calling thread may use. Where the user fits in several threads, they share them."""
-    return 1 if getattr(_local, "stop", None) else max(_available() // max(len(set(_callers)), 1), 1)
+    return 1 if getattr(_local, "stop", None) else max(_available() // max(len(_callers), 1), 1)
 
 
 @cache
@@ -55,6 +55,9 @@ def _blas() -> Any:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The setting is process-wide, so the last user out restores it."""
+    if threading.get_ident() in _callers or getattr(_local, "stop", None):  # It is held for this thread already.
+        yield
+        return
     with _lock:
         _blas_limits.append(None if _blas_limits else _hold_blas())
         _callers.append(caller := threading.get_ident())

@@ -81,7 +81,7 @@ def _encoded(y: Any, rows: int) -> Labels:
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise InputError(f"The label of row {np.argmin(np.isfinite(labels))} (counting from 0) is NaN or infinite.")
     try:
-        classes = np.unique(labels)
+        classes = np.unique(labels, return_counts=True)[0]  # Asked for counts, NumPy sorts, which beats its hashing.
         usable = all(label is not None and label == label for label in classes[: MAX_CLASSES + 1].tolist())
     except TypeError:
         usable = False

@@ -69,8 +69,10 @@ class Duplicates:
 
     @cached_property
     def task(self) -> Task:
-        grouping = self.grouping
-        return replace(grouping.full.subset(grouping.leaders), costs=grouping.summed(grouping.full.costs))
+        grouping, leaders = self.grouping, self.grouping.full.subset(self.grouping.leaders)
+        if len(grouping) == len(grouping.full):
+            return leaders
+        return replace(leaders, costs=grouping.summed(grouping.full.costs))
 
     def restore(self, solution: Solution, merged: Task, full: Task) -> Solution:
         """``merged`` and ``full`` are the two tasks at the C that was solved for."""

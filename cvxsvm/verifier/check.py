@@ -41,7 +41,7 @@ class Check:
     statement: str
     value: float  # How far the statement is from true; 0 is exact.
     tolerance: float
-    worst: tuple[tuple[int, float], ...] = ()  # (row of the user's data, its part in the value)
+    worst: tuple[tuple[int, float], ...] = ()  # Where it fails: (row of the user's data, its part in the value).
     symbol: str = "λ"  # What this loss calls its multipliers.
 
     @property
@@ -66,9 +66,9 @@ class Check:
     ) -> Check:
         """A check whose value is the largest of ``parts``, or their sum."""
         value = max(float(parts.sum() if summed else parts.max(initial=0.0)), 0.0)
-        largest = (parts > 0).nonzero()[0]
-        if not len(largest):
+        if value <= tolerance:  # Then the rows differ only by noise.
             return cls(condition, statement, value, tolerance, (), symbol)
+        largest = (parts > 0).nonzero()[0]
         if len(largest) > _WORST_ROWS:
             largest = largest[parts[largest].argpartition(-_WORST_ROWS)[-_WORST_ROWS:]]
         worst = sorted(zip(rows[largest].tolist(), parts[largest].tolist()), key=lambda pair: -pair[1])

@@ -89,7 +89,7 @@ def prediction_checks(
 
 def _sample(problem: Problem) -> Array:
     """Rows that take part, spread evenly over each class in turn."""
-    rows = np.flatnonzero(problem.costs)
+    rows = np.flatnonzero(problem.costs > 0)
     count = min(max(_SAMPLE_ROWS, 2 * len(problem.classes)), _SAMPLE_DECISIONS // len(problem.pairs), len(rows))
     rows = rows[:: max(1, len(rows) // (_ROWS_SORTED_FOR_ONE * count))]
     by_class = rows[np.argsort(problem.codes[rows], kind="stable")]

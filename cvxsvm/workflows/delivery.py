@@ -67,7 +67,7 @@ def coefficients(problem: Problem, tasks: Sequence[TaskResult]) -> Matrix:
         if (certificate := task.certificate) is not None:
             own = certificate.multipliers * task.signs if task.linear else certificate.weights
             own = own if task.loss.copies == 1 else own.reshape(task.loss.copies, -1).sum(axis=0)
-            used = own.nonzero()[0]
+            used = np.flatnonzero(own != 0)
             values.append(task.loss.decision_scale(certificate.split) * own[used])
             rows.append(task.rows[used])
             counts[number + 1] = len(used)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -76,7 +77,7 @@ class KernelGram(Gram):
     def __len__(self) -> int:
         return len(self.index)
 
-    @property
+    @cached_property
     def diagonal(self) -> Array:
         return self.own[self.index]
 
@@ -90,7 +91,7 @@ class KernelGram(Gram):
 
     def scores(self, weights: Array, rows: Array | slice = slice(None), dtype: Any = np.float64) -> Array:
         table = weights.reshape(len(weights), -1)
-        used = np.flatnonzero(table.any(axis=1))
+        used = np.flatnonzero(table[:, 0] != 0 if table.shape[1] == 1 else table.any(axis=1))
         targets, columns, table = self.index[rows], self.index[used], table[used]
         back: Array | slice = slice(None)
         if not len(used):

@@ -23,6 +23,7 @@ from cvxsvm.threads import cores, in_parallel, slices
 
 _TILE_ROWS, _TILE_COLUMNS = 512, 512
 ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
+_RARE_WIDTH = 200  # The same for the sparse part of that product, where there is one.
 _WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
 
 
@@ -62,6 +63,7 @@ class PointGram(KernelGram):
     points: dict[Any, Points]  # By precision.
     centre: Array
     pull: Array | None  # The kernel's linear part takes (x, centre) to x·pull. None where that is 0.
+    _width: int
     _fits_float32: bool
 
     @staticmethod
@@ -97,6 +99,9 @@ class PointGram(KernelGram):
             points={np.dtype(float): points},
             centre=centre,
             pull=pull,
+            _width=points.common.shape[1]
+            + (0 if points.rare is None else _RARE_WIDTH)
+            + kernel.effort(points.common.shape[1]),
             _fits_float32=bool(kernel.fits_float32(points).all()),
         )
 
@@ -106,8 +111,7 @@ class PointGram(KernelGram):
 
     @property
     def width(self) -> int:
-        points = next(iter(self.points.values()))
-        return points.common.shape[1] + (0 if points.rare is None else 200) + self.kernel.effort(points.common.shape[1])
+        return self._width
 
     def packed(self, dtype: Any) -> KernelGram:
         points, index = {np.dtype(dtype): self._taken(self.index, dtype)}, self.index

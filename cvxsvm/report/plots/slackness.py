@@ -35,10 +35,9 @@ def multipliers(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     along = np.union1d(
         np.linspace(left, right, _CURVE_POINTS), places[style.thinned(np.arange(len(places)), _MOST_ROWS)]
     )
-    allowed = _allowed(own, along, bounds[0] if uniform else 1.0)
-    allowed = np.clip(allowed, _HEADROOM * min(heights.min(), 0), _HEADROOM * max(heights.max(), 0))
-    # Where the line would leave the picture, it stops instead of running along the edge.
-    cut = (allowed != 0) & (np.abs(allowed) > 1.1 * np.abs(heights).max())
+    called_for = _allowed(own, along, bounds[0] if uniform else 1.0)
+    allowed = np.clip(called_for, _HEADROOM * min(heights.min(), 0), _HEADROOM * max(heights.max(), 0))
+    cut = allowed != called_for  # Where the line would leave the picture, it stops instead of running along the edge.
     cut &= np.append(cut[1:], True) & np.append(True, cut[:-1])
     line = ax.plot(
         along, np.where(cut, np.nan, allowed), color="#DDDDDD", linewidth=7, solid_joinstyle="miter", zorder=1

@@ -69,8 +69,6 @@ def checks_section(title: str, evidence: Evidence) -> Section:
             notes.append(
                 f"{check.name.capitalize()} fails{source}" + (f"; the worst rows are {where}." if where else ".")
             )
-        elif where and check.condition in (Condition.SLACKNESS_LAMBDA, Condition.SLACKNESS_MU):
-            notes.append(f"Rows furthest from {check.statement}: {where}.")
     return Section(title, ("Check", "Statement", "Worst", "Limit", ""), rows, notes)
 
 

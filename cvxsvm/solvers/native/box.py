@@ -27,7 +27,8 @@ _GOLDEN = 0.6180339887498949  # Its multiples fall evenly, whatever period the r
 
 def scattered(count: int) -> Array:
     """A number in [0, 1) for each row, spread evenly over every stretch of rows."""
-    return np.arange(count) * _GOLDEN % 1
+    multiples = np.arange(count) * _GOLDEN
+    return multiples - np.floor(multiples)
 
 
 @dataclass(eq=False)
@@ -240,9 +241,10 @@ class Box:
         """
         excess, total = self.slopes - self.sums.spread(intercepts), self.total
         if self.curvatures is None:
-            room = np.where(excess > 0, self.high, self.low) - self.beta
-            # Beyond Σ|β|, stretching w is cheaper than paying for slack.
-            gains = float(np.minimum(np.maximum(room, -total), total) @ excess)
+            rising, up, down = np.maximum(excess, 0), self.high - self.beta, self.low - self.beta
+            if max(up.max(), -down.min()) > total:  # Beyond Σ|β|, stretching w is cheaper than paying for slack.
+                up, down = np.minimum(up, total), np.maximum(down, -total)
+            gains = float(up @ rising + down @ (excess - rising))
         else:
             steps = np.clip(excess / self.curvatures, self.low - self.beta, self.high - self.beta)
             gains = float(steps @ (excess - self.curvatures * steps / 2))

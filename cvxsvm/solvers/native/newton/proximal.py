@@ -77,14 +77,14 @@ class Newton:
     def _proximal_step(self, tol: float) -> int:
         """Returns how many Newton steps it took."""
         box, gram, sums, steps = self.box, self.gram, self.box.sums, 0
-        sigmas = np.full(len(box), self.sigma) if box.curvatures is None else 1 / (1 / self.sigma + box.curvatures)
+        sigmas = self.sigma if box.curvatures is None else 1 / (1 / self.sigma + box.curvatures)
         anchor, slack, levels = box.beta, tol * box.size, sums.spread(self.intercepts)
         pushed, screening = anchor + sigmas * (box.slopes - levels), self.reach < np.inf
         before = box.residuals - levels if screening else 0.0
         beta = np.minimum(np.maximum(pushed, box.low), box.high)
         self.drift = self.drift + gram.combine(beta - anchor)
         if screening:
-            self.reach = max(self.reach, min(thresholds.FIRST_REACH * box.typical, np.abs(beta).max() / sigmas.max()))
+            self.reach = max(self.reach, min(thresholds.FIRST_REACH * box.typical, np.abs(beta).max() / np.max(sigmas)))
         for _ in range(thresholds.WIDENINGS):
             near = np.flatnonzero(np.abs(pushed - beta) <= sigmas * self.reach) if screening else ()
             whole = 2 * len(near) > len(box) or not len(near)
@@ -107,7 +107,7 @@ class Newton:
                 break
             pushed -= sigmas * (effect + sums.spread(corner.rises))
             pushed[rows] = corner.pushed
-            truth = np.clip(pushed, box.low, box.high)
+            truth = np.minimum(np.maximum(pushed, box.low), box.high)
             crossed = np.flatnonzero(truth != beta)
             if len(crossed):  # Rows that were left out have moved after all.
                 self.drift, beta = self.drift + gram.take(crossed).T @ (truth - beta)[crossed], truth
@@ -120,9 +120,10 @@ class Newton:
             self.reach = 2 * float(np.sqrt(change @ change / len(change)))
         return steps
 
-    def _hessian(self, rows: Array | slice, sigmas: Array) -> Hessian:
+    def _hessian(self, rows: Array | slice, sigmas: Array | float) -> Hessian:
         gram, sums = self.gram, self.box.sums
         if not isinstance(rows, slice):
             X = gram.take(rows)
             gram, sums = LinearGram(X, gram.centre, X), sums.subset(rows)
-        return Hessian(gram, sums, sigmas[rows], self.options.memory, self.compiled)
+        own = sigmas[rows] if isinstance(sigmas, np.ndarray) else np.full(len(gram), sigmas)
+        return Hessian(gram, sums, own, self.options.memory, self.compiled)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -90,10 +91,14 @@ class _Chooser:
     """
 
     def __init__(self, box: Box, largest: int) -> None:
-        self.box, self.largest, self.random = box, largest, np.random.default_rng(0)
+        self.box, self.largest = box, largest
         self.most_fresh = max(largest // thresholds.BLOCK_PER_FRESH_ROW, 2)
         self.fresh = min(thresholds.FRESH_ROWS if box.beta.any() else thresholds.COLD_FRESH_ROWS, self.most_fresh)
         self.trend = np.zeros(len(box))
+
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(0)
 
     def rows(
         self, rising: Array, falling: Array, free: Array, live: Array, levels: Array | float, early: bool
