@@ -9,7 +9,7 @@ import cvxsvm
 from benchmarks.data import load
 from benchmarks.peers import Ratios, fastest, kernel_peers
 from benchmarks.timing import print_table, timed
-from cvxsvm.workflows.paths import natural_C
+from cvxsvm.workflows.grids import natural_C
 
 CS = [0.1, 1, 10, 100, 1000]
 
