@@ -258,3 +258,17 @@ def test_our_export_of_a_linear_model_is_audited_once_C_is_given(cli, refused):
     cli("export", "m", "exported")
     refused("holds no C", "audit", "exported", "d")
     assert cli("audit", "exported", "d", "-C", "2").status == 0
+
+
+def test_the_causes_under_other_losses():
+    X, y, _ = sample_for("nu-hinge", 200)
+    assert "early stop" in cvxsvm.audit(svm.NuSVC(tol=0.1).fit(X, y), X, y).causes[0]
+    assert "epsilon = 0.1, not 0.5" in cvxsvm.audit(svm.SVR().fit(X, y), X, y, epsilon=0.5).causes[0]
+
+
+def test_a_quantile_is_tuned_and_tested_by_its_own_loss(cli):
+    X, y = table("quantile", 200)
+    record = cli("tune", "d.csv", "--loss", "quantile", "--quantile", "0.9", "--test", "d.csv", "--json").json
+    assert record["scoring"] == "neg_mean_pinball_loss" and record["metrics"]["share_below"] == approx(0.9, abs=0.02)
+    loss = metrics.mean_pinball_loss(y, X @ record["weights"] + record["intercept"], alpha=0.9)
+    assert record["metrics"]["neg_mean_pinball_loss"] == approx(-loss)

@@ -9,7 +9,7 @@ from sklearn import svm
 
 import cvxsvm
 from cvxsvm import InputError, Problem
-from tests.examples import LINE, gaussians, sample_for, write_csv
+from tests.examples import LINE, gaussians, sample_for, textbook_primal, write_csv
 
 SOLVERS = ["native", "clarabel", "osqp"]
 
@@ -166,3 +166,23 @@ def test_dividing_by_rho_far_from_the_origin_moves_no_decision():
     X, y, _ = sample_for("nu-hinge", 30)
     near, far = (cvxsvm.solve(Problem(X + shift, y, "2*linear", loss="nu-hinge", nu=0.8)) for shift in (0, 1e5))
     assert far.model.decision_function(X + 1e5) == approx(near.model.decision_function(X), abs=1e-8)
+
+
+def test_the_range_of_nu_suits_every_task():
+    """Classes 0 and 1 need ν above ⅔, as before. The lone row of class 2 allows no more than ⅔."""
+    with pytest.raises(InputError, match=r"takes 0.66\d, but the classes' sizes allow at most 0.666,"):
+        cvxsvm.solve(Problem([0, 2, 1, 3, 9], [0, 0, 1, 1, 2], loss="nu-hinge"))
+
+
+def test_a_one_class_model_that_passes_anything_says_so(tmp_path):
+    with pytest.warns(UserWarning, match="surround the origin"):
+        fit = cvxsvm.OneClassSVM(kernel="linear").fit([[-1], [1], [-2], [2]])
+    cvxsvm.export_libsvm(fit, tmp_path / "m")
+    assert cvxsvm.load_model(tmp_path / "m").decision_function([[5]]) > 0  # As LIBSVM needs for an inlier.
+
+
+@pytest.mark.parametrize("loss", ["epsilon", "squared-epsilon"])
+def test_a_tube_of_no_width(verified, loss):
+    X, y, s = sample_for(loss, 40)
+    optimum, _ = textbook_primal(loss, X, y, s, epsilon=0)
+    assert verified(X, y, loss=loss, epsilon=0, sample_weight=s).objective == approx(optimum, rel=1e-7)

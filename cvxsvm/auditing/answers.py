@@ -119,8 +119,8 @@ def fitted_answer(claim: Claim, model: Model, support: Array | None, task: Task,
         own = model.of_task(number)
         assert own.coefficients is not None
         predictor = replace(own, coefficients=factor * own.coefficients)
-    # In a regression, equal rows may differ in y, so it is not known whose β is whose.
-    multipliers = None if signed is None or task.loss.kind is not Kind.CLASSES else task.multipliers(factor * signed)
+    # Elsewhere equal rows may differ in y, or the scale of the multipliers is our own choice.
+    multipliers = task.multipliers(signed) if signed is not None and task.loss.has_margins else None
     return Answer(Solution(factor * weights, factor * intercept, None, split=split), multipliers, predictor)
 
 

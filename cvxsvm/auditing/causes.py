@@ -82,7 +82,7 @@ def likely_causes(
         ):
             if not options.expired and (cause := test(task, model, own, options)):
                 return [cause]
-    if model.gap < _EARLY_STOP or own is not None:
+    if model.gap < _EARLY_STOP or own is not None or task.loss.has_totals:
         return ["It looks like an early stop: the right problem, left at a loose tolerance or an iteration limit."]
     return [
         "No usual cause fits. Its solver may have stopped far from the optimum, or seen other data, scaling or weights."

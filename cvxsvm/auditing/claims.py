@@ -72,6 +72,9 @@ class Claim:
             own, posed = (str(name).replace("-", " ") for name in (self.loss, problem.loss.name))
             remedy = f"loss={self.loss!r} audits it as that"
             remarks.insert(0, f"By its settings, it minimises the {own} loss, not the {posed}; {remedy}.")
+        for name, posed in problem.loss.options.items():
+            if self.loss == problem.loss.name and self.settings.get(name, posed) != posed:
+                remarks.append(f"By its settings, it has {name} = {self.settings[name]:g}, not {posed:g}.")
         if problem.intercept and not self.has_intercept:
             remarks.append("By its settings, it has no intercept; intercept=False audits it as that.")
         from_liblinear = self.estimator is not None and "dual" in self.estimator.get_params()

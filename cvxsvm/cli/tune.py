@@ -18,7 +18,7 @@ def declare(parser: ArgumentParser) -> None:
         default=5,
         help="the number of shuffled folds, stratified by class (default 5)",
     )
-    add("--scoring", help="the name of a scikit-learn scorer (default accuracy, or r2 for numbers)")
+    add("--scoring", help="the name of a scikit-learn scorer (default accuracy; for numbers r2, or the pinball loss)")
     add("--seed", type=shared.whole, default=0, help="of the shuffle (default 0)")
     shared.keeping(parser)
     shared.model(parser, sweep=True)

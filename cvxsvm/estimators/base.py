@@ -18,6 +18,7 @@ from cvxsvm.arrays import Array, Matrix, freeze
 from cvxsvm.data.kernels import Function, Precomputed
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.errors import InputError
+from cvxsvm.losses import Kind
 from cvxsvm.model import support_fields
 from cvxsvm.options import DEFAULT_MEMORY, positive
 from cvxsvm.problem import Problem
@@ -112,6 +113,8 @@ class SVM(BaseEstimator):
         if result.verdict != VERIFIED:
             message = f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        elif self.model_.kind is Kind.OUTLIERS and tasks[0].causes:  # Such a model would pass anything.
+            warnings.warn(tasks[0].causes[0], UserWarning, stacklevel=3)
 
     def _describe(self, result: Result, rounds: Array) -> None:
         """Set the attributes that scikit-learn's estimator of the same name has. ``rounds`` is for each task."""

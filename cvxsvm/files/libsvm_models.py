@@ -188,7 +188,10 @@ def _with_classes(model: Model, notes: list[str]) -> tuple[Array, dict[str, list
 
 def _without_classes(model: Model) -> tuple[Array, dict[str, list[Any]]]:
     table, own_entry = dense(model.coefficients), 1.0 if model.is_sphere else 0.0  # Under rbf, K(x, x) = 1.
-    return table, {"nr_class": [2], "total_sv": [table.shape[1]], "rho": (own_entry - model.intercepts).tolist()}
+    rho = own_entry - model.intercepts
+    if model.kind is Kind.OUTLIERS:  # LIBSVM takes f = 0 for an outlier, and may read a subnormal number as 0.
+        rho = np.where(rho == 0, -np.finfo(float).tiny, rho)
+    return table, {"nr_class": [2], "total_sv": [table.shape[1]], "rho": rho.tolist()}
 
 
 def range_file(path: FileName) -> Path:

@@ -16,6 +16,11 @@ def squared(data: Design) -> Program:
     return _on_residuals(data, cp.square)
 
 
+def absolute(data: Design) -> Program:
+    """minimise ½‖w‖² + ΣCᵢ|rᵢ|, which is a tube of no width."""
+    return _on_residuals(data, cp.abs)
+
+
 def quantile(data: Design) -> Program:
     """minimise ½‖w‖² + ΣCᵢ max(τrᵢ, (τ − 1)rᵢ)."""
     tau = data.loss.options["quantile"]

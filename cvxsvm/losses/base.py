@@ -51,7 +51,6 @@ class Loss(ABC):
     name: ClassVar[str] = "custom"
     kind: ClassVar[Kind] = Kind.NUMBERS
     takes_C: ClassVar[bool] = True
-    copies: ClassVar[int] = 1  # How often each of the user's rows stands in the task.
     has_margins: ClassVar[bool] = False  # Whether the targets are the labels ±1, which fixes the scale of f.
     has_hard_margin: ClassVar[bool] = False  # Whether C may be infinite.
     has_totals: ClassVar[bool] = False  # Whether some sum of β is not 0, as in every loss with a ν.
@@ -98,6 +97,11 @@ class Loss(ABC):
     def largest_nu(self, negative: Array, positive: Array) -> float:
         """For tasks whose two classes have these total weights."""
         return 1.0
+
+    @property
+    def copies(self) -> int:
+        """How often each of the user's rows stands in the task."""
+        return 1
 
     @property
     def options(self) -> dict[str, Any]:

@@ -76,19 +76,23 @@ class Epsilon(Loss):
 
     epsilon: float = 0.1
     name = "epsilon"
-    copies = 2
 
     def __post_init__(self) -> None:
         check_option(self, "epsilon", 0, LARGEST_TARGET, f"a number from 0 to {LARGEST_TARGET:g}")
 
+    @property
+    def copies(self) -> int:
+        """A tube of no width has one edge. As two, they would share each row's β in any way, which stalls solvers."""
+        return 2 if self.epsilon else 1
+
     def box(self, signs: Array, bounds: Array) -> tuple[Array, Array]:
-        return one_sided(signs, bounds)
+        return one_sided(signs, bounds) if self.epsilon else (-bounds, bounds)
 
     def targets(self, y: Array, signs: Array) -> Array:
         return y - signs * self.epsilon
 
     def in_units(self, unit: float) -> tuple[Loss, float]:
-        return replace(self, epsilon=min(self.epsilon / unit, LARGEST_TARGET)), 1.0
+        return replace(self, epsilon=self.epsilon and min(max(self.epsilon / unit, math.ulp(0)), LARGEST_TARGET)), 1.0
 
     def wording(self, *, hard: bool) -> Wording:
         return _TUBE
@@ -104,7 +108,7 @@ class SquaredEpsilon(Epsilon):
     name = "squared-epsilon"
 
     def box(self, signs: Array, bounds: Array) -> tuple[Array, Array]:
-        return one_sided(signs, np.inf)
+        return super().box(signs, np.full(len(signs), np.inf))
 
     def curvatures(self, bounds: Array) -> Array:
         return 1 / (2 * bounds)
@@ -121,7 +125,10 @@ class NuEpsilon(NuLoss):
     """Cᵢ max(0, |yᵢ − f(xᵢ)| − ε) + CνSε, where ε is a variable."""
 
     name = "nu-epsilon"
-    copies = 2
+
+    @property
+    def copies(self) -> int:
+        return 2
 
     def wording(self, *, hard: bool) -> Wording:
         return _NU_TUBE

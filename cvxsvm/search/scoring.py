@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.errors import InputError
-from cvxsvm.losses import Kind
+from cvxsvm.losses import Kind, Loss
 from cvxsvm.multiclass import REST, class_scores
 from cvxsvm.problem import Problem
 from cvxsvm.search.folds import Search
@@ -23,8 +23,14 @@ _EXAMPLES = {
 }
 
 
-def scorer_for(scoring: Any, kind: Kind) -> tuple[Any, str]:
+def scorer_for(scoring: Any, loss: Loss) -> tuple[Any, str]:
     """The scorer and its name. Accuracy needs no scorer, and has None."""
+    kind = loss.kind
+    if scoring is None and "quantile" in loss.options:  # R² would reward a fit for lying near the mean.
+        from sklearn.metrics import make_scorer, mean_pinball_loss
+
+        scorer = make_scorer(mean_pinball_loss, greater_is_better=False, alpha=loss.options["quantile"])
+        return scorer, "neg_mean_pinball_loss"
     if scoring is None:
         scoring = "r2" if kind is Kind.NUMBERS else "accuracy"
     if scoring == "accuracy" and kind is Kind.CLASSES:

@@ -91,8 +91,8 @@ def tune(
     refit: Refit | None = None,
 ) -> Tuning:
     """``cv`` is a number of folds, shuffled by ``seed`` and stratified by class, or any scikit-learn splitter.
-    ``scoring`` is any scikit-learn scorer; the default is accuracy, or R² for numbers. ``nus`` stand in for ``Cs`` if
-    the loss has no C. Of equally good points, the first in the order of those values and then ``gammas`` wins.
+    ``scoring`` is any scikit-learn scorer, and by default accuracy, R² or the pinball loss. ``nus`` stand in for ``Cs``
+    if the loss has no C. Of equally good points, the first in the order of those values and then ``gammas`` wins.
     """
     started = time.perf_counter()
     if problem.loss.kind is Kind.OUTLIERS:
@@ -104,7 +104,7 @@ def tune(
         unit = (1.0 if problem.kernel.stationary else grids.natural_C(problem)) * grids.targets_factor(problem)
         Cs = grids.rounded(unit * np.array(_DEFAULT_CS), 1)
     problem, given = grids.given_values(problem, Cs, nus)
-    values, (scorer, name) = given or grids.feasible_nus(problem, _DEFAULT_NUS), scorer_for(scoring, problem.loss.kind)
+    values, (scorer, name) = given or grids.feasible_nus(problem, _DEFAULT_NUS), scorer_for(scoring, problem.loss)
     signs_only = problem.loss.has_margins and (scorer is None or getattr(scorer, "_response_method", None) == "predict")
     search = Search(problem, _splits(problem, cv, groups, seed), values, _gammas(problem, gammas), signs_only)
 

@@ -48,7 +48,7 @@ def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> Tas
         return TaskResult.of(task, total_rows, evidence, separability=separability)
     started = time.perf_counter()
     guess = guess_for(task, plan, options)
-    refuse_small_nu(task, guess, options)
+    refuse_small_nu(task, guess)
     soft = gather_evidence(task, plan, guess, options)
     assert soft.certificate is not None
     separability, hard = from_answer(task, soft.certificate), None

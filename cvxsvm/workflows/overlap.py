@@ -11,6 +11,7 @@ from cvxsvm.errors import NuOutOfRange
 from cvxsvm.known_formulations import HINGE
 from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.options import Options
+from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
@@ -20,18 +21,29 @@ _ROUGH_GAP, _SECONDS = 1e-5, 30  # Three digits are wanted, and only for a messa
 _DIGITS, _CLEARANCE = 3, 1.002  # At the limit itself w is still 0, so the ν that is shown lies a little above it.
 
 
-def refuse_small_nu(task: Task, guess: Run, options: Options) -> None:
+class SmallNu(NuOutOfRange):
+    """As one task finds it. ``explained`` words it for the whole problem."""
+
+
+def refuse_small_nu(task: Task, guess: Run) -> None:
     """With w = 0 and ρ = 0 there is no classifier."""
-    if task.loss.kind is not Kind.CLASSES or guess.certificate is None or not guess.certificate.at_zero:
-        return
-    positive = task.costs[task.signs > 0].sum(keepdims=True)
-    largest, nu = task.loss.largest_nu(task.total_cost - positive, positive), task.loss.options["nu"]
-    least = Context(prec=_DIGITS, rounding=ROUND_CEILING).create_decimal(_CLEARANCE * max(_least_nu(task, options), nu))
-    most = Context(prec=_DIGITS, rounding=ROUND_FLOOR).create_decimal(str(largest))
+    if task.loss.kind is Kind.CLASSES and guess.certificate is not None and guess.certificate.at_zero:
+        raise SmallNu
+
+
+def explained(problem: Problem, options: Options) -> NuOutOfRange:
+    """With the range of ν that suits every task."""
+    nu, options = problem.loss.options["nu"], options.within(_SECONDS)
+    needed = max(nu, *(_least_nu(problem.task(number), options) for number in range(len(problem.pairs))))
+    least = Context(prec=_DIGITS, rounding=ROUND_CEILING).create_decimal(_CLEARANCE * needed)
+    most = Context(prec=_DIGITS, rounding=ROUND_FLOOR).create_decimal(str(problem.largest_nu()))
     remedy = f"choose one from {float(least):g} to {float(most):g}"
     if least > most:
-        remedy = f"hardly any up to the largest, {float(most):g}, does better, so try another kernel"
-    raise NuOutOfRange(
+        remedy = (
+            f"that takes {float(least):g}, but the classes' sizes allow at most {float(most):g}, "
+            "so try another kernel, balanced class weights, or the hinge loss"
+        )
+    return NuOutOfRange(
         f"nu = {nu:g} is too small for how far the classes overlap, as it leaves w = 0 and ρ = 0; {remedy}."
     )
 
@@ -40,6 +52,6 @@ def _least_nu(task: Task, options: Options) -> float:
     """The hinge's optimum at any C is that of the ν which is Σλᵢ/ΣCᵢ, and this falls to its limit as C grows."""
     C = _LARGE_C / (float(np.average(task.gram.diagonal, weights=task.costs) * np.mean(task.costs)) or 1.0)
     hinge = replace(task, loss=LOSSES[HINGE], C=C)
-    found = Native(hinge).solve(replace(options.within(_SECONDS), tol=_ROUGH_GAP)).certificate
+    found = Native(hinge).solve(replace(options, tol=_ROUGH_GAP)).certificate
     assert found is not None
     return float(found.multipliers.sum() / hinge.bounds.sum())

@@ -131,7 +131,11 @@ def predict_examples(model: Model, examples: Examples) -> Prediction:
     )
     if examples.target is None:
         return prediction
-    return _with_errors(prediction, examples.target) if numbers else _with_accuracy(prediction, model, examples.target)
+    return (
+        _with_errors(prediction, model, examples.target)
+        if numbers
+        else _with_accuracy(prediction, model, examples.target)
+    )
 
 
 def _noted(prediction: Prediction, note: str) -> Prediction:
@@ -151,7 +155,7 @@ def _with_accuracy(prediction: Prediction, model: Model, target: Column) -> Pred
     return replace(prediction, correct=correct, labelled=labelled, metrics=metrics)
 
 
-def _with_errors(prediction: Prediction, target: Column) -> Prediction:
+def _with_errors(prediction: Prediction, model: Model, target: Column) -> Prediction:
     try:
         truth = as_targets(target).values
     except InputError as error:  # The predictions do not depend on it.
@@ -165,6 +169,9 @@ def _with_errors(prediction: Prediction, target: Column) -> Prediction:
     scores = {"r2": metrics.r2_score(*pair)} if np.ptp(truth[scored]) > 0 else {}  # It divides by their variance.
     scores["neg_root_mean_squared_error"] = -metrics.root_mean_squared_error(*pair)
     scores["neg_mean_absolute_error"] = -metrics.mean_absolute_error(*pair)
+    if isinstance(quantile := model.training.get("quantile"), float):
+        scores["neg_mean_pinball_loss"] = -metrics.mean_pinball_loss(*pair, alpha=quantile)
+        scores["share_below"] = float(np.mean(pair[0] <= pair[1]))
     return replace(prediction, labelled=int(scored.sum()), metrics=scores)
 
 

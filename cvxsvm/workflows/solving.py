@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from threading import Event
 from typing import Any
 
 from cvxsvm.data.gram import KernelGram, check_square_fits
@@ -17,6 +18,7 @@ from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.registry import DEFAULT, solver_name
 from cvxsvm.solvers.run import NATIVE
+from cvxsvm.workflows import overlap
 from cvxsvm.workflows.delivery import deliver
 from cvxsvm.workflows.differences import differences
 from cvxsvm.workflows.evidence import Plan
@@ -139,16 +141,13 @@ def _run(
     numbers = range(len(problem.pairs))
     if len(numbers) > 1:
         plan = replace(plan, sharing=Sharing(problem.multiclass == "ovo", options.memory))
-    # CVXPY and its solvers hold the GIL and change process-wide state, so they gain nothing from threads.
-    tasks = run_jobs(
-        _one_task,
-        (problem, plan, command),
-        numbers,
-        options,
-        "tasks",
-        threads=not plan.through_cvxpy,
-        unreached=UNREACHED,
-    )
+    threads = not plan.through_cvxpy  # CVXPY and its solvers hold the GIL and change process-wide state.
+    try:
+        tasks = run_jobs(
+            _one_task, (problem, plan, command), numbers, options, "tasks", threads=threads, unreached=UNREACHED
+        )
+    except overlap.SmallNu:
+        raise overlap.explained(problem, replace(options, cancelled=Event())) from None
     checked, model = deliver(problem, tasks)
     return Result(command, problem, checked, options.tol, time.perf_counter() - started, model)
 

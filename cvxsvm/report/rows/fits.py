@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.known_formulations import HINGE
+from cvxsvm.losses import Kind
 from cvxsvm.report.page import Mark, Page, Section, count, figure, small, some
 from cvxsvm.report.rows import evidence as evidence_rows
 from cvxsvm.report.rows import lists, solution
@@ -75,9 +76,9 @@ def _reason(task: TaskResult) -> str:
             "compute the kernel in float64 and keep every digit, scale the columns, or lower C."
         )
     if BEYOND_FLOAT64 in statuses or (certificate and certificate.undecidable and OUT_OF_TIME not in statuses):
-        return (
-            "Rounding in float64 is larger than the tolerance here; scale the columns, lower C or raise the tolerance."
-        )
+        centre = "subtract a constant from the target, " if task.loss.kind is Kind.NUMBERS else ""
+        remedy = f"{centre}scale the columns, lower C or raise the tolerance"
+        return f"Rounding in float64 is larger than the tolerance here; {remedy}."
     if OUT_OF_TIME in statuses:
         return "The time limit was reached."
     if OUT_OF_ROUNDS in statuses:

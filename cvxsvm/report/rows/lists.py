@@ -16,6 +16,8 @@ _ERRORS = {
     "r2": ("R²", 1),
     "neg_root_mean_squared_error": ("Root mean squared error", -1),
     "neg_mean_absolute_error": ("Mean absolute error", -1),
+    "neg_mean_pinball_loss": ("Mean pinball loss", -1),
+    "share_below": ("Share of rows below the fit", 1),
 }
 
 

@@ -28,7 +28,8 @@ def coordinate_descent(gram: LinearGram, box: Box, tol: float, options: Options)
     order, face = np.flatnonzero(box.low < box.high), np.zeros(0, dtype=int)
     target, work = thresholds.FIRST_VIOLATION, thresholds.FIRST_SWEEPS * X.nnz
     best, stalls = np.inf, 0
-    while stalls < thresholds.COORDINATE_STALLS and not options.expired:
+    factorisation = min(*X.shape, thresholds.DIRECT_SPARSE) ** 3 / (thresholds.ROUND_COST * X.nnz)
+    while stalls < max(thresholds.COORDINATE_STALLS, factorisation) and not options.expired:
         problem = (X.data, X.indices, X.indptr), places, diagonal, curvatures, box.targets, box.low, box.high
         state = box.sums.groups, box.beta, w, held, box.imbalances() if sums else np.zeros(1), order
         coordinate_sweeps(*problem, *state, stiffness, target, float(min(work, thresholds.COORDINATE_BURST)))

@@ -249,5 +249,5 @@ def _run(task: Task, best: Certificate, started: float, options: Options, *, bey
         certificate=best,
         seconds=time.perf_counter() - started,
         rows=task.row_count,
-        rounds=max(options.rounds.count, 1),
+        rounds=int(max(min(options.rounds.count, options.most_rounds), 1)),  # The one past the limit does nothing.
     )

@@ -114,7 +114,8 @@ RIDGE_GROWTH, RIDGE_TRIES, LEAST_RIDGE = 100, 12, 1e-15  # From rounding's size 
 # Coordinate descent.
 STIFFNESS = 0.01  # Of the penalty on Σβ, relative to a row's curvature. A larger one slows every step.
 COORDINATE_BURST = 2e8  # Non-zeros visited between looks at the clock.
-COORDINATE_STALLS = 25  # Rounds without halving the gap before Newton's method takes over.
+COORDINATE_STALLS = 25  # Rounds without halving the gap before Newton's method takes over,
+ROUND_COST = 150  # or as many as its factorisations would pay for, at so many of their steps for each non-zero.
 FIRST_VIOLATION, FIRST_SWEEPS = 0.1, 5  # The first round only sorts the rows roughly, in so many passes.
 LATER_SWEEPS, ROW_OVERHEAD = 6, 10  # Passes over the live rows, where a row costs so many non-zeros to reach.
 ROUND_REDUCTION = 100  # The most by which a round is asked to divide the violation.
