@@ -1,5 +1,6 @@
 from . import formulations as formulations
 from .auditing.audit import audit as audit
+from .auditing.certifying import certify as certify
 from .data.kernels import RBF as RBF
 from .data.kernels import Columns as Columns
 from .data.kernels import Constant as Constant
@@ -38,7 +39,7 @@ from .problem import Problem as Problem
 from .report import plots as plots
 from .search.tuning import tune as tune
 from .solution import Solution as Solution
-from .verifier import certify as certify
+from .workflows.benchmarking import benchmark as benchmark
 from .workflows.listing import list_problems as list_problems
 from .workflows.listing import list_solvers as list_solvers
 from .workflows.paths import path as path

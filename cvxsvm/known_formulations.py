@@ -12,6 +12,7 @@ class Formulation:
     name: str  # Of its runs.
     function: str  # The one in cvxsvm.formulations that builds its CVXPY problem.
     title: str
+    label: str  # In a table.
     text: str | None = None  # Its mathematics, unless that is its loss's own primal or dual.
     of_hinge: bool = True
     of_others: bool = False
@@ -30,19 +31,31 @@ class Formulation:
 
 
 _ALL = (
-    Formulation(name="soft", function="soft_margin", dual="dual", title="Soft margin"),
+    Formulation(name="soft", function="soft_margin", dual="dual", title="Soft-margin primal", label="soft primal"),
     Formulation(
         name="hinge",
         function="hinge_ridge",
         dual="dual",
         has_multipliers=False,
+        label="hinge primal",
         title="Hinge plus ridge, whose value times C is the soft margin's",
         text="minimise Σsᵢ max(0, 1 − yᵢ(w·φ(xᵢ) + b)) + ‖w‖²/(2C)",
     ),
-    Formulation(name="primal", function="primal", dual="dual", of_hinge=False, of_others=True, title="Primal"),
-    Formulation(name="dual", function="dual", of_others=True, title="Dual"),
-    Formulation(name="hard", function="hard_margin", hard=True, dual="hard-dual", title="Hard margin"),
-    Formulation(name="hard-dual", function="dual", hard=True, option="dual", title="Dual of the hard margin"),
+    Formulation(
+        name="primal", function="primal", dual="dual", of_hinge=False, of_others=True, title="Primal", label="primal"
+    ),
+    Formulation(name="dual", function="dual", of_others=True, title="Dual", label="dual"),
+    Formulation(
+        name="hard",
+        function="hard_margin",
+        hard=True,
+        dual="hard-dual",
+        title="Hard-margin primal",
+        label="hard primal",
+    ),
+    Formulation(
+        name="hard-dual", function="dual", hard=True, option="dual", title="Dual of the hard margin", label="hard dual"
+    ),
 )
 FORMULATIONS = {each.name: each for each in _ALL}
 OPTIONS = tuple(dict.fromkeys(each.asked_as for each in _ALL))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any
@@ -50,12 +50,13 @@ class Options:
     tol: float = NATIVE_TOL
     deadline: float = math.inf
     memory: int = DEFAULT_MEMORY * MEGABYTE
-    reduce: bool = True
+    reduce: bool | None = None  # None leaves it to the size of the problem.
     progress: Progress | None = None
     # Ctrl-C reaches the main thread alone, so the others learn of it here.
     cancelled: threading.Event = field(default_factory=threading.Event)
     most_rounds: float = math.inf  # Of the native engine, in one solve.
     rounds: Counter = field(default_factory=Counter)
+    solver_options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # The user's own, for each solver.
 
     @classmethod
     def start(
@@ -63,7 +64,7 @@ class Options:
         tol: float,
         time_limit: float | None = None,
         memory: float = DEFAULT_MEMORY,
-        reduce: bool = True,
+        reduce: bool | None = None,
         progress: Progress | None = None,
     ) -> Options:
         """Check a user's settings and start the clock. ``memory`` is in megabytes."""
@@ -87,7 +88,7 @@ class Options:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another machine has its own clock, and no way to show progress or hear Ctrl-C."""
-        return _received, (self.tol, self.remaining, self.memory, self.reduce, self.most_rounds)
+        return _received, (self.tol, self.remaining, self.memory, self.reduce, self.most_rounds, self.solver_options)
 
     def for_new_solve(self) -> Options:
         return replace(self, rounds=Counter())
@@ -101,5 +102,5 @@ class Options:
             self.progress(message)
 
 
-def _received(tol: float, seconds: float, memory: int, reduce: bool, most_rounds: float) -> Options:
-    return Options(tol, time.monotonic() + seconds, memory, reduce, most_rounds=most_rounds)
+def _received(tol: float, seconds: float, memory: int, reduce: bool | None, most_rounds: float, own: Any) -> Options:
+    return Options(tol, time.monotonic() + seconds, memory, reduce, most_rounds=most_rounds, solver_options=own)

@@ -252,6 +252,13 @@ class Problem:
         weights, factors = row_weights(self.classes, self.codes, self.sample_weights * counts, class_weight)
         return weights if class_weight is None else weights * factors[self.codes]
 
+    @property
+    def labels(self) -> Array:
+        """Each row's class or number, or None where the loss takes no y."""
+        if isinstance(self.y, Labels):
+            return self.classes[self.codes]
+        return np.full(len(self.codes), None) if self.y is None else self.y
+
     def y_of(self, rows: Array) -> Any:
         """``y`` for a problem on some of the rows."""
         if isinstance(self.y, Labels):

@@ -21,13 +21,14 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.constraints import LinearConstraints
 from cvxsvm.data.gram import Gram, LinearGram
+from cvxsvm.solution import Solution
 from cvxsvm.sums import Sums
 
 if TYPE_CHECKING:
     from cvxsvm.losses import Loss, Wording
 
 _NOWHERE = np.zeros(1)
-_DUST = 1e-14  # Of the steepest slope of any row's loss: a few dozen roundings.
+_DUST = 1e-12  # Of the steepest slope of any row's loss. A linear solve loses that much.
 
 
 class Additions(Protocol):
@@ -147,6 +148,11 @@ class Task:
     def users_intercept(self, weights: Array, intercept: float) -> float:
         """The way back from centring: b for the rows as the user gave them."""
         return intercept - self.gram.offset(weights) - float(self.displacement @ self.displacement) / 2
+
+    def centred(self, solution: Solution) -> Solution:
+        """The way there: a solution for the rows as the user gave them, in this task's terms."""
+        weights = solution.weights - self.displacement
+        return solution.but(weights=weights, intercept=solution.intercept - self.users_intercept(weights, 0.0))
 
     @property
     def displacement(self) -> Array:

@@ -54,7 +54,7 @@ def test_the_text_says_what_a_student_needs(cli):
 
 
 def test_the_output_says_how_many_rows_the_solver_saw(cli, tmp_path):
-    assert "of the 500 rows" in cli("verify", write_csv(tmp_path / "d.csv", *gaussians(500, 2, 1))).out
+    assert "of the 1,500 rows" in cli("verify", write_csv(tmp_path / "d.csv", *gaussians(1500, 2, 1))).out
 
 
 def test_naming_a_formulation(cli):

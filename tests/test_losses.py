@@ -60,7 +60,7 @@ def test_without_an_intercept(loss, kernel, solver):
 )
 def test_the_large_methods_and_the_reduction(loss, intercept, kernel, rows):
     problem, optimum, _ = posed(loss, kernel, rows, intercept)
-    native, reduced = cvxsvm.solve(problem), cvxsvm.verify(problem, "clarabel")
+    native, reduced = cvxsvm.solve(problem), cvxsvm.verify(problem, "clarabel", reduce=True)
     assert native.verdict == reduced.verdict == "verified"
     assert (native.objective, reduced.objective) == approx((optimum, optimum), rel=1e-7)
     assert loss.startswith("squared") or all(run.rows < rows / 3 for run in reduced.tasks[0].main.runs)

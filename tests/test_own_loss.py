@@ -34,7 +34,7 @@ def test_it_is_verified_by_every_route(huber, rows, kernel):
     X, y, s = sample_for("squared", rows, 2)
     optimum = by_hand(X if kernel == "linear" else rbf_factor(X, 0.5), y, s, 0.05)
     problem = Problem(X, y, kernel, 2, loss=huber(0.05), sample_weight=s)
-    for result in (cvxsvm.verify(problem, "native"), cvxsvm.verify(problem, "clarabel")):
+    for result in (cvxsvm.verify(problem, "native"), cvxsvm.verify(problem, "clarabel", reduce=rows > 100)):
         assert result.verdict == "verified" and result.objective == approx(optimum, rel=1e-7)
         made = {check.condition for check in (*result.certificate.checks, *result.tasks[0].main.checks)}
         assert {Condition.SLACKNESS_LAMBDA, Condition.SUPPORT_ALONE, Condition.PREDICTIONS} < made

@@ -22,7 +22,7 @@ import cvxsvm
 from cvxsvm import Problem
 from cvxsvm.options import Options
 from cvxsvm.rewrites.reduction import Reduction
-from cvxsvm.solvers.cvxpy.retries import solve_with
+from cvxsvm.solvers.cvxpy.retries import Search
 from cvxsvm.solvers.cvxpy.stage import Stage
 from cvxsvm.solvers.registry import DIALECTS
 from cvxsvm.verifier import Condition
@@ -55,7 +55,7 @@ def test_no_time_gives_no_verdict(solver):
 def test_the_reduced_problem_has_the_whole_problems_optimum(kernel):
     X, y = gaussians(400, 3, 0.5)
     problem = Problem(np.round(X), y, kernel, sample_weight=1 + np.arange(400) % 2)
-    reduced, whole = cvxsvm.verify(problem), cvxsvm.solve(problem, formulation="dual", reduce=False)
+    reduced, whole = cvxsvm.verify(problem, reduce=True), cvxsvm.solve(problem, formulation="dual")
     assert reduced.verdict == whole.verdict == "verified"
     assert reduced.objective == approx(textbook_optimum(problem.kernel(problem.X), y, problem.costs), rel=1e-8)
     assert max(run.rows for run in reduced.runs) < 200 and whole.runs[0].rows == 400
@@ -65,7 +65,9 @@ def test_the_reduced_problem_has_the_whole_problems_optimum(kernel):
 def test_a_poor_guess_costs_time_but_not_correctness(formulation):
     X, y = gaussians(500, 3, 0.5)
     task, guess = Problem(X, y).task(), cvxsvm.solve(Problem(X[:, ::-1] * [1, 1, 0.1], y)).certificate
-    run = solve_with(Stage(task, guess, Reduction.around(task, guess)), formulation, "clarabel", Options.start(1e-6))
+    search = Search(formulation, "clarabel", Options.start(1e-6))
+    search.with_guess(Stage(task, guess, Reduction.around(task, guess)), None)
+    run = search.best(500)
     assert run.verdict == "verified" and run.attempts[0].rows < run.attempts[-1].rows
     assert run.value == approx(textbook_optimum(X @ X.T, y, 1), rel=1e-6)
 
@@ -242,8 +244,8 @@ X = np.random.default_rng(0).normal(size=(300, 2))
 program = cvxsvm.formulations.soft_margin(cvxsvm.Problem(X, np.arange(300) % 2, "rbf"))
 sender = subprocess.Popen(f"while kill -INT {{os.getpid()}}; do sleep 0.1; done", shell=True)
 try:
-    endless = replace(DIALECTS["{solver}"], tightest=0, usual_iterations=10**6)
-    call(program, "{solver}", Options(), 1e-30, dialect=endless)
+    endless = replace(DIALECTS["{solver}"], tightest=0, usual_iterations=10**6).settings(1e-30, careful=False)
+    call(lambda: program, "{solver}", endless, Options())
 except KeyboardInterrupt:
     print("raised")
 finally:

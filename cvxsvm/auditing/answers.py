@@ -51,14 +51,15 @@ def typed_answer(claim: Claim, task: Task) -> Answer:
     if claim.multipliers is not None:
         given = claim.multipliers[0, task.rows]
         signed = given * task.signs if task.loss.kind is Kind.CLASSES else _on_each_side(task, given)
+    multipliers, intercept = None if signed is None else task.multipliers(signed), math.nan
     if claim.weights is not None:
         weights = claim.weights[0] - task.displacement
     else:
         assert signed is not None
         weights = _expansion(task, signed)
-    intercept = math.nan if claim.intercepts is None else claim.intercepts[0] - task.users_intercept(weights, 0.0)
-    multipliers = None if signed is None else task.multipliers(signed)
-    return Answer(Solution(weights, intercept, multipliers, split=math.nan), multipliers)
+    if claim.intercepts is not None:
+        intercept = claim.intercepts[0] - task.users_intercept(weights, 0.0)
+    return Answer(Solution(weights, intercept, multipliers, claim.objective, split=math.nan), multipliers)
 
 
 def _on_each_side(task: Task, signed: Array) -> Array:

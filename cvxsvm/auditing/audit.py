@@ -8,9 +8,10 @@ from typing import Any
 
 from cvxsvm.arrays import Array
 from cvxsvm.auditing import answers
-from cvxsvm.auditing.causes import likely_causes
+from cvxsvm.auditing.causes import likely_cause, stopped_early
 from cvxsvm.auditing.claims import Claim, claim_of
 from cvxsvm.auditing.posed import problem_for
+from cvxsvm.auditing.slips import Marking
 from cvxsvm.auditing.support_rows import check_same_function, support_rows
 from cvxsvm.data.kernels import Function
 from cvxsvm.data.matrices import take_rows
@@ -90,9 +91,15 @@ def _audit_task(job: _Audit, number: int, options: Options) -> TaskResult:
 
     causes = []
     if outcome == verdict.FAILED and job.diagnose:
-        causes = claim.remarks_on(problem, number) or likely_causes(
-            task, certificate, optimum, answer.multipliers, options
-        )
+        causes = claim.remarks_on(problem, number)
+        marking = Marking(task, claim, certificate, answer.multipliers, reference, options) if claim.typed else None
+        if not causes:
+            cause = (marking and marking.slip()) or likely_cause(
+                task, certificate, optimum, answer.multipliers, options
+            )
+            causes = [
+                cause or (marking.otherwise() if marking else stopped_early(task, certificate, answer.multipliers))
+            ]
     formulation = (
         main_primal(task.loss.name, hard=task.hard) if answer.multipliers is None else main_dual(hard=task.hard)
     )

@@ -31,13 +31,13 @@ _ENTRY_BYTES = 8
 
 
 @np.errstate(all="ignore")
-def likely_causes(
+def likely_cause(
     task: Task, model: Certificate, optimum: Certificate, multipliers: Array | None, options: Options
-) -> list[str]:
+) -> str | None:
     """``model`` is the audit's certificate, and ``multipliers`` the model's own λ, if it has any."""
     if Condition.PRIMAL_FEASIBILITY in model.missed:
         least = model.margins.min()
-        return [f"It breaks the hard margin: its smallest margin is {least:.7g}, where each must be at least 1."]
+        return f"It breaks the hard margin: its smallest margin is {least:.7g}, where each must be at least 1."
     own = None
     if multipliers is not None:
         own = certify_mended(task, Solution(model.weights, model.intercept, multipliers), options.tol)
@@ -45,15 +45,15 @@ def likely_causes(
     wording, hinge = task.wording, task.loss.has_hard_margin
     if Condition.STATIONARITY_B in broken:
         slip = "as when that constraint is left out or the intercept is penalised"
-        return [f"Its multipliers do not satisfy {'Σλy = 0' if hinge else wording.balance}, {slip}."]
+        return f"Its multipliers do not satisfy {'Σλy = 0' if hinge else wording.balance}, {slip}."
     if Condition.DUAL_FEASIBILITY in broken:
         where = "lie outside [0, C]" if hinge else f"break {wording.box}"
-        return [f"Some of its multipliers {where}: it was trained with another C, other weights or another loss."]
+        return f"Some of its multipliers {where}: it was trained with another C, other weights or another loss."
     if Condition.NO_INTERCEPT in model.missed:
-        return [f"The problem has no intercept, but its b is {model.intercept:.6g}."]
+        return f"The problem has no intercept, but its b is {model.intercept:.6g}."
     if Condition.GAP not in model.missed:
         failures = ", ".join(model.failures)
-        return [f"Its w and b are optimal, but its {wording.symbol} is not theirs: it fails on {failures}."]
+        return f"Its w and b are optimal, but its {wording.symbol} is not theirs: it fails on {failures}."
     excess = model.upper - optimum.lower
 
     def explained_by(solution: Solution, intercept: str = "given") -> bool:
@@ -62,15 +62,13 @@ def likely_causes(
 
     reversed_signs = model.solution.but(weights=-model.weights, intercept=-model.intercept)
     if task.loss.kind is Kind.CLASSES and explained_by(reversed_signs):
-        return ["Its signs are reversed: the positive class is the later one in sorted order."]
+        return "Its signs are reversed: the positive class is the later one in sorted order."
     if explained_by(model.solution, "middle") and model.gap > _CLEARLY_WRONG:
         offset = task.gram.offset(model.weights)
         given, (low, high) = model.intercept - offset, np.array(model.intercept_interval) - offset
         room = _SAME_INTERCEPT * abs(given)
         hint = "; its sign is reversed" if low - room <= -given <= high + room else ""
-        return [
-            f"w is right but b is wrong: b is {given:.6g}, and the best for this w is {(low + high) / 2:.6g}{hint}."
-        ]
+        return f"w is right but b is wrong: b is {given:.6g}, and the best for this w is {(low + high) / 2:.6g}{hint}."
     if not task.hard and task.loss.takes_C:
         # A smaller C and a penalised intercept look alike, so a loose match for the second comes last.
         for test in (
@@ -81,12 +79,17 @@ def likely_causes(
             _penalised_intercept,
         ):
             if not options.expired and (cause := test(task, model, own, options)):
-                return [cause]
-    if model.gap < _EARLY_STOP or own is not None or task.loss.has_totals:
-        return ["It looks like an early stop: the right problem, left at a loose tolerance or an iteration limit."]
-    return [
+                return cause
+    return None
+
+
+def stopped_early(task: Task, model: Certificate, multipliers: Array | None) -> str:
+    """What is left to say of a solver's model when no cause fits."""
+    if model.gap < _EARLY_STOP or multipliers is not None or task.loss.has_totals:
+        return "It looks like an early stop: the right problem, left at a loose tolerance or an iteration limit."
+    return (
         "No usual cause fits. Its solver may have stopped far from the optimum, or seen other data, scaling or weights."
-    ]
+    )
 
 
 def _another_loss(task: Task, model: Certificate, own: Certificate | None, options: Options) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
+from cvxsvm.auditing.typed import Numbers
 from cvxsvm.data.kernels import Linear, as_kernel
 from cvxsvm.data.labels import brief_list
 from cvxsvm.data.matrices import as_matrix, dense
@@ -29,6 +31,7 @@ _KEYS = {
     **dict.fromkeys(("weights", "w", "coef"), "weights"),
     **dict.fromkeys(("intercept", "b"), "intercept"),
     **dict.fromkeys(("multipliers", "lam", "lambda", "alpha"), "multipliers"),
+    **dict.fromkeys(("objective", "value"), "objective"),
     "c": "C",
     "kernel": "kernel",
     "fit_intercept": "fit_intercept",
@@ -55,6 +58,8 @@ class Claim:
     vector_classes: Array | None = None
     vectors: Matrix | None = None  # which are these rows,
     support: Array | None = None  # or, if the tool keeps none, the training rows with these numbers.
+    objective: float | None = None  # If plain arrays state one.
+    typed: dict[str, Numbers] = field(default_factory=dict)  # Plain arrays as they were written.
     model: Model | None = None  # If it knows how its data were prepared.
     estimator: Any = None  # If it is scikit-learn's.
     remarks: tuple[str, ...] = ()  # Causes that the tool's own settings reveal.
@@ -90,8 +95,8 @@ def claim_of(source: Any) -> Claim:
         if not data.startswith(b"PK") and b"{" in data[:100]:
             return _from_arrays(_parsed(data, name))
         source = load_model(source)
-    if isinstance(source, tuple) and len(source) == 2:
-        source = dict(zip(("weights", "intercept"), source))
+    if isinstance(source, tuple) and len(source) in (2, 3):
+        source = dict(zip(PARTS, source))
     if isinstance(source, np.ndarray | list):
         source = {"multipliers": source}
     if isinstance(source, Mapping):
@@ -110,9 +115,12 @@ def _parsed(data: bytes, name: str) -> dict[str, Any]:
         return dict(pairs)
 
     try:
-        parsed = json.loads(as_utf8(data, name)[0], object_pairs_hook=without_repeats)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON: {error}.") from None
+        parsed = json.loads(as_utf8(data, name)[0], object_pairs_hook=without_repeats, parse_float=str)
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        hint = ' Write a fraction in quotes, as in "2/3".' if re.search(rb"[\[,:]\s*-?\d+\s*/", data) else ""
+        raise InputError(f"{name} is not valid JSON: {error}.{hint}") from None
     if not isinstance(parsed, dict):
         raise InputError(f"{name} must hold one JSON object, with the keys weights and intercept, or multipliers.")
     return parsed
@@ -124,9 +132,8 @@ def _entries(given: Mapping[str, Any]) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for key, value in given.items():
         if (name := _KEYS.get(str(key).strip().lower())) is None:
-            raise InputError(
-                f"The answer has the unknown key {key!r}; the keys are {brief_list([*PARTS, *_OF_THE_PROBLEM])}."
-            )
+            keys = brief_list([*PARTS, "objective", *_OF_THE_PROBLEM])
+            raise InputError(f"The answer has the unknown key {key!r}; the keys are {keys}.")
         if name in entries:
             raise InputError(f"The answer gives its {name} twice, the second time as {key!r}.")
         if value is not None:
@@ -141,10 +148,12 @@ def _found_options(record: Mapping[str, Any]) -> list[str]:
 
 def _from_arrays(given: Mapping[str, Any]) -> Claim:
     entries = _entries(given)
-    try:
-        arrays = {key: np.array(entries[key], dtype=float).reshape(1, -1) for key in PARTS if key in entries}
-    except (TypeError, ValueError, OverflowError):
-        raise InputError("The weights, intercept and multipliers must be numbers.") from None
+    typed = {key: Numbers.of(entries[key], key) for key in PARTS if key in entries}
+    arrays = {key: numbers.values[None] for key, numbers in typed.items()}
+    for key in entries.keys() & {"objective", "C", *OPTIONS}:
+        if len(values := Numbers.of(entries[key], key).values) != 1:
+            raise InputError(f"The answer's {key} must be one number.")
+        entries[key] = float(values[0])
     if "weights" in arrays and "intercept" not in arrays:
         raise InputError("The answer has weights but no intercept; give both, with 0 for a model that has none.")
     if not arrays.keys() - {"intercept"} or not all(np.isfinite(array).all() for array in arrays.values()):
@@ -156,6 +165,8 @@ def _from_arrays(given: Mapping[str, Any]) -> Claim:
         weights=arrays.get("weights"),
         intercepts=arrays["intercept"][0] if "intercept" in arrays else None,
         multipliers=arrays.get("multipliers"),
+        objective=entries.get("objective"),
+        typed=typed,
     )
 
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from cvxsvm import __version__
-from cvxsvm.cli import audit, compare, export, path, predict, problems, solve, solvers, streams, tune, verify
+from cvxsvm.cli import audit, benchmark, compare, export, path, predict, problems, solve, solvers, streams, tune, verify
 from cvxsvm.errors import InputError
 
-_COMMANDS = (verify, compare, solve, predict, audit, path, tune, export, solvers, problems)
+_COMMANDS = (verify, compare, benchmark, solve, predict, audit, path, tune, export, solvers, problems)
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141  # The last two are the shell's numbers for those signals.
 
 

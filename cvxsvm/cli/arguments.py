@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from cvxsvm.known_formulations import OPTIONS
@@ -31,6 +32,16 @@ def _class_weights(text: str) -> Any:
     if text.lower() == "balanced":
         return "balanced"
     return {label: float(weight) for label, weight in (part.rsplit("=", 1) for part in text.split(","))}
+
+
+def _solver_option(text: str) -> tuple[str, Any]:
+    name, value = (part.strip() for part in text.split("=", 1))
+    if not name or not value:
+        raise ValueError
+    for convert in (int, float, lambda word: {"true": True, "false": False}[word.lower()]):
+        with suppress(ValueError, KeyError):
+            return name, convert(value)
+    return name, value
 
 
 number = described(float, "a number")
@@ -92,7 +103,18 @@ def solving(parser: ArgumentParser, solver: str | None, *, repeated: bool = Fals
             help=f"an installed CVXPY solver, or native ({solver})",
         )
         add("--formulation", type=str.lower, choices=OPTIONS, help="solve this one alone")
-        add("--no-reduce", action="store_true", help="hand the solver every row, however many")
+        add(
+            "--solver-option",
+            type=described(_solver_option, "an option such as osqp.max_iter=500"),
+            action="append",
+            metavar="SOLVER.NAME=VALUE",
+            help="pass this to the solver in every attempt; repeat it for more",
+        )
+        add(
+            "--reduce",
+            action=argparse.BooleanOptionalAction,
+            help="hand the solver only the rows that matter, or every row (default: by size)",
+        )
     add("--tol", type=number, help="the relative duality gap to prove (default 1e-8 natively, otherwise 1e-6)")
     add("--time-limit", type=number, metavar="SECONDS", help="stop then, with the best bounds found")
     add("--memory", type=number, metavar="MB", help="the budget for kernel matrices and caches (default 1024)")
@@ -151,12 +173,21 @@ def output(parser: ArgumentParser, *, pictures: bool = True) -> None:
         add("--report", metavar="FILE.html", help="write one page with the verdict, mathematics, checks and pictures")
 
 
+def rows(parser: ArgumentParser) -> None:
+    parser.add_argument("--rows", metavar="FILE.csv", help="write each row's margin, slack, multipliers and role")
+
+
 def given(arguments: Namespace, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}
 
 
 def problem_settings(arguments: Namespace) -> dict[str, Any]:
     return given(arguments, _PROBLEM)
+
+
+def solvers(arguments: Namespace) -> list[str]:
+    """From an option that may be repeated, or hold a list with commas."""
+    return [name for names in arguments.solver or () for name in names.split(",")]
 
 
 def reading_settings(arguments: Namespace) -> dict[str, Any]:

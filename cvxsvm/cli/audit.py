@@ -17,6 +17,7 @@ def declare(parser: ArgumentParser) -> None:
     shared.solving(parser, None)
     shared.table(parser)
     shared.output(parser)
+    shared.rows(parser)
 
 
 def run(arguments: Namespace) -> int:

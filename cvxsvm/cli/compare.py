@@ -10,9 +10,10 @@ def declare(parser: ArgumentParser) -> None:
     shared.data(parser)
     parser.add_argument("--ridge", action="store_true", help="also compare the SVM with ridge regression")
     shared.model(parser)
-    shared.solving(parser, "repeat it; default clarabel and osqp", repeated=True)
+    shared.solving(parser, "repeat it, or say all; default clarabel and osqp", repeated=True)
     shared.table(parser)
     shared.output(parser)
+    shared.rows(parser)
     shared.cluster(parser)
 
 
@@ -20,7 +21,7 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.workflows.solving import compare
 
     job = Job(arguments)
-    solvers = [name for names in arguments.solver or () for name in names.split(",")]
+    solvers = shared.solvers(arguments)
     return job.run(
         lambda: compare(job.problem(), solvers, arguments.formulation, ridge=arguments.ridge, **job.effort())
     )

@@ -18,7 +18,7 @@ from cvxsvm.known_formulations import asked_as
 from cvxsvm.options import time_left
 from cvxsvm.report.progress import ProgressLine
 
-_OUTPUTS, _INPUTS = ("save", "plot", "report"), ("data", "test", "model")
+_OUTPUTS, _INPUTS = ("save", "plot", "report", "rows", "table"), ("data", "test", "model")
 
 
 class Job:
@@ -26,7 +26,12 @@ class Job:
         self.arguments, self.started = arguments, time.monotonic()
         self._progress = ProgressLine(sys.stderr)
         self._test: Any = None
-        self._guard([self.option(name) for name in _INPUTS])
+        self._guard(self._files(_INPUTS))
+        if self.option("rows") or self.option("table"):
+            from cvxsvm.report import tables
+
+            for path in self._files(("rows", "table")):
+                tables.format_of(path, ["csv"] if self.option("rows") else tables.FORMATS)
         if self.option("plot"):
             from cvxsvm.report.plots import check_format
 
@@ -35,24 +40,29 @@ class Job:
     def option(self, name: str) -> Any:
         return getattr(self.arguments, name, None)
 
+    def _files(self, names: tuple[str, ...]) -> list[Any]:
+        """The values of these options, some of which may be repeated."""
+        values = [value for value in map(self.option, names) if value is not None]
+        return [path for value in values for path in (value if isinstance(value, list) else [value])]
+
     def _guard(self, inputs: list[Any]) -> None:
         from cvxsvm.files.streams import check_destination
 
-        outputs = [path for path in map(self.option, _OUTPUTS) if path is not None]
+        outputs = self._files(_OUTPUTS)
         for number, path in enumerate(outputs):
             check_destination(path, inputs + outputs[:number])
 
-    def problem(self, **defaults: Any) -> Any:
+    def problem(self, data: str | None = None) -> Any:
         from cvxsvm.files.catalogue import find_problem_file
         from cvxsvm.files.problems import load_problem
         from cvxsvm.workflows.solving import margin_for
 
-        settings = defaults | shared.problem_settings(self.arguments)
+        data, settings = data or self.arguments.data, shared.problem_settings(self.arguments)
         if formulation := self.option("formulation"):
-            file = find_problem_file(self.arguments.data)
+            file = find_problem_file(data)
             own = file.settings.get("C") if file and not all(each.hard for each in asked_as(formulation)) else None
             settings["C"] = margin_for(formulation, settings.get("C", own))
-        problem = load_problem(self.arguments.data, **settings)
+        problem = load_problem(data, **settings)
         self._guard(list(problem.origin.paths if problem.origin else ()))
         if self.option("test"):  # Read now, so that a fault in it does not waste the fit.
             from cvxsvm.workflows.predicting import examples_for
@@ -70,7 +80,9 @@ class Job:
         effort = {"tol": self.option("tol"), "time_limit": self.option("time_limit"), "progress": self._progress}
         if effort["time_limit"] is not None and effort["time_limit"] > 0:
             effort["time_limit"] = time_left(effort["time_limit"] - (time.monotonic() - self.started))
-        return effort | ({"reduce": False} if self.option("no_reduce") else {})
+        if self.option("solver_option"):
+            effort["solver_options"] = dict(self.arguments.solver_option)
+        return effort | shared.given(self.arguments, ("reduce",))
 
     def run(self, work: Callable[[], Any]) -> int:
         with ExitStack() as stack:
@@ -85,9 +97,9 @@ class Job:
         try:
             present(result, self.arguments)
         except (InputError, BrokenPipeError):
-            self._draw(result)  # The files that were asked for do not depend on who reads the output.
+            self._write_files(result)  # The files that were asked for do not depend on who reads the output.
             raise
-        self._draw(result)
+        self._write_files(result)
         return 0 if getattr(result, "verdict", "verified") == "verified" else 1
 
     def _kept(self, result: Any) -> Any:
@@ -104,7 +116,13 @@ class Job:
             extras["test"] = predict_examples(result.model, self._test)
         return replace(result, extras=extras)
 
-    def _draw(self, result: Any) -> None:
+    def _write_files(self, result: Any) -> None:
+        if self.option("rows") and any(task.certificate for task in result.tasks):
+            from cvxsvm.report import record, tables
+
+            tables.write(self.arguments.rows, record.rows_csv(result.rows()))
+        for path in self._files(("table",)):
+            result.save_table(path)
         if self.option("plot"):
             from cvxsvm.report.plots import save_figure
 

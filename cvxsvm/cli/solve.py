@@ -13,6 +13,7 @@ def declare(parser: ArgumentParser) -> None:
     shared.solving(parser, "default native, or clarabel when a formulation is named")
     shared.table(parser)
     shared.output(parser)
+    shared.rows(parser)
     shared.cluster(parser)
 
 

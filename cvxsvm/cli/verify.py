@@ -12,6 +12,7 @@ def declare(parser: ArgumentParser) -> None:
     shared.solving(parser, "default clarabel")
     shared.table(parser)
     shared.output(parser)
+    shared.rows(parser)
     shared.cluster(parser)
 
 

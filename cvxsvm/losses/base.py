@@ -25,6 +25,9 @@ class Wording:
     symbol: str = "β"  # Of the multipliers that users see.
     terms: str = "Row i's residual is rᵢ = yᵢ − w·φ(xᵢ) − b, and ℓ is the loss."
     primal: str = "minimise ½‖w‖² + ΣCᵢℓ(rᵢ)"
+    lagrangian: str = "L = ½‖w‖² + ΣCᵢℓ(rᵢ) + Σβᵢ(yᵢ − w·φ(xᵢ) − b − rᵢ)"
+    # What minimising it gives, beyond the expansion of w and the balance.
+    eliminated: str = "Its minimum over rᵢ is −½dᵢβᵢ² while βᵢ is in its box, and otherwise there is none."
     dual: str = "maximise Σyᵢβᵢ − ½Σdᵢβᵢ² − ½ΣβᵢβⱼK(xᵢ, xⱼ) subject to lowᵢ ≤ βᵢ ≤ highᵢ, Σβᵢ = 0"
     feasibility: str = "ξᵢ covers the loss, ξᵢ ≥ 0"
     box: str = "lowᵢ ≤ βᵢ ≤ highᵢ"

@@ -16,10 +16,14 @@ from cvxsvm.data.labels import LARGEST_TARGET
 from cvxsvm.losses.base import Loss, NuLoss, Wording, check_option, one_sided
 
 _QUADRATIC = "½ΣβᵢβⱼK(xᵢ, xⱼ)"
+_PRICED = "Σβᵢ(yᵢ − w·φ(xᵢ) − b) − Σ|βᵢ|(ε + ξᵢ)"
+_SIDES = "βᵢ is the multiplier of the tube's upper side minus that of its lower side, of which at most one counts."
 _TUBE = Wording(
     terms="Row i's residual is rᵢ = yᵢ − w·φ(xᵢ) − b, and the tube is where |r| ≤ ε.",
     primal="minimise ½‖w‖² + ΣCᵢξᵢ subject to |yᵢ − w·φ(xᵢ) − b| ≤ ε + ξᵢ, ξᵢ ≥ 0",
     dual=f"maximise Σyᵢβᵢ − εΣ|βᵢ| − {_QUADRATIC} subject to |βᵢ| ≤ Cᵢ, Σβᵢ = 0",
+    lagrangian=f"L = ½‖w‖² + ΣCᵢξᵢ + {_PRICED} − Σμᵢξᵢ, μᵢ ≥ 0",
+    eliminated=f"{_SIDES} Its slope in ξᵢ is 0 where |βᵢ| + μᵢ = Cᵢ, which bounds |βᵢ| by Cᵢ.",
     feasibility="|rᵢ| ≤ ε + ξᵢ, ξᵢ ≥ 0",
     box="|βᵢ| ≤ Cᵢ",
     slackness=("βᵢ(ε + ξᵢ − |rᵢ|) = 0", "(Cᵢ − |βᵢ|)ξᵢ = 0"),
@@ -33,6 +37,8 @@ _SQUARED_TUBE = replace(
     _TUBE,
     primal="minimise ½‖w‖² + ΣCᵢξᵢ² subject to |yᵢ − w·φ(xᵢ) − b| ≤ ε + ξᵢ",
     dual=f"maximise Σyᵢβᵢ − εΣ|βᵢ| − Σβᵢ²/(4Cᵢ) − {_QUADRATIC} subject to Σβᵢ = 0",
+    lagrangian=f"L = ½‖w‖² + ΣCᵢξᵢ² + {_PRICED}",
+    eliminated=f"{_SIDES} Its slope in ξᵢ is 0 where ξᵢ = |βᵢ|/(2Cᵢ).",
     feasibility="|rᵢ| ≤ ε + ξᵢ",
     box="each side's multiplier is at least 0",
     slackness=("|βᵢ| = 2Cᵢ max(0, |rᵢ| − ε)",),
@@ -44,6 +50,7 @@ _NU_TUBE = replace(
     _TUBE,
     primal="minimise ½‖w‖² + CνSε + ΣCᵢξᵢ subject to |yᵢ − w·φ(xᵢ) − b| ≤ ε + ξᵢ, ξᵢ ≥ 0",
     dual=f"maximise Σyᵢβᵢ − {_QUADRATIC} subject to |βᵢ| ≤ Cᵢ, Σβᵢ = 0, Σ|βᵢ| ≤ CνS",
+    lagrangian=f"L = ½‖w‖² + CνSε + ΣCᵢξᵢ + {_PRICED} − Σμᵢξᵢ, μᵢ ≥ 0",
     balance="Σ|βᵢ| = CνS if ε > 0, Σβᵢ = 0",
     at_zero=Wording.at_zero,
 )
@@ -51,6 +58,8 @@ _SQUARED = Wording(
     terms="Row i's residual is rᵢ = yᵢ − w·φ(xᵢ) − b.",
     primal="minimise ½‖w‖² + ΣCᵢrᵢ² subject to yᵢ − w·φ(xᵢ) − b = rᵢ",
     dual=f"maximise Σyᵢβᵢ − Σβᵢ²/(4Cᵢ) − {_QUADRATIC} subject to Σβᵢ = 0",
+    lagrangian="L = ½‖w‖² + ΣCᵢrᵢ² + Σβᵢ(yᵢ − w·φ(xᵢ) − b − rᵢ)",
+    eliminated="Its slope in rᵢ is 0 where rᵢ = βᵢ/(2Cᵢ).",
     box="βᵢ is a number",
     slackness=("βᵢ = 2Cᵢrᵢ",),
     support="βᵢ ≠ 0 just where rᵢ ≠ 0",
@@ -62,6 +71,8 @@ _QUANTILE = replace(
     _SQUARED,
     primal="minimise ½‖w‖² + ΣCᵢ max(τrᵢ, (τ − 1)rᵢ) subject to yᵢ − w·φ(xᵢ) − b = rᵢ",
     dual=f"maximise Σyᵢβᵢ − {_QUADRATIC} subject to (τ − 1)Cᵢ ≤ βᵢ ≤ τCᵢ, Σβᵢ = 0",
+    lagrangian="L = ½‖w‖² + ΣCᵢ max(τrᵢ, (τ − 1)rᵢ) + Σβᵢ(yᵢ − w·φ(xᵢ) − b − rᵢ)",
+    eliminated="Its minimum over rᵢ is 0 while (τ − 1)Cᵢ ≤ βᵢ ≤ τCᵢ, and otherwise there is none.",
     box="(τ − 1)Cᵢ ≤ βᵢ ≤ τCᵢ",
     slackness=("βᵢ = τCᵢ where rᵢ > 0, and (τ − 1)Cᵢ where rᵢ < 0",),
     support="βᵢ > (τ − 1)Cᵢ ⇒ rᵢ ≥ 0, and βᵢ < τCᵢ ⇒ rᵢ ≤ 0",

@@ -43,6 +43,12 @@ def as_page(result: Any, command_line: str | None = None) -> str:
     return whole_page(result, command_line)
 
 
+def save_table(result: Any, path: Any) -> None:
+    from cvxsvm.report.rows import benchmark
+
+    benchmark.save_table(result, path)
+
+
 def __getattr__(name: str) -> Any:
     """``plots`` loads matplotlib, so it is imported only when it is asked for."""
     if name != "plots":

@@ -44,24 +44,41 @@ def whole_page(result: Any, command_line: str | None = None) -> str:
     if (problem := getattr(result, "problem", None)) is not None:
         fit = getattr(result, "fit", result)
         runs = [run for task in fit.tasks for run in getattr(task, "runs", ())]
+        hard = math.isinf(problem.C) and bool(runs)
         context = {
-            "formulas": _formulas(problem, {run.formulation for run in runs}),
+            "formulas": _formulas(problem, {run.formulation for run in runs}, hard),
+            "steps": _steps(problem, hard) if problem.plain else [],
+            "known": _known(problem),
             "wording": problem.loss.wording(hard=False),
             "problem": problem,
             "pictures": _pictures(result),
             "repeat": _repeat(fit, {run.solver for run in runs}, command_line),
         }
+    elif result.kind == "benchmark":
+        context["pictures"] = _pictures(result)
     return _templates().get_template("report.html").render(page=page_of(result), **context)
 
 
-def _formulas(problem: Any, solved: set[str]) -> list[tuple[str, str, str]]:
+def _formulas(problem: Any, solved: set[str], hard: bool) -> list[tuple[str, str, str]]:
     """The title, picture and text of each formulation that was solved, and always of a primal and its dual."""
     from cvxsvm.report.mathematics import statement, typeset
 
-    hard = math.isinf(problem.C) and bool(solved)
     names = solved | {main_primal(problem.loss.name, hard=hard).name, main_dual(hard=hard).name}
     texts = {each.title: statement(each, problem) for name, each in FORMULATIONS.items() if name in names}
     return [(title, _embedded(typeset(text), "svg+xml"), text) for title, text in texts.items()]
+
+
+def _steps(problem: Any, hard: bool) -> list[tuple[str, str, str]]:
+    from cvxsvm.report.mathematics import derivation, typeset
+
+    steps = derivation(problem, main_dual(hard=hard))
+    return [(sentence, _embedded(typeset(text), "svg+xml"), text) for sentence, text in steps]
+
+
+def _known(problem: Any) -> str | None:
+    """How a problem file says that its answer is derived."""
+    answer = problem.origin and problem.origin.answer
+    return " ".join(str(answer["derivation"]).split()) if answer and "derivation" in answer else None
 
 
 def _embedded(content: bytes, kind: str) -> str:

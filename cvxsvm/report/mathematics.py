@@ -19,6 +19,7 @@ _TEX = {
     "maximise": r"\mathrm{maximise}\quad",
     "subject to": r"\quad\mathrm{subject\ to}\quad",
     "max": r"\,\max",
+    " if ": r"\ \mathrm{if}\ ",
     "low": r"\mathrm{low}",
     "high": r"\mathrm{high}",
     ", ": r",\ ",
@@ -51,7 +52,32 @@ def statement(formulation: Formulation, problem: Problem) -> str:
     text = formulation.text or (wording.dual if formulation.is_dual else wording.primal)
     if problem.intercept:
         return text
-    return re.sub(r" [+−] b\b", "", text).removesuffix(wording.balance).removesuffix(", ").removesuffix(" subject to ")
+    return _without_b(text).removesuffix(wording.balance).removesuffix(", ").removesuffix(" subject to ")
+
+
+def _without_b(text: str) -> str:
+    return re.sub(r" [+−] b\b", "", text)
+
+
+def derivation(problem: Problem, dual: Formulation) -> list[tuple[str, str]]:
+    """From the primal to ``dual``, as sentences that each lead to a formula."""
+    wording = problem.loss.wording(hard=dual.hard)
+    stationary = f"{wording.expansion}, {wording.balance}" if problem.intercept else wording.expansion
+    return [
+        (
+            "Give each constraint a multiplier, and add them to the objective. That is the Lagrangian:",
+            wording.lagrangian if problem.intercept else _without_b(wording.lagrangian),
+        ),
+        (
+            "At a feasible point no added term is positive, so the minimum of L is a lower bound on the optimum. "
+            "At that minimum its slopes are 0:",
+            stationary,
+        ),
+        (
+            f"{wording.eliminated} Put these back in L, and choose the best lower bound:".strip(),
+            statement(dual, problem),
+        ),
+    ]
 
 
 @cache

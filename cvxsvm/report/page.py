@@ -54,7 +54,7 @@ def percent(value: float | None) -> str:
 
 
 def seconds(value: float) -> str:
-    return f"{value:.3f}" if value < 10 else f"{value:.1f}"
+    return f"{value:.4f}" if value < 0.01 else f"{value:.3f}" if value < 10 else f"{value:.1f}"
 
 
 def some(items: Sequence[Any], most: int = 12) -> str:
@@ -62,11 +62,11 @@ def some(items: Sequence[Any], most: int = 12) -> str:
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "") if len(items) else "none"
 
 
-def vector(values: Iterable[float], most: int = 8) -> str:
+def vector(values: Iterable[float], most: int = 8, digits: int = 6) -> str:
     """Entries that are rounding error beside the largest are shown as 0."""
     values = list(values)
     floor = 1e-12 * max(map(abs, values), default=0)
-    shown = [figure(value if abs(value) > floor else 0.0, 6) for value in values[:most]]
+    shown = [figure(value if abs(value) > floor else 0.0, digits) for value in values[:most]]
     return "(" + ", ".join(shown) + (f", … {len(values):,} in all)" if len(values) > most else ")")
 
 

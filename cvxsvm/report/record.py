@@ -1,20 +1,16 @@
-"""Results as strict JSON, and predictions as CSV."""
+"""Results as strict JSON, and predictions and the table of rows as CSV."""
 
 from __future__ import annotations
 
-import csv
-import io
 import math
-import re
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from cvxsvm.data.labels import Kind
-from cvxsvm.report.page import visible
 from cvxsvm.report.rows import rows_for
-
-_NUMBER = re.compile(r"[+-]\d*\.?\d*(e[+-]?\d+)?", re.IGNORECASE)
+from cvxsvm.report.tables import as_csv
 
 
 def strict_record(result: Any) -> dict[str, Any]:
@@ -39,19 +35,12 @@ def predictions_csv(prediction: Any) -> str:
     if prediction.predicts is Kind.NUMBERS:
         lines = np.array([f"{value!r}\n" for value in prediction.values.tolist()], dtype=object)
     else:
-        lines = np.array([_line(str(label)) for label in prediction.classes.tolist()], dtype=object)[prediction.values]
-    lines[prediction.left_out] = _line("")
+        lines = np.array([as_csv([[str(label)]]) for label in prediction.classes.tolist()], dtype=object)[
+            prediction.values
+        ]
+    lines[prediction.left_out] = as_csv([[""]])
     return "prediction\n" + "".join(lines)
 
 
-def _line(text: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow([_inert(visible(text))])
-    return line.getvalue()
-
-
-def _inert(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running text as a formula, also after a separator that it may split at."""
-    if _NUMBER.fullmatch(text):
-        return text
-    return re.sub(r"(^|;)(?=[\s\"]*[=+\-@])", r"\1'", text)
+def rows_csv(table: Any) -> str:
+    return as_csv(chain([list(table.columns)], zip(*(values.tolist() for values in table.columns.values()))))

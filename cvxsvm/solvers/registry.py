@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -10,8 +11,9 @@ from typing import Any
 from cvxsvm.errors import InputError
 from cvxsvm.solvers.run import NATIVE
 
-DEFAULT = "clarabel"
+DEFAULT, ALL = "clarabel", "all"
 _TOLERANCE_PER_GAP = 10  # A solver's own tolerance must be well below the gap that is asked for.
+_MANY_ITERATIONS = 10_000
 _CAREFUL_ITERATIONS = 5  # Times the usual number, once the first attempts have failed.
 
 
@@ -31,10 +33,16 @@ class Dialect:
     def can_reach(self, tol: float) -> bool:
         return bool(self.tolerances) and _TOLERANCE_PER_GAP * self.tightest <= tol
 
-    def settings(self, accuracy: float, careful: bool) -> dict[str, Any]:
+    @property
+    def first_order(self) -> bool:
+        """Whether it takes many cheap steps."""
+        return self.usual_iterations >= _MANY_ITERATIONS
+
+    def settings(self, accuracy: float, careful: bool, most_iterations: float = math.inf) -> dict[str, Any]:
         settings = dict.fromkeys(self.tolerances, max(accuracy, self.tightest)) | self.always
         if self.iterations:
-            settings[self.iterations] = self.usual_iterations * (_CAREFUL_ITERATIONS if careful else 1)
+            usual = self.usual_iterations * (_CAREFUL_ITERATIONS if careful else 1)
+            settings[self.iterations] = int(min(usual, most_iterations))
         return settings | self.careful if careful else settings
 
 
@@ -131,5 +139,16 @@ def solver_name(name: object) -> str:
     if key == NATIVE or (key in installed() and takes_quadratics(key)):
         return key
     usable = ", ".join([NATIVE, *filter(takes_quadratics, installed())])
+    if key == ALL:
+        raise InputError(f"Only compare and benchmark take all solvers; choose one of {usable}.")
     cause = "cannot minimise a quadratic" if key in installed() else "is unknown or not installed"
     raise InputError(f"The solver {name!r} {cause}; choose from {usable}.")
+
+
+def solver_names(names: Sequence[str] | str | None) -> list[str]:
+    """For a comparison. "all" stands for every CVXPY solver that can be used, the default one first."""
+    found = []
+    for name in [names] if isinstance(names, str) else names or [DEFAULT, "osqp"]:
+        every = isinstance(name, str) and name.strip().lower() == ALL
+        found += [DEFAULT, *filter(takes_quadratics, installed())] if every else [solver_name(name)]
+    return list(dict.fromkeys(found))

@@ -12,13 +12,20 @@ OPTIMAL, SOLVER_ERROR = "optimal", "solver_error"  # As CVXPY spells them.
 OUT_OF_TIME, OUT_OF_ROUNDS, BEYOND_FLOAT64, STALLED = "time_limit", "max_iter", "beyond_float64", "stalled"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Attempt:
+    """One call to a CVXPY solver."""
+
     settings: str
     status: str
+    value: float | None
     gap: float
-    seconds: float
+    iterations: int | None  # None if the solver does not say.
+    seconds: float  # The sum of the next two. Certifying the answer is not counted.
+    compile_seconds: float
+    solve_seconds: float
     rows: int
+    guided: bool = False  # Whether the native engine's answer chose its rows or its scaling.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +40,12 @@ class Run:
     attempts: tuple[Attempt, ...] = ()
     rounds: int = 1  # Of the native engine.
     message: str | None = None  # Why it gave no answer, in its own words.
-    tightened: bool = True  # Whether it could be asked for our tolerance.
+    tightened: bool = True  # Whether it was asked for our tolerance.
+    solvable: bool = True  # False where the problem was shown to have no optimum.
+
+    @property
+    def guided(self) -> bool:
+        return any(attempt.guided for attempt in self.attempts)
 
     @property
     def gap(self) -> float:

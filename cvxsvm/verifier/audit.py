@@ -16,9 +16,8 @@ from cvxsvm.verifier import kkt, zero
 from cvxsvm.verifier.bounds import relative_gap
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.certifying import certificate_of, scale_of
-from cvxsvm.verifier.check import Condition
+from cvxsvm.verifier.check import Check, Condition
 from cvxsvm.verifier.delivery import as_delivered
-from cvxsvm.verifier.intercept import best_split
 from cvxsvm.verifier.point import Point
 
 
@@ -36,9 +35,7 @@ def certify_foreign(
     point = Point.of(task, answer if own_multipliers else answer.but(multipliers=optimum.multipliers), tol)
     if predictor is not None:
         point = replace(point, measures=_as_predicted(task, point, *predictor))
-    point = point.with_intercept("middle" if math.isnan(answer.intercept) else "given")
-    if math.isnan(point.split):
-        point = replace(point, split=best_split(task, point.measures.scores + point.intercept))
+    point = point.completed()
 
     checks = kkt.primal_feasibility(task, answer.but(intercept=point.intercept), point.residuals, point.unit, tol)
     upper, unwidened = point.upper, point.bounds_without_rounding(1.0)[1]
@@ -50,6 +47,10 @@ def certify_foreign(
         checks += kkt.dual_feasibility(task, answer, task.sums, tol)
         point = replace(point, coefficients=task.coefficients(answer.multipliers))
     checks += kkt.gap_terms(task, point.coefficients, point.residuals, point.measures.distance, scale, tol)
+
+    if answer.value is not None:
+        error = abs(answer.value - optimum.upper) / optimum.scale
+        checks.append(Check(Condition.CLAIMED_VALUE, "the stated objective is the optimum", error, tol))
 
     rounding = relative_gap(optimum.lower, upper, task.zero_scale) - relative_gap(
         optimum.lower, unwidened, task.zero_scale

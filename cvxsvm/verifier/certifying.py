@@ -23,8 +23,9 @@ _OF_THE_SOLVERS_ROWS = (Condition.PRIMAL_FEASIBILITY, Condition.STATIONARITY_XI)
 
 @np.errstate(all="ignore")
 def certify(task: Task, solution: Solution, tol: float) -> Certificate:
-    """Recompute everything from the data, for exactly these w and b."""
-    point = Point.of(task, solution, tol)
+    """Recompute everything from the data, for exactly these w and b. See ``Point.completed`` for those left open."""
+    point = Point.of(task, solution, tol).completed()
+    solution = solution.but(intercept=point.intercept)
     upper = point.upper
     if task.hard and task.plain:  # Margins that round to just below 1 still bound the optimum, once divided out.
         upper = point.stretched().upper

@@ -15,7 +15,7 @@ from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 from cvxsvm.verifier import constraints, zero
 from cvxsvm.verifier.bounds import best_stretch, lower_bound, relative_gap, shortfalls, upper_bound
-from cvxsvm.verifier.intercept import Interval, intercept_and_split, intercept_intervals, middle
+from cvxsvm.verifier.intercept import Interval, best_split, intercept_and_split, intercept_intervals, middle
 
 _ROUNDINGS_SHARE = 0.1  # Of the tolerance. Where rounding would take more, the measures are made more carefully.
 _BELOW_ITS_BOUND = 1 - 1e-9  # A β above this share of its bound may be an outlier's that rounding has moved.
@@ -157,6 +157,14 @@ class Point:
             return point._boundary_inside() if self.task.loss.kind is Kind.OUTLIERS else point
         given = self.task.intercepts(self.intercept, self.split)
         return self._with_intercepts([float(np.clip(own, *ends)) for own, ends in zip(given, self.intervals)])
+
+    def completed(self) -> Point:
+        """With the best b, ρ or ε for this w in place of one that is NaN, which is how an answer leaves it open."""
+        if math.isnan(self.intercept):
+            return self.with_intercept("middle")
+        if math.isnan(self.split):
+            return replace(self, split=best_split(self.task, self.measures.scores + self.intercept))
+        return self
 
     def _with_intercepts(self, intercepts: list[float]) -> Point:
         intercept, split = intercept_and_split(intercepts)

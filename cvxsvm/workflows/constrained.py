@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,10 +14,11 @@ from cvxsvm.known_formulations import FORMULATIONS, HINGE, main_primal
 from cvxsvm.losses import LOSSES
 from cvxsvm.options import SOLVERS_SHARE, Options
 from cvxsvm.solvers.cvxpy.calling import call
-from cvxsvm.solvers.cvxpy.retries import run_of, solve_with
-from cvxsvm.solvers.cvxpy.stage import Stage
+from cvxsvm.solvers.cvxpy.retries import attempt_of, run_of
+from cvxsvm.solvers.guess import Guess
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.polish import snapped
+from cvxsvm.solvers.registry import dialect_of
 from cvxsvm.solvers.run import NATIVE, Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, Condition, certify_mended, verdict
@@ -57,17 +58,16 @@ def _feasible(certificate: Certificate | None) -> bool:
 
 
 def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
-    """The answer without the constraints guides a first solve, which is then the guess for the others."""
-    free = Native(task.without_additions()).solve(replace(options, tol=_ROUGH_GAP)).certificate
-    assert free is not None
-    first = solve_with(
-        Stage.choose(task, free, options), main_primal(task.loss.name, hard=task.hard).name, plan.solvers[0], options
-    )
+    """The native engine takes no constraints. Where a guess is needed, its answer without them guides a first solve."""
+    free = Guess(lambda: Native(task.without_additions()).solve(replace(options, tol=_ROUGH_GAP)))
+    route, solver = plan.route(task, free, options), plan.solvers[0]
+    first = route.run(main_primal(task.loss.name, hard=task.hard).name, solver)
     if first.certificate is None or not _feasible(first.certificate):
         return Evidence(verdict=verdict.of_margin([first.verdict], None), runs=(first,))
     exact_zeros = first.certificate.solution.but(multipliers=snapped(task, first.certificate))
-    guess = replace(first, certificate=certify_mended(task, exact_zeros, options.tol))
-    return gather_evidence(task, plan, guess, options, done=first)
+    guess = Guess(lambda: replace(first, certificate=certify_mended(task, exact_zeros, options.tol)))
+    evidence = gather_evidence(task, plan, guess, options, done=first)
+    return replace(evidence, guess=free.run if free.consulted else None)
 
 
 def _unproved(task: Task, plan: Plan, options: Options) -> Evidence:
@@ -83,13 +83,14 @@ def _unproved(task: Task, plan: Plan, options: Options) -> Evidence:
 
 def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
     """Recompute the objective and the constraints at the solver's point, which is all that can be done."""
-    started = time.perf_counter()
-    reply = call(formulations.BY_NAME[formulation](task), solver, options, SOLVERS_SHARE * options.tol)
+    settings = dialect_of(solver).settings(SOLVERS_SHARE * options.tol, careful=False)
+    reply = call(partial(formulations.BY_NAME[formulation], task), solver, settings, options)
     certificate = None
     if (solution := reply.solution) is not None:
         exact_zeros = snapped(task, certify_mended(task, solution, options.tol))
         certificate = certify_mended(task, solution.but(multipliers=exact_zeros), options.tol)
-    return run_of(reply, formulation, solver, certificate, rows=task.row_count, seconds=time.perf_counter() - started)
+    attempt = attempt_of(reply, "as written", certificate, rows=task.row_count)
+    return replace(run_of(reply, formulation, solver, certificate, rows=task.row_count), attempts=(attempt,))
 
 
 def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
@@ -102,5 +103,5 @@ def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
         design = replace(
             design, features=empty, loss=LOSSES[HINGE], y=y, signs=y, costs=np.ones(2), constraints=constraints
         )
-    if call(formulations.primal(design), solver, options).status.startswith("infeasible"):
+    if call(partial(formulations.primal, design), solver, {}, options).status.startswith("infeasible"):
         raise InputError(f"The added constraints are infeasible: {solver} finds no w and b that meet them all.")

@@ -16,10 +16,14 @@ def progress_line() -> Any:
     return _report().progress_line()
 
 
+def save_table(result: Any, path: Any) -> None:
+    _report().save_table(result, path)
+
+
 class Displayed:
     """Prints as tables, displays in Jupyter, and converts to JSON and HTML."""
 
-    kind: ClassVar[str] = "list"  # Which tables and pictures suit it: "fit", "path", "tuning" or "list".
+    kind: ClassVar[str] = "list"  # Which tables and pictures suit it: see report/rows.
 
     @property
     def summary(self) -> str:

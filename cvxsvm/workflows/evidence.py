@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cvxsvm.known_formulations import FORMULATIONS
 from cvxsvm.options import NATIVE_TOL, Options
 from cvxsvm.solution import Solution
+from cvxsvm.solvers.guess import Guess
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.polish import polish, snapped
@@ -21,6 +24,9 @@ from cvxsvm.verifier.agreement import values_agree
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.workflows.results import Evidence
 
+if TYPE_CHECKING:
+    from cvxsvm.solvers.cvxpy.route import Route
+
 _NEAR_ENOUGH_TO_POLISH = 1e-2  # From a larger gap, the polish would be solving the problem anew.
 
 
@@ -30,6 +36,10 @@ class Plan:
     formulations: Sequence[str]  # Of both margins; each task picks its own.
     thorough: bool = False  # Also check the support vectors and the hard margin.
     sharing: Sharing | None = None
+    small: bool = True  # Whether the problem is small enough to hand to a solver whole.
+    from_defaults: bool = False  # Whether each run begins as a user's own call to CVXPY would,
+    uncentred: Task | None = None  # which is on these rows.
+    beside: bool = False  # Whether the task is only shown beside the one that was asked for.
 
     def of(self, task: Task) -> list[str]:
         return [name for name in self.formulations if FORMULATIONS[name].hard == task.hard]
@@ -38,25 +48,41 @@ class Plan:
     def through_cvxpy(self) -> list[str]:
         return [solver for solver in self.solvers if solver != NATIVE]
 
+    def route(self, task: Task, guess: Guess, options: Options) -> Route:
+        from cvxsvm.solvers.cvxpy.route import Route
 
-def guess_for(task: Task, plan: Plan, options: Options) -> Run:
-    """The native answer: the result itself, or else only a guide to the reduction and the scaling."""
+        uncentred = self.uncentred and replace(self.uncentred, C=task.C)
+        return Route(
+            task=task,
+            guess=guess,
+            options=options,
+            small=self.small,
+            from_defaults=self.from_defaults,
+            uncentred=uncentred,
+            beside=self.beside,
+        )
+
+
+def guess_for(task: Task, plan: Plan, options: Options) -> Guess:
+    """The native answer: the result itself, or else a guide to the reduction and the scaling, should they be needed."""
     if plan.through_cvxpy:
         options = replace(options, tol=min(options.tol, NATIVE_TOL))
-    return Native(task, sharing=plan.sharing).solve(options)
+    guess = Guess(lambda: Native(task, sharing=plan.sharing).solve(options))
+    if options.deadline < math.inf:  # A solver may take all the time, and there must still be bounds to give.
+        _ = guess.run
+    return guess
 
 
-def gather_evidence(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None = None) -> Evidence:
-    """``done`` is a run of the plan that has been made already."""
-    assert guess.certificate is not None
-    task = zero.informed(task, guess.certificate)
-    runs = _runs(task, plan, guess, options, done)
+def gather_evidence(task: Task, plan: Plan, guess: Guess, options: Options, done: Run | None = None) -> Evidence:
+    """``done`` is a run that has been made already."""
+    if not task.loss.has_margins and task.plain:  # Only the engine's w is exactly 0, as an optimum of 0 needs.
+        task = zero.informed(task, guess.certificate)
+    runs, extra = _runs(task, plan, guess, options, done)
     if plan.through_cvxpy or plan.thorough:
         certificate = _polished(task, runs, guess, options)
     else:
         certificate = as_delivered(task, guess.certificate)
     checks: list[Check] = []
-    extra: list[tuple[str, Run]] = []
     unique, finished = None, True
     if len(values := [run.value for run in runs if run.status == OPTIMAL and run.value is not None]) > 1:
         checks.append(values_agree(values, options.tol, task.zero_scale))
@@ -78,34 +104,30 @@ def gather_evidence(task: Task, plan: Plan, guess: Run, options: Options, done: 
         verdict=verdict.of_margin((run.verdict for run in runs), certificate, checks, finished=finished),
         runs=tuple(runs),
         checks=tuple(checks),
-        guess=guess if plan.through_cvxpy and task.plain else None,
+        guess=guess.run if guess.consulted and plan.through_cvxpy else None,
         extra=tuple(extra),
         certificate=certificate,
         support=support.classify(task, certificate, unique),
     )
 
 
-def _runs(task: Task, plan: Plan, guess: Run, options: Options, done: Run | None) -> list[Run]:
+def _runs(
+    task: Task, plan: Plan, guess: Guess, options: Options, done: Run | None
+) -> tuple[list[Run], list[tuple[str, Run]]]:
+    """The runs that were asked for, and any others that those needed."""
     if not plan.through_cvxpy:
-        return [guess]
-    from cvxsvm.solvers.cvxpy.retries import solve_with
-    from cvxsvm.solvers.cvxpy.stage import Stage
-
-    assert guess.certificate is not None
-    stage, runs = Stage.choose(task, guess.certificate, options), []
+        return [guess.run], []
+    route, runs = plan.route(task, guess, options), []
+    if done is not None:
+        route.runs[done.formulation, done.solver] = done
     for solver in plan.solvers:
-        if solver == NATIVE:
-            runs.append(guess)
-            continue
-        for name in plan.of(task):
-            known = done if done and (done.formulation, done.solver) == (name, solver) else None
-            runs.append(known or solve_with(stage, name, solver, options))
-    return runs
+        runs += [guess.run] if solver == NATIVE else [route.run(name, solver) for name in plan.of(task)]
+    others = (run for run in route.runs.values() if run not in runs and run is not done)
+    return runs, [("the hinge problem's lower bound", run) for run in others]
 
 
-def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Certificate:
+def _polished(task: Task, runs: list[Run], guess: Guess, options: Options) -> Certificate:
     """Exact zeros for the best run's point. If no run got near the optimum, the guess gives the best bounds."""
-    assert guess.certificate is not None
     best = min(
         runs, key=lambda run: (run.verdict != VERIFIED, not FORMULATIONS[run.formulation].has_multipliers, run.gap)
     )
@@ -117,8 +139,11 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
     def flaws(each: Certificate) -> tuple[bool, bool]:
         return bool(each.missed - {Condition.KERNEL_AS_GIVEN}), not support.implications(task, each).holds
 
-    # At an optimum of 0 the guess has w = 0 exactly, which no polish improves on.
-    for start in () if guess.certificate.at_zero else (best.certificate, guess.certificate):
+    def starts() -> Iterator[Certificate | None]:
+        yield best.certificate
+        yield guess.consult()
+
+    for start in () if task.zero_scale else starts():  # There the guess has w = 0 exactly, which no polish improves on.
         if start is not None and start.gap < _NEAR_ENOUGH_TO_POLISH and not options.expired:
             options.tell("polishing")
             with np.errstate(all="ignore"):
@@ -128,7 +153,7 @@ def _polished(task: Task, runs: list[Run], guess: Run, options: Options) -> Cert
             candidates.append(certified(point))
             if not any(flaws(candidates[-1])):
                 return candidates[-1]
-    candidates.append(certified(guess.certificate.solution))
+    candidates.append(certified(guess.consult().solution))
     if not candidates[-1].holds and best.certificate is not None:
         candidates.append(as_delivered(task, best.certificate))
     if holding := [each for each in candidates if each.holds]:

@@ -11,6 +11,7 @@ import numpy as np
 from cvxsvm.known_formulations import FORMULATIONS, main_primal
 from cvxsvm.options import Options
 from cvxsvm.solvers import witnesses
+from cvxsvm.solvers.guess import Guess
 from cvxsvm.solvers.native.thresholds import TINY
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
@@ -48,14 +49,17 @@ def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> Tas
         return TaskResult.of(task, total_rows, evidence, separability=separability)
     started = time.perf_counter()
     guess = guess_for(task, plan, options)
-    refuse_small_nu(task, guess)
+    if task.loss.has_totals:
+        refuse_small_nu(task, guess.certificate)
     soft = gather_evidence(task, plan, guess, options)
     assert soft.certificate is not None
     separability, hard = from_answer(task, soft.certificate), None
     if plan.thorough and any(FORMULATIONS[name].hard for name in plan.formulations):
         spent = time.perf_counter() - started
         search, solving = _DECIDING.seconds(task, spent), _SOLVING.seconds(task, spent)
-        separability, hard = _hard_margin(task.at(math.inf), plan, separability, options.within(solving), search)
+        separability, hard = _hard_margin(
+            task.at(math.inf), replace(plan, beside=True), separability, options.within(solving), search
+        )
     return TaskResult.of(task, total_rows, soft, separability=separability, hard=hard)
 
 
@@ -66,15 +70,19 @@ def _hard_margin(
     separability, guess = _separate(task, plan, known, options if known.separable else options.within(search))
     if separability.separable is False:
         return separability, Evidence(
-            verdict=verdict.of_missing_margin(asked_for=search == math.inf),
+            verdict=verdict.of_missing_margin(asked_for=not plan.beside),
             runs=_without_optimum(task, plan, separability, options),
         )
-    assert guess is not None and guess.certificate is not None
-    if not separability.separable or (search < math.inf and not guess.certificate.holds):
-        usable = as_delivered(task, guess.certificate) if separability.separable and math.isfinite(guess.gap) else None
-        runs = () if plan.through_cvxpy else (guess,)
-        return separability, Evidence(verdict=verdict.of_margin([], None), runs=runs, guess=guess, certificate=usable)
-    evidence = gather_evidence(task, replace(plan, thorough=plan.thorough and search == math.inf), guess, options)
+    assert guess is not None
+    if not separability.separable or (plan.beside and not guess.certificate.holds):
+        usable = (
+            as_delivered(task, guess.certificate) if separability.separable and math.isfinite(guess.run.gap) else None
+        )
+        runs = () if plan.through_cvxpy else (guess.run,)
+        return separability, Evidence(
+            verdict=verdict.of_margin([], None), runs=runs, guess=guess.run, certificate=usable
+        )
+    evidence = gather_evidence(task, replace(plan, thorough=plan.thorough and not plan.beside), guess, options)
     assert evidence.certificate is not None
     if evidence.certificate.holds:
         separability = from_hard_margin(task, separability, evidence.certificate)
@@ -83,7 +91,7 @@ def _hard_margin(
     return separability, evidence
 
 
-def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> tuple[Separability, Run | None]:
+def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> tuple[Separability, Guess | None]:
     """Decide separability, and unless the answer is no, solve the hard margin natively."""
     options.tell("deciding separability")
     if known.separable is None:
@@ -94,7 +102,7 @@ def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> 
     if known.separable is False:
         return known, None
     guess = guess_for(task, plan, options)
-    assert guess.certificate is not None
+    _ = guess.run  # Now, so that it keeps to the time that this search has.
     if known.separable is None:
         found = from_answer(task, guess.certificate)
         if not found.separable:
@@ -104,16 +112,13 @@ def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> 
 
 
 def _without_optimum(task: Task, plan: Plan, separability: Separability, options: Options) -> tuple[Run, ...]:
-    """Each solver should say infeasible or unbounded. The witness's rows are enough to show that."""
+    """Each solver should say infeasible or unbounded."""
     if not plan.through_cvxpy:
         return ()
-    from cvxsvm.solvers.cvxpy.retries import status_of
-    from cvxsvm.solvers.cvxpy.stage import FEW_ROWS
-
     assert separability.rows is not None
-    if len(task) > FEW_ROWS:
-        task = task.subset(np.searchsorted(task.rows, separability.rows))
-    return tuple(status_of(task, name, solver, options) for solver in plan.through_cvxpy for name in plan.of(task))
+    route = plan.route(task, guess_for(task, plan, replace(options, deadline=math.inf)), options)
+    witness = task.subset(np.searchsorted(task.rows, separability.rows))
+    return tuple(route.status(name, solver, witness) for solver in plan.through_cvxpy for name in plan.of(task))
 
 
 def _with_soft_margin(task: Task, plan: Plan, hard: Evidence, options: Options) -> Evidence:
@@ -121,14 +126,9 @@ def _with_soft_margin(task: Task, plan: Plan, hard: Evidence, options: Options) 
     assert hard.certificate is not None
     C = 2 * float(np.max(hard.certificate.multipliers / task.costs))
     soft, name = task.at(C), main_primal(task.loss.name, hard=False).name
-    one = Plan(plan.solvers[:1], [name])
-    if one.through_cvxpy:
-        from cvxsvm.solvers.cvxpy.retries import solve_with
-        from cvxsvm.solvers.cvxpy.stage import Stage
-
-        run = solve_with(Stage.choose(soft, hard.certificate, options), name, one.solvers[0], options)
-    else:
-        run = guess_for(soft, one, options)
+    one = replace(plan, solvers=plan.solvers[:1], from_defaults=False)
+    guess = guess_for(soft, one, options)
+    run = one.route(soft, guess, options).run(name, one.solvers[0]) if one.through_cvxpy else guess.run
     value = math.nan if run.certificate is None else run.certificate.upper
     check = margins_agree(hard.certificate.upper, value, C, options.tol)
     return replace(

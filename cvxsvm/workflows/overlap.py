@@ -13,8 +13,8 @@ from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.options import Options
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.engine import Native
-from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
+from cvxsvm.verifier import Certificate
 
 _LARGE_C = 1e4  # Over the rows' spread. The hinge's own ν has then all but stopped falling.
 _ROUGH_GAP, _SECONDS = 1e-5, 30  # Three digits are wanted, and only for a message.
@@ -25,9 +25,9 @@ class SmallNu(NuOutOfRange):
     """As one task finds it. ``explained`` words it for the whole problem."""
 
 
-def refuse_small_nu(task: Task, guess: Run) -> None:
+def refuse_small_nu(task: Task, guess: Certificate) -> None:
     """With w = 0 and ρ = 0 there is no classifier."""
-    if task.loss.kind is Kind.CLASSES and guess.certificate is not None and guess.certificate.at_zero:
+    if task.loss.kind is Kind.CLASSES and guess.at_zero:
         raise SmallNu
 
 

@@ -24,6 +24,7 @@ from cvxsvm.verifier.delivery import certified_decisions
 from cvxsvm.verifier.separability import Separability, uncentred
 from cvxsvm.verifier.support import Support
 from cvxsvm.workflows.displayed import Displayed
+from cvxsvm.workflows.row_table import RowTable, columns_of
 
 
 @dataclass(frozen=True)
@@ -179,9 +180,15 @@ class TaskResult:
         return self._by_row(self.certificate.multipliers * self.signs)
 
     @property
+    def box(self) -> tuple[Array, Array]:
+        """The lowest and the highest β of ``rows[once]``."""
+        low, high = self.loss.box(self.signs, self.bounds)
+        return self._by_row(low), self._by_row(high)
+
+    @property
     def at_bound(self) -> Array:
         """Which of ``rows[once]`` are support vectors whose β is at an end of its box."""
-        (low, high), own = map(self._by_row, self.loss.box(self.signs, self.bounds)), self.coefficients
+        (low, high), own = self.box, self.coefficients
         return (own != 0) & ((own <= low) | (own >= high))
 
     @property
@@ -276,6 +283,18 @@ class Result(Displayed):
 
     def __repr__(self) -> str:
         return f"<{self.command}: {self.verdict}, gap {self.gap:.1e}>"
+
+    def rows(self) -> RowTable:
+        """Each row's label, margin, slack, multipliers, their products and its role, in each task."""
+        problem, answered = self.problem, {at: task for at, task in enumerate(self.tasks) if task.certificate}
+        if not answered:
+            raise InputError("There is no solution, and so no table of rows.")
+        labels = problem.labels
+        tables = [columns_of(task, labels) for task in answered.values()]
+        columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        if len(self.tasks) > 1:
+            columns = {"task": np.repeat(list(answered), [len(table["row"]) for table in tables])} | columns
+        return RowTable(columns, problem.loss.wording(hard=False).symbol)
 
     @property
     def has_model(self) -> bool:

@@ -4,26 +4,46 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
+
+import numpy as np
 
 from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
 from cvxsvm.known_formulations import OPTIONS, asked_as, main_primal, offered
-from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
+from cvxsvm.options import CVXPY_TOL, MEGABYTE, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
-from cvxsvm.solvers.registry import DEFAULT, solver_name
+from cvxsvm.solvers.registry import DEFAULT, solver_name, solver_names
 from cvxsvm.solvers.run import NATIVE
+from cvxsvm.task import Task
 from cvxsvm.workflows import overlap
 from cvxsvm.workflows.delivery import deliver
 from cvxsvm.workflows.differences import differences
 from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.results import UNREACHED, Result, TaskResult
+
+# The rows that a solver gets whole, under the linear kernel and under another. A solve then takes a second or so,
+_WHOLE = 1000, 600
+_COMPARED_WHOLE = 50_000, 1500  # and here up to a minute.
+_SOLVERS_BYTES = 8  # For each entry of a kernel matrix.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The keywords that the commands share, as the user gave them."""
+
+    tol: float | None
+    time_limit: float | None
+    reduce: bool | None
+    solver_options: Mapping[str, Any] | None
+    progress: Progress | None
+    most_rounds: float = math.inf
 
 
 def solve(
@@ -33,16 +53,17 @@ def solve(
     *,
     tol: float | None = None,
     time_limit: float | None = None,
-    reduce: bool = True,
+    reduce: bool | None = None,
+    solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
     max_iter: float = math.inf,
 ) -> Result:
     """One certified fit: with the native engine, or through CVXPY for a named solver, formulation or addition."""
     native = formulation is None and getattr(problem, "plain", True)
     name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
-    problem, chosen = _formulations(problem, formulation, [name])
+    problem, chosen = formulations_for(problem, formulation, [name])
     plan = Plan([name], chosen or [main_primal(problem.loss.name, hard=problem.C == math.inf).name])
-    return _run("solve", problem, plan, tol, time_limit, reduce, progress, max_iter)
+    return run_plan("solve", problem, plan, Settings(tol, time_limit, reduce, solver_options, progress, max_iter))
 
 
 def verify(
@@ -52,14 +73,15 @@ def verify(
     *,
     tol: float | None = None,
     time_limit: float | None = None,
-    reduce: bool = True,
+    reduce: bool | None = None,
+    solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> Result:
     """Solve every formulation (or the one named) with one solver, run every check, and give one verdict."""
     name = solver_name(DEFAULT if solver is None else solver)
-    problem, chosen = _formulations(problem, formulation, [name])
+    problem, chosen = formulations_for(problem, formulation, [name])
     plan = Plan([name], chosen or [each.name for each in offered(problem.loss.name)], thorough=True)
-    return _run("verify", problem, plan, tol, time_limit, reduce, progress)
+    return run_plan("verify", problem, plan, Settings(tol, time_limit, reduce, solver_options, progress))
 
 
 def compare(
@@ -70,20 +92,19 @@ def compare(
     ridge: bool = False,
     tol: float | None = None,
     time_limit: float | None = None,
-    reduce: bool = True,
+    reduce: bool | None = None,
+    solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Every formulation under each solver, and how far their w, b, λ and predictions are apart."""
-    names = list(
-        dict.fromkeys(map(solver_name, [solvers] if isinstance(solvers, str) else solvers or [DEFAULT, "osqp"]))
-    )
-    problem, chosen = _formulations(problem, formulation, names)
-    plan = Plan(names, chosen or [each.name for each in offered(problem.loss.name)], thorough=True)
+    """Every formulation under each solver, first at CVXPY's defaults, and how far their answers are apart."""
+    names = solver_names(solvers)
+    problem, chosen = formulations_for(problem, formulation, names)
+    plan = Plan(names, chosen or [each.name for each in offered(problem.loss.name)], thorough=True, from_defaults=True)
     if ridge and not (problem.plain and math.isfinite(problem.C) and problem.loss.has_hard_margin):
         raise InputError(
             "The comparison with ridge regression needs the hinge loss, a finite C and no added constraints."
         )
-    result = _run("compare", problem, plan, tol, time_limit, reduce, progress)
+    result = run_plan("compare", problem, plan, Settings(tol, time_limit, reduce, solver_options, progress))
     if ridge:
         from cvxsvm.workflows.ridge import hinge_against_ridge
 
@@ -102,7 +123,7 @@ def margin_for(formulation: str, C: float | None) -> float | None:
     return math.inf if margins == {True} else C
 
 
-def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tuple[Problem, list[str]]:
+def formulations_for(problem: Problem, formulation: Any, solvers: list[str]) -> tuple[Problem, list[str]]:
     if not isinstance(problem, Problem):
         raise InputError(
             "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
@@ -122,45 +143,64 @@ def _formulations(problem: Problem, formulation: Any, solvers: list[str]) -> tup
     return problem, [each.name for each in named if each.hard == (problem.C == math.inf)]
 
 
-def _run(
-    command: str,
-    problem: Problem,
-    plan: Plan,
-    tol: float | None,
-    time_limit: float | None,
-    reduce: bool,
-    progress: Progress | None,
-    most_rounds: float = math.inf,
-) -> Result:
+def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> Result:
     started = time.perf_counter()
     problem.check_nu()
-    tol = tol if tol is not None else CVXPY_TOL if plan.through_cvxpy else NATIVE_TOL
-    options = replace(Options.start(tol, time_limit, problem.memory, reduce, progress), most_rounds=most_rounds)
-    if not (reduce and problem.plain) and plan.through_cvxpy and isinstance(problem.gram, KernelGram):
-        check_square_fits(problem.largest_task, options.memory, "Solving without the reduction")
-    numbers = range(len(problem.pairs))
+    options, numbers, uncentred = _options(problem, plan, settings), range(len(problem.pairs)), None
+    if plan.through_cvxpy:
+        plan = replace(
+            plan, small=int(np.count_nonzero(problem.costs)) <= whole_rows(problem, from_defaults=plan.from_defaults)
+        )
+        if (options.reduce is False or not problem.plain) and isinstance(problem.gram, KernelGram):
+            check_square_fits(problem.largest_task, options.memory, "Solving without the reduction")
+        if plan.from_defaults and (plan.small or options.reduce is False):
+            uncentred = problem.uncentred()
     if len(numbers) > 1:
         plan = replace(plan, sharing=Sharing(problem.multiclass == "ovo", options.memory))
+    shared = problem, uncentred if uncentred and uncentred.gram is not problem.gram else None, plan, command
     threads = not plan.through_cvxpy  # CVXPY and its solvers hold the GIL and change process-wide state.
     try:
-        tasks = run_jobs(
-            _one_task, (problem, plan, command), numbers, options, "tasks", threads=threads, unreached=UNREACHED
-        )
+        tasks = run_jobs(_one_task, shared, numbers, options, "tasks", threads=threads, unreached=UNREACHED)
     except overlap.SmallNu:
         raise overlap.explained(problem, replace(options, cancelled=Event())) from None
     checked, model = deliver(problem, tasks)
     return Result(command, problem, checked, options.tol, time.perf_counter() - started, model)
 
 
-def _one_task(shared: tuple[Problem, Plan, str], number: int, options: Options) -> TaskResult:
-    problem, plan, command = shared
+def whole_rows(problem: Problem, *, from_defaults: bool) -> int:
+    """Up to how many rows a solver gets them all. A comparison is worth a longer wait."""
+    linear, kernel = _COMPARED_WHOLE if from_defaults else _WHOLE
+    return linear if problem.linear else min(kernel, math.isqrt(int(problem.memory * MEGABYTE) // _SOLVERS_BYTES))
+
+
+def _options(problem: Problem, plan: Plan, settings: Settings) -> Options:
+    tol = settings.tol if settings.tol is not None else CVXPY_TOL if plan.through_cvxpy else NATIVE_TOL
+    options = Options.start(tol, settings.time_limit, problem.memory, settings.reduce, settings.progress)
+    if settings.solver_options:
+        from cvxsvm.solvers.cvxpy import own_options
+
+        options = replace(options, solver_options=own_options.checked(settings.solver_options, plan.through_cvxpy))
+    return options if settings.most_rounds == math.inf else replace(options, most_rounds=settings.most_rounds)
+
+
+def _one_task(shared: tuple[Problem, Problem | None, Plan, str], number: int, options: Options) -> TaskResult:
+    problem, uncentred, plan, command = shared
+    task = task_with_additions(problem, number)
+    if uncentred is not None:
+        plan = replace(plan, uncentred=task_with_additions(uncentred, number))
     if problem.plain:
-        task = problem.task(number)
         result = solve_task(task, len(problem.codes), plan, options)
     else:
-        from cvxsvm.formulations.additions import task_of
         from cvxsvm.workflows.constrained import solve_constrained
 
-        task = task_of(problem, number)
         result = solve_constrained(task, len(problem.codes), plan, options)
     return replace(result, differences=differences(task, result.runs)) if command == "compare" else result
+
+
+def task_with_additions(problem: Problem, number: int | None) -> Task:
+    """CVXPY is loaded only if there are any."""
+    if problem.plain:
+        return problem.task(number)
+    from cvxsvm.formulations.additions import task_of
+
+    return task_of(problem, number)

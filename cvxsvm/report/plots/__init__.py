@@ -4,7 +4,7 @@ from cvxsvm.report.plots.duality import bounds, losses, primal_dual, solvers
 from cvxsvm.report.plots.geometry import boundary
 from cvxsvm.report.plots.sheet import check_format, figure, pictures, save_figure
 from cvxsvm.report.plots.slackness import multipliers
-from cvxsvm.report.plots.sweeps import path, tuning
+from cvxsvm.report.plots.sweeps import path, profile, tuning
 from cvxsvm.report.plots.tube import tube
 from cvxsvm.report.plots.witness import witness
 
@@ -18,6 +18,7 @@ __all__ = [
     "path",
     "pictures",
     "primal_dual",
+    "profile",
     "save_figure",
     "solvers",
     "tube",

@@ -71,7 +71,7 @@ def bounds(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     ax.set_xscale("symlog", linthresh=_FLOOR)
     ax.set(xlim=(-(10.0**reach), 10.0**reach), ylim=(-0.7, len(runs) - 0.3))
     ax.set_xticks([sign * 10.0**power for sign in (-1, 1) for power in powers if power > -14] + [0])
-    ax.set_yticks(places, [f"{run.formulation}, {run.solver}" for run in runs])
+    ax.set_yticks(places, [f"{FORMULATIONS[run.formulation].label}, {run.solver}" for run in runs])
     entries = [(ends[0], "dual bound D"), (ends[1], "primal bound P"), (band, "tolerance")]
     return style.finish(
         ax, f"Bounds on the optimum {optimum:.8g}" + suffix, ("relative distance from the optimum", ""), entries

@@ -13,12 +13,15 @@ from cvxsvm.data.kernels import Precomputed
 from cvxsvm.data.matrices import dense
 from cvxsvm.losses import Kind
 from cvxsvm.multiclass import REST
+from cvxsvm.report.page import vector
 from cvxsvm.report.plots import rows_drawn, style
 from cvxsvm.report.plots.style import INK, short
 from cvxsvm.report.plots.tube import tube
 
 _MOST_DECISIONS = 20_000_000  # On the grid, over all tasks: about a second's work.
 _FLAT_F = 1e-6  # Of a typical f. Contours of less would show only rounding.
+_LONGEST_ARROW = 0.3  # Of the rows' extent, where the margin is wider than the picture.
+_ALIKE_SPANS, _WIDTH_OVER_HEIGHT = 2.5, 1.4
 _WIDEST_LINEAR = 15  # Larger margins go on a logarithmic axis.
 
 
@@ -37,7 +40,8 @@ def boundary(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     certificate, classes = style.certificate_of(own), problem.loss.kind is Kind.CLASSES
     shown, levels = rows_drawn.chosen(own), {-1: "--", 0: "-", 1: "--"} if classes else {0: "-"}
     X, decisions, names = problem.X[own.rows[shown]], own.decisions[shown], rows_drawn.axis_names(problem)
-    if flat and X.shape[1] == 2:
+    plane = flat and X.shape[1] == 2
+    if plane:
         points, title = dense(X), "Boundary and margins" if classes else "Boundary of the inliers"
         _contours(ax, points, result.model, number, levels, _FLAT_F * certificate.unit)
     else:
@@ -56,10 +60,33 @@ def boundary(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     entries = rows_drawn.dots(ax, points, positive.astype(int), labels if classes else ["outlier", "inlier"])
     if result.command != "audit":
         entries += rows_drawn.support_rings(ax, points, own, shown)
+    rows_drawn.numbers(ax, points, own.rows[shown])
+    if classes and len(own.rows) <= rows_drawn.FEW_ROWS:
+        shortfalls = own.signs * np.maximum(1 - own.signs * decisions, 0)  # In f.
+        if not plane:
+            entries += rows_drawn.slacks(ax, points, points + np.outer(shortfalls, (0, 1)))
+        elif problem.linear and own.margin < np.inf:
+            entries += _normal_and_slacks(ax, points, result.model.weights[number], decisions, shortfalls)
     entries.append((Line2D([], [], color=INK), "boundary, f = 0"))
     if classes:
         entries.append((Line2D([], [], color=INK, linestyle="--"), "margins, f = ±1"))
+    title += style.setting(problem)
     return style.finish(ax, title + rows_drawn.sample_note(len(shown), len(own.rows)) + suffix, names, entries)
+
+
+def _normal_and_slacks(ax: Any, points: Array, w: Array, decisions: Array, shortfalls: Array) -> list[tuple[Any, str]]:
+    """An arrow along w from the boundary to the positive margin, and each slack along w too."""
+    step, limits = w / (w @ w), ax.axis()  # It raises f by 1.
+    foot = points.mean(axis=0) - decisions.mean() * step
+    arrow = {"arrowstyle": "-|>", "color": style.COLOURS[2], "linewidth": 2, "shrinkA": 0, "shrinkB": 0}
+    length = min(1.0, _LONGEST_ARROW * np.ptp(points, axis=0).max() / np.linalg.norm(step))
+    ax.annotate("", foot + length * step, foot, arrowprops=arrow, zorder=5)
+    entries = rows_drawn.slacks(ax, points, points + np.outer(shortfalls, step))
+    ax.axis(limits)
+    return [
+        *entries,
+        (Line2D([], [], color=style.COLOURS[2], linewidth=2), f"direction of w = {vector(w.round(9), 2, 3)}"),
+    ]
 
 
 def _contours(ax: Any, points: Array, model: Any, number: int, levels: dict[int, str], least_range: float) -> None:
@@ -69,12 +96,17 @@ def _contours(ax: Any, points: Array, model: Any, number: int, levels: dict[int,
     for level, line in levels.items():
         if values.min() < level < values.max() and np.ptp(values) > least_range:
             ax.contour(x, y, values, [level], colors=INK, linestyles=line, linewidths=1 + (level == 0) / 2)
-    if 1 / 2.5 < np.ptp(x) / np.ptp(y) < 2.5:  # Right angles should look right.
+    if 1 / _ALIKE_SPANS < np.ptp(x) / np.ptp(y) < _ALIKE_SPANS:  # Right angles should look right.
         ax.set_aspect("equal")
 
 
 def _grid(points: Array, model: Any) -> tuple[Array, Array, Array]:
-    room = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0) * (0.25 if len(points) < 20 else 0.07)
+    room = np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1.0) * (
+        0.2 if len(points) <= rows_drawn.FEW_ROWS else 0.07
+    )
+    spans = np.ptp(points, axis=0) + 2 * room
+    if spans.max() < _ALIKE_SPANS * spans.min():  # Then both axes get one scale, and should still fill the picture.
+        room += (np.array([_WIDTH_OVER_HEIGHT, 1]) * max(spans[0] / _WIDTH_OVER_HEIGHT, spans[1]) - spans) / 2
     steps = 220 if model.vectors is None or model.vectors.shape[0] < 5000 else 110
     steps = int(np.clip(np.sqrt(_MOST_DECISIONS / len(model.pairs)), 10, steps))
     x, y = np.meshgrid(*np.linspace(points.min(axis=0) - room, points.max(axis=0) + room, steps).T)
@@ -114,7 +146,7 @@ def _regions(result: Any, ax: Any) -> Any:
         )
     return style.finish(
         ax,
-        "Regions of the predicted class" + rows_drawn.sample_note(len(shown), len(rows)),
+        "Regions of the predicted class" + style.setting(problem) + rows_drawn.sample_note(len(shown), len(rows)),
         rows_drawn.axis_names(problem),
         entries,
     )

@@ -13,6 +13,8 @@ from cvxsvm.report.plots import style
 from cvxsvm.report.plots.style import INK, short
 
 MOST_ROWS, _MOST_RINGS, _LEGEND_CLASSES = 4000, 300, 12
+FEW_ROWS = 20  # Up to here each row can have its number and its slack drawn.
+_SAME_PLACE, _NO_SLACK = 9, 1e-7  # Decimals, and a share of the picture.
 
 
 def free_rows(task: Any) -> Array:
@@ -77,20 +79,49 @@ def dots(ax: Any, points: Array, codes: Array, labels: list[str], alpha: float =
 
 
 def rings(ax: Any, points: Array, free: Array, bound: Array, kind: str = "free ") -> list[tuple[Any, str]]:
+    """They lie under the rows, and the many bound ones are faint, so that the data stay in view."""
     size, entries = style.dot_size(len(points)), []
-    for rows, label, marker in ((free, f"{kind}support vector", "o"), (bound, "bound support vector", "s")):
+    looks: tuple[tuple[Array, str, dict[str, Any]], ...] = (
+        (free, f"{kind}support vector", {"marker": "o", "edgecolors": INK, "linewidths": 1.0 + size / 70}),
+        (bound, "bound support vector", {"marker": "s", "edgecolors": "#777777", "linewidths": 0.4 + size / 70}),
+    )
+    for rows, label, look in looks:
         if rows.any():
             drawn = style.thinned(np.flatnonzero(rows), _MOST_RINGS)
-            colour, width = (INK, 1.1) if marker == "o" else ("#666666", 0.7)
-            ax.scatter(
-                *points[drawn].T,
-                s=3.4 * size,
-                marker=marker,
-                facecolors="none",
-                edgecolors=colour,
-                linewidths=width * min(1, 0.3 + size / 25),
-                zorder=4,
+            ax.scatter(*points[drawn].T, s=(3.6 if rows is free else 2.6) * size, facecolors="none", zorder=1.5, **look)
+            handle = Line2D(
+                [],
+                [],
+                linestyle="",
+                marker=look["marker"],
+                markersize=9,
+                markerfacecolor="none",
+                color=look["edgecolors"],
             )
-            handle = Line2D([], [], linestyle="", marker=marker, markersize=9, markerfacecolor="none", color=colour)
             entries.append((handle, f"{label} (some)" if len(drawn) < rows.sum() else label))
     return entries
+
+
+def numbers(ax: Any, points: Array, rows: Array) -> None:
+    """Each row's number, if they are few. Rows at one place share a label."""
+    if len(rows) > FEW_ROWS:
+        return
+    if ax.get_aspect() == "auto":
+        ax.margins(0.08, 0.12)  # Room for the labels.
+    places: dict[tuple[float, ...], list[int]] = {}
+    for point, row in zip(points.round(_SAME_PLACE).tolist(), rows.tolist()):
+        places.setdefault(tuple(point), []).append(row)
+    for point, here in places.items():
+        ax.annotate(", ".join(map(str, here)), point, xytext=(9, 7), textcoords="offset points", fontsize=10, zorder=6)
+
+
+def slacks(ax: Any, starts: Array, ends: Array) -> list[tuple[Any, str]]:
+    """A line from each row with a loss to where it would have none, if the rows are few."""
+    moved = np.flatnonzero(np.abs(ends - starts).max(axis=1) > _NO_SLACK * np.abs(ends).max())
+    if len(starts) > FEW_ROWS or not len(moved):
+        return []
+    lines = [
+        ax.plot(*np.transpose([starts[at], ends[at]]), color=style.COLOURS[5], linewidth=2, zorder=1.8)[0]
+        for at in moved
+    ]
+    return [(lines[0], "slack ξ")]

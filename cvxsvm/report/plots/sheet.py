@@ -24,6 +24,8 @@ def pictures(result: Any) -> list[Callable[[Any], Any]]:
     """Functions that each draw one picture on given axes."""
     if result.kind == "path":
         return [partial(sweeps.path, result, show=show) for show in sweeps.shown_for(result.problem.loss)]
+    if result.kind == "benchmark":
+        return [partial(sweeps.profile, result)]
     if result.kind == "tuning":
         return [partial(sweeps.tuning, result), *pictures(result.fit)]
     _, task, _ = style.chosen_task(result, None)

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from cvxsvm.arrays import Array
 from cvxsvm.losses import Kind
-from cvxsvm.report.plots import style
+from cvxsvm.report.plots import rows_drawn, style
 from cvxsvm.verifier.bounds import slopes_at
 
 _AXES = {Kind.CLASSES: "margin  y·f(x)", Kind.NUMBERS: "residual  y − f(x)", Kind.OUTLIERS: "decision value f"}
@@ -55,13 +55,14 @@ def multipliers(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     if kind is Kind.CLASSES and right - left > _WIDEST_LINEAR:
         ax.set_xlim(left, right)
         ax.set_xscale("symlog", linthresh=2)
+    rows_drawn.numbers(ax, np.column_stack([places, heights]), own.rows[own.once])
     title = "Complementary slackness"
     if result.command == "audit" and "multipliers" not in own.given:
         title = f"The optimal {wording.symbol} against the model's {'margins' if kind is Kind.CLASSES else 'fit'}"
     height = (
         wording.symbol if uniform else f"{wording.symbol} over the row's own {'Cᵢ' if own.loss.takes_C else 'bound'}"
     )
-    return style.finish(ax, title + suffix, (_AXES[kind], height), entries, 2)
+    return style.finish(ax, title + style.setting(result.problem) + suffix, (_AXES[kind], height), entries, 2)
 
 
 def _allowed(own: Any, places: Array, bound: float) -> Array:

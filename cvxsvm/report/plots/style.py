@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -20,6 +21,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8
 MARKERS = "o^sDv<"
 INK, FAINT = "#222222", "#999999"
 SIZE = 5.6, 4.6
+_LONG_NUMBER = re.compile(r"\d+\.\d+(e[+-]\d+)?")
 _BASE_FONT = "DejaVu Sans"
 
 
@@ -123,7 +125,7 @@ def thinned(rows: Array, most: int) -> Array:
 
 
 def dot_size(count: int) -> float:
-    return float(np.clip(260 / np.sqrt(count), 4, 42))
+    return float(np.clip(340 / np.sqrt(count), 7, 70))
 
 
 def chosen_task(result: Any, task: int | None) -> tuple[int, Any, str]:
@@ -136,6 +138,15 @@ def chosen_task(result: Any, task: int | None) -> tuple[int, Any, str]:
         else ""
     )
     return task, result.tasks[task], suffix
+
+
+def setting(problem: Any) -> str:
+    """A line for a title, which names the kernel and C."""
+    kernel = _LONG_NUMBER.sub(lambda number: f"{float(number[0]):.3g}", str(problem.kernel)).replace("gamma=", "γ = ")
+    parts = [short(kernel, 40) if "(" in kernel else f"{short(kernel, 40)} kernel"]
+    parts += [] if problem.loss.has_hard_margin else [str(problem.loss)]
+    parts += [f"C = {problem.C:g}".replace("inf", "∞")] if problem.loss.takes_C else []
+    return "\n" + short(", ".join(parts), 64)
 
 
 def certificate_of(task: Any) -> Any:

@@ -1,4 +1,4 @@
-"""The path over C or ν, and the tuning grid."""
+"""The path over C or ν, the tuning grid, and a benchmark's profile."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from cvxsvm.errors import InputError
 from cvxsvm.losses import Kind, Loss
 from cvxsvm.report.plots import style
 from cvxsvm.report.plots.style import INK, short
 
+_LINES = "-", "--", ":"  # For when the colours run out.
 _SYMBOLS = {"C": "C", "nu": "ν"}
 _LOGARITHMIC_RANGE = 30  # Of a quantity's largest value over its least.
 # Each picture's title, its unit, and its lines.
@@ -113,3 +114,24 @@ def tuning(result: Any, ax: Any = None) -> Any:
         places = range(0, len(values), math.ceil(len(values) / 8))
         axis.set_ticks(places, [f"{values[place]:g}" for place in places])
     return style.finish(ax, title, (swept, "γ"), [(best, "best")])
+
+
+def profile(result: Any, ax: Any = None) -> Any:
+    """Dolan and Moré's performance profile of a benchmark, in which only verified answers count."""
+    ax, ratios, entries = style.axes(ax), result.ratios, []
+    end = 2 * max((ratio for own in ratios.values() for ratio in own if ratio < math.inf), default=1.0)
+    for number, (solver, own) in enumerate(ratios.items()):
+        steps = np.unique([1.0, end, *(ratio for ratio in own if ratio < math.inf)])
+        shares = np.searchsorted(np.sort(own), steps, side="right") / len(own)
+        line = _LINES[number // len(style.COLOURS) % len(_LINES)]
+        entries.append(
+            (ax.step(steps, shares, line, where="post", markevery=slice(0, -1), **style.look(number))[0], solver)
+        )
+    ax.set(xscale="log", xlim=(0.95, end), ylim=(-0.03, 1.03))
+    ax.xaxis.set(
+        major_locator=LogLocator(subs=(1, 2, 5) if end < 300 else (1,)),
+        major_formatter="{x:g}",
+        minor_formatter=NullFormatter(),
+    )
+    names = "time over the quickest solver's", f"share of {len(own)} cases verified in that time"
+    return style.finish(ax, "Performance profile", names, entries, 4)

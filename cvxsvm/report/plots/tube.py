@@ -37,7 +37,12 @@ def tube(result: Any, ax: Any = None) -> Any:
     if own.epsilon:
         band = ax.fill_between(line_x, fit - own.epsilon, fit + own.epsilon, color=style.COLOURS[1], alpha=0.25, lw=0)
         entries.append((band, f"tube, ε = {own.epsilon:.3g}"))
+    rows_drawn.numbers(ax, points, own.rows[shown])
+    reach = np.clip(points[:, 1] - own.decisions[shown], -(own.epsilon or 0), own.epsilon or 0)
+    entries += rows_drawn.slacks(ax, points, np.column_stack([along, own.decisions[shown] + reach]))
     title = "The fit and its tube" if own.epsilon else "The fit"
     title += "" if flat else f": a view of {problem.X.shape[1]:,} features"
     names = rows_drawn.axis_names(problem)[0] if flat else "prediction f", target
-    return style.finish(ax, title + rows_drawn.sample_note(len(shown), len(own.decisions)), names, entries)
+    return style.finish(
+        ax, title + style.setting(problem) + rows_drawn.sample_note(len(shown), len(own.decisions)), names, entries
+    )

@@ -8,7 +8,14 @@ from typing import Any
 from cvxsvm.report.page import Page
 
 # Imported on demand, so that showing one kind of result does not load what another needs.
-_MODULES = {"fit": "fits", "path": "sweeps", "tuning": "sweeps", "list": "lists"}
+_MODULES = {
+    "fit": "fits",
+    "path": "sweeps",
+    "tuning": "sweeps",
+    "list": "lists",
+    "rows": "row_table",
+    "benchmark": "benchmark",
+}
 
 
 def rows_for(result: Any) -> Any:

@@ -12,9 +12,9 @@ from cvxsvm.known_formulations import HINGE
 from cvxsvm.losses import Kind
 from cvxsvm.report.page import Mark, Page, Section, count, figure, small, some
 from cvxsvm.report.rows import evidence as evidence_rows
-from cvxsvm.report.rows import lists, solution
+from cvxsvm.report.rows import lists, row_table, runs, solution
 from cvxsvm.report.rows import problem as problem_rows
-from cvxsvm.solvers.registry import DEFAULT
+from cvxsvm.solvers.registry import DEFAULT, dialect_of
 from cvxsvm.solvers.run import BEYOND_FLOAT64, OPTIMAL, OUT_OF_ROUNDS, OUT_OF_TIME, Run
 from cvxsvm.verifier import VERIFIED, Condition
 from cvxsvm.workflows.results import Difference, Result, TaskResult
@@ -68,8 +68,8 @@ def summary(result: Result) -> str:
 
 def _reason(task: TaskResult) -> str:
     """Why a task is not verified."""
-    runs, certificate = [run for run in task.main.runs if run.verdict != VERIFIED], task.certificate
-    statuses = {run.status for run in runs}
+    missed, certificate = [run for run in task.main.runs if run.verdict != VERIFIED], task.certificate
+    statuses = {run.status for run in missed}
     if certificate and Condition.KERNEL_AS_GIVEN in certificate.missed:
         return (
             "The model does not behave the same on the kernel as given, which has lost too many digits for this C; "
@@ -83,19 +83,21 @@ def _reason(task: TaskResult) -> str:
         return "The time limit was reached."
     if OUT_OF_ROUNDS in statuses:
         return "The engine used all the rounds that max_iter allows."
-    if runs:
-        return _run_reason(runs[0])
+    if missed:
+        return _run_reason(missed[0])
     failures = [check.name for check in task.main.checks if not check.holds]
     return f"Not established: {some(failures, 3)}." if failures else ""
 
 
 def _run_reason(run: Run) -> str:
-    said = f"For the {run.formulation} formulation, {run.solver} says"
+    said = f"For the {runs.label(run)}, {run.solver} says"
     if run.message:
         return f"{said}: {run.message}"
     if run.status != OPTIMAL or run.certificate is None:
         return f"{said} {run.status}."
-    excuse = "" if run.tightened else f" cvxsvm cannot ask {run.solver} for this tolerance; {DEFAULT} can be asked."
+    excuse = "" if run.tightened else " That answer was not asked for our tolerance."
+    if not dialect_of(run.solver).can_reach(run.certificate.tol):
+        excuse = f" cvxsvm cannot ask {run.solver} for this tolerance; {DEFAULT} can be asked."
     return f"{said} optimal, but fails on {some(run.certificate.failures, 3)}.{excuse}"
 
 
@@ -117,31 +119,46 @@ def _tasks(result: Result) -> Section:
 
 
 def _task_sections(result: Result, task: TaskResult) -> list[Section]:
-    hard, rows, sections = math.isinf(result.problem.C), len(task.rows[task.once]), []
+    hard, sections = math.isinf(result.problem.C), []
+    setting = runs.Setting(
+        rows=len(task.rows[task.once]), C=result.problem.C, from_defaults=result.command == "compare"
+    )
     witness = _separability_notes(task)
     if (task.main.runs or hard) and result.command != "audit":
         title = "Runs" if task.loss.name != HINGE else "Hard margin" if hard else "Soft margin"
-        solvable = not (hard and task.separable is False)
-        sections.append(evidence_rows.runs_section(title, task.main, rows, witness * hard, solvable=solvable))
+        sections += runs.sections(title, task.main, setting, witness if hard else [])
     if task.certificate is not None:
+        if result.command in ("verify", "compare"):
+            sections += filter(None, [runs.strong_duality([task.main, *filter(None, [task.hard])])])
         if result.command != "solve" or task.verdict != VERIFIED:
-            sections.append(evidence_rows.checks_section("Checks", task.main))
+            sections.append(
+                evidence_rows.checks_section(
+                    "Checks", task.main, _legend(task, with_bounds=result.command not in ("verify", "compare"))
+                )
+            )
         sections.append(solution.section(result, task))
+        if setting.rows <= row_table.MOST_PRINTED:
+            sections.append(row_table.section(result, task))
     if task.hard is not None:
         notes = [*witness]
         for check in task.hard.checks:
-            notes.append(
-                f"{check.name.capitalize()} ({check.statement}) "
-                f"{'holds' if check.holds else 'fails'}: {small(check.value)}."
-            )
+            outcome = "holds" if check.holds else "fails"
+            notes.append(f"{check.name.capitalize()} ({check.statement}) {outcome}: {small(check.value)}.")
         if task.separable and not task.hard.runs:
             notes.append("The margin is too thin to compute quickly; -C inf gives it full effort.")
-        title = "Hard margin (beside the verdict)"
-        sections.append(evidence_rows.runs_section(title, task.hard, rows, notes, solvable=task.separable is not False))
+        sections += runs.sections("Hard margin (beside the verdict)", task.hard, setting, notes)
     for title, across in (("Primal against dual", False), ("Solver against solver", True)):
         if chosen := [each for each in task.differences if (each.run.solver != each.other.solver) == across]:
             sections.append(_differences(title, chosen, task))
     return sections
+
+
+def _legend(task: TaskResult, *, with_bounds: bool) -> str:
+    """Unless ``with_bounds``, the section on strong duality has just said what P and D are."""
+    wording = task.loss.wording(hard=False)
+    bounds = f"P is the primal objective at w and b, and D the dual objective at {wording.symbol}. "
+    terms = bounds + wording.terms if with_bounds else wording.terms
+    return f"{terms} Its slack is ξᵢ, and μᵢ is the multiplier of ξᵢ ≥ 0." if len(wording.slackness) == 2 else terms
 
 
 def _separability_notes(task: TaskResult) -> list[str]:
@@ -163,7 +180,7 @@ def _separability_notes(task: TaskResult) -> list[str]:
 def _differences(title: str, differences: list[Difference], task: TaskResult) -> Section:
     rows = [
         (
-            *(f"{run.formulation}, {run.solver}" for run in (each.run, each.other)),
+            *(f"{runs.label(run)}, {run.solver}" for run in (each.run, each.other)),
             *map(small, (each.weights, each.intercept, each.multipliers)),
             count(each.predictions, "row"),
         )

@@ -10,7 +10,6 @@ from cvxsvm.report.page import Section, figure, percent, some, vector
 from cvxsvm.workflows.results import Result, TaskResult
 
 _FINDINGS = {"rho": "ρ", "epsilon": "ε", "radius": "Radius"}
-_MULTIPLIERS_SHOWN = 12
 # In units of a typical f: a b that is shown as 0, and an interval of b that is shown as a point.
 _NO_INTERCEPT, _NO_WIDTH = 1e-13, 1e-6
 _NO_NORM = 1e-7  # Of √D, below which w is shown as 0.
@@ -104,8 +103,6 @@ def _support_vectors(task: TaskResult, *, hard: bool) -> _Rows:
         rows.append(
             (f"On the {wording.edge} with {wording.symbol} = 0", _listed(support.touching, "not support vectors"))
         )
-    if task.total_rows <= _MULTIPLIERS_SHOWN and task.multipliers is not None:
-        rows.append((wording.symbol, vector(task.multipliers, _MULTIPLIERS_SHOWN)))
     return rows
 
 

@@ -9,10 +9,12 @@ from __future__ import annotations
 import math
 import threading
 import time
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from cvxsvm.formulations import Program
@@ -24,8 +26,8 @@ from cvxsvm.solvers.run import SOLVER_ERROR
 # Some solvers put in a handler for Ctrl-C, or settings of their own, for the whole process while they run.
 _ONE_AT_A_TIME = threading.Lock()
 _LONGEST_MESSAGE = 300
-_USUAL_ACCURACY = 1e-8  # Clarabel's own default.
 _LEAST_SECONDS = 1e-3  # Some solvers take a limit of 0 to mean none.
+_warm: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -33,54 +35,84 @@ class Reply:
     status: str
     solution: Solution | None = None  # If its arrays are numbers.
     message: str | None = None
+    iterations: int | None = None
+    compile_seconds: float = 0.0  # Building the problem, and CVXPY's work on it.
+    solve_seconds: float = 0.0
 
 
 def call(
-    program: Program,
+    build: Callable[[], Program],
     solver: str,
+    settings: Mapping[str, Any],
     options: Options,
-    accuracy: float = _USUAL_ACCURACY,
-    *,
-    careful: bool = False,
     dialect: Dialect | None = None,
 ) -> Reply:
-    dialect = dialect or dialect_of(solver)
+    """The user's own options for the solver take precedence over ``settings``."""
+    if solver not in _warm:  # CVXPY and its solvers import much at their first use, which is no part of a solve.
+        _warm.add(solver)
+        trial(solver, {})
+    started, program = time.perf_counter(), build()
+    built = time.perf_counter() - started
+    reply = solved(program, solver, {**settings, **options.solver_options.get(solver, {})}, options, dialect)
+    solution = None if reply.status == SOLVER_ERROR else program.answer()
+    finite = solution is not None and np.isfinite(solution.weights).all() and np.isfinite(solution.intercept)
+    return replace(reply, solution=solution if finite else None, compile_seconds=built + reply.compile_seconds)
+
+
+def trial(solver: str, settings: Mapping[str, Any]) -> Reply:
+    """Solve a problem of one variable."""
+    x = cp.Variable(1)
+    return solved(cp.Problem(cp.Minimize(cp.sum_squares(x) + cp.sum(cp.pos(x))), [x >= 1]), solver, settings, Options())
+
+
+def solved(
+    program: Any, solver: str, settings: Mapping[str, Any], options: Options, dialect: Dialect | None = None
+) -> Reply:
+    """The answer is left in the variables of ``program``."""
     try:
         with np.errstate(all="ignore"):
-            status = _solve(program, solver, dialect, dialect.settings(accuracy, careful), options)
+            return _solve(program, solver, dialect or dialect_of(solver), dict(settings), options)
     except (KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # Each solver has errors of its own, and a panic in Rust is not even an Exception.
-        return Reply(SOLVER_ERROR, message=_explained(error, solver))
-    solution = None if status == SOLVER_ERROR else program.answer()
-    finite = solution is not None and np.isfinite(solution.weights).all() and np.isfinite(solution.intercept)
-    return Reply(status, solution if finite else None)
+        return Reply(
+            SOLVER_ERROR, message=" ".join(str(error).split())[:_LONGEST_MESSAGE].rstrip(".") or type(error).__name__
+        )
 
 
-def _solve(program: Program, solver: str, dialect: Dialect, settings: dict[str, Any], options: Options) -> str:
+def _solve(program: Any, solver: str, dialect: Dialect, settings: dict[str, Any], options: Options) -> Reply:
+    started = time.perf_counter()
     data, chain, inverse = program.get_problem_data(solver.upper(), solver_opts=dict(settings))
+    compiled = time.perf_counter() - started
 
-    def run(own: dict[str, Any]) -> Any:
+    def run(own: dict[str, Any]) -> tuple[Any, float]:
         with _ONE_AT_A_TIME if dialect.process_wide else nullcontext():
+            began = time.perf_counter()
             raw = chain.solve_via_data(program, dict(data), warm_start=False, verbose=False, solver_opts=dict(own))
         if dialect.interrupted(raw):
             raise KeyboardInterrupt
-        return raw
+        return raw, time.perf_counter() - began
 
     if options.remaining < math.inf and dialect.time:
-        settings = settings | {dialect.time: max(options.remaining, _LEAST_SECONDS)}
+        settings[dialect.time] = min(max(options.remaining, _LEAST_SECONDS), settings.get(dialect.time, math.inf))
     elif options.remaining < math.inf and dialect.iterations:  # No clock: time one iteration, and allow as many as fit.
-        started = time.perf_counter()
-        run(settings | {dialect.iterations: 1})
-        affordable = options.remaining / (time.perf_counter() - started)
-        settings = settings | {dialect.iterations: int(min(max(affordable, 1), settings[dialect.iterations]))}
-    outcome = chain.invert(run(settings), inverse)
+        each = run(settings | {dialect.iterations: 1})[1]
+        if (affordable := max(int(options.remaining / each), 1)) < settings.get(
+            dialect.iterations, dialect.usual_iterations
+        ):
+            settings[dialect.iterations] = affordable
+    raw, seconds = run(settings)
+    outcome = chain.invert(raw, inverse)
     if outcome.status != SOLVER_ERROR:
         program.unpack(outcome)
-    return str(outcome.status)
+    iterations = outcome.attr.get(cp.settings.NUM_ITERS)
+    counted = None if iterations is None else int(iterations)
+    return Reply(str(outcome.status), iterations=counted, compile_seconds=compiled, solve_seconds=seconds)
 
 
-def _explained(error: BaseException, solver: str) -> str:
-    words = " ".join(str(error).split())[:_LONGEST_MESSAGE].rstrip(".") or type(error).__name__
+def explained(reply: Reply, solver: str) -> str | None:
+    """A solver's error, with a way on."""
+    if reply.message is None:
+        return None
     # Clarabel comes with cvxsvm, needs no licence, and takes every cone that a convex problem can have.
-    return f"{words}." if solver == DEFAULT else f"{words}. The solver {DEFAULT} can take this problem."
+    return f"{reply.message}." if solver == DEFAULT else f"{reply.message}. The solver {DEFAULT} can take this problem."

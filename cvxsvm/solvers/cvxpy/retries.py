@@ -3,143 +3,216 @@
 from __future__ import annotations
 
 import math
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cvxsvm import formulations
 from cvxsvm.data.gram import KernelGram
-from cvxsvm.known_formulations import FORMULATIONS
 from cvxsvm.options import CVXPY_TOL, SOLVERS_SHARE, Options
-from cvxsvm.solvers.cvxpy.calling import Reply, call
-from cvxsvm.solvers.cvxpy.stage import Stage
-from cvxsvm.solvers.cvxpy.worker import solve_design
+from cvxsvm.solvers.cvxpy.calling import Reply, explained
+from cvxsvm.solvers.cvxpy.stage import AS_GIVEN, AS_WRITTEN, RESCALED, WHITENED, Stage
+from cvxsvm.solvers.cvxpy.worker import entries_of, solve_design
 from cvxsvm.solvers.registry import dialect_of
-from cvxsvm.solvers.run import OUT_OF_TIME, Attempt, Run
-from cvxsvm.task import Task
+from cvxsvm.solvers.run import OPTIMAL, OUT_OF_TIME, Attempt, Run
 from cvxsvm.verifier import Certificate, certify_mended
 
 _WIDENINGS = 30  # A backstop: each can double the rows kept.
+_FACTORISING_STEP = 300  # An interior-point step costs about as much as this many cheap ones.
+_FEWEST_CHEAP_STEPS = 500  # Fewer are not worth an attempt.
+_TELLING_GAP = 0.9  # An answer with a larger gap does not even show the sizes of λ and f.
 
 
 @dataclass(frozen=True)
 class Rung:
     form: str
-    tighter: float  # The solver's tolerance over ours.
+    tighter: float | None  # The solver's tolerance over ours, or None for CVXPY's defaults.
     careful: bool = False
 
 
-_AS_WRITTEN, _RESCALED = Rung("as written", SOLVERS_SHARE), Rung("rescaled", SOLVERS_SHARE)
+_DEFAULTS, _PLAIN, _RESCALED = Rung(AS_GIVEN, None), Rung(AS_WRITTEN, SOLVERS_SHARE), Rung(RESCALED, SOLVERS_SHARE)
 _LADDER = (
-    Rung("whitened", SOLVERS_SHARE),
-    Rung("whitened", 1e-6, careful=True),
-    Rung("rescaled", 1e-4, careful=True),
-    Rung("as written", 1e-6, careful=True),
+    Rung(WHITENED, SOLVERS_SHARE),
+    Rung(WHITENED, 1e-6, careful=True),
+    Rung(RESCALED, 1e-4, careful=True),
+    Rung(AS_WRITTEN, 1e-6, careful=True),
 )
 
 
-def solve_with(stage: Stage, formulation: str, solver: str, options: Options) -> Run:
-    """The best of the attempts. Each starts cold, and none uses another solver."""
-    started, search = time.perf_counter(), _Search(formulation, solver, options)
-    rows, current = len(stage), stage
-    for _ in range(_WIDENINGS):
-        if isinstance(stage.full.gram, KernelGram) and np.float64().itemsize * len(current) ** 2 > options.memory:
-            search.runs.append(Run(formulation=formulation, solver=solver, status="memory_limit", rows=len(current)))
-            break
-        if (following := search.climb(current)) is None:
-            break
-        current = following
-    best = min(
-        search.runs, key=_rank, default=Run(formulation=formulation, solver=solver, status=OUT_OF_TIME, rows=rows)
-    )
-    status = OUT_OF_TIME if options.expired and _rank(best)[0] else best.status
-    return replace(best, status=status, seconds=time.perf_counter() - started, attempts=tuple(search.attempts))
+class Search:
+    """A ``lender`` is the certificate whose λ serves a formulation that has none."""
 
-
-def _rank(run: Run) -> tuple[bool, float]:
-    return run.certificate is None or not run.certificate.holds, run.gap
-
-
-class _Search:
-    def __init__(self, formulation: str, solver: str, options: Options) -> None:
-        self.formulation, self.solver, self.options = formulation, solver, options
+    def __init__(self, formulation: str, solver: str, options: Options, *, from_defaults: bool = False) -> None:
+        self.formulation, self.solver, self.options, self.from_defaults = formulation, solver, options, from_defaults
         self.dialect = dialect_of(solver)
         self.attempts: list[Attempt] = []
         self.runs: list[Run] = []  # Each is certified on all rows, if it has arrays.
 
-    def climb(self, stage: Stage) -> Stage | None:
+    def best(self, rows: int) -> Run:
+        best = min(self.runs, key=_rank, default=self._without_answer(OUT_OF_TIME, rows))
+        status = OUT_OF_TIME if self.options.expired and _rank(best)[0] else best.status
+        seconds = sum(attempt.seconds for attempt in self.attempts)
+        return replace(best, status=status, seconds=seconds, attempts=tuple(self.attempts))
+
+    def once(self, stage: Stage, budget: float) -> Run:
+        """One attempt, whose arrays are not looked at."""
+        if not self.options.expired:
+            rung = _DEFAULTS if self.from_defaults else _PLAIN
+            reply = self._call(stage, rung, most_iterations=self._affordable(stage, budget))
+            self.attempts.append(attempt_of(reply, self._described(rung), None, rows=len(stage)))
+            self._record(stage, rung, reply, None)
+        return self.best(len(stage))
+
+    def on_whole(self, stage: Stage, lender: Certificate | None, budget: float) -> bool:
+        """With no help from the native engine. ``budget`` is in entries read. Returns whether an answer holds."""
+        entries = entries_of(stage.design(AS_WRITTEN))
+        for rung in [_DEFAULTS] * self.from_defaults + [_PLAIN, *_LADDER]:
+            last = self.attempts[-1] if self.attempts else None
+            if rung is _PLAIN and last and last.status != OPTIMAL:  # It could not even reach its own tolerance.
+                continue
+            most = self._affordable(stage, budget / 2 if rung is _PLAIN else budget)
+            if self.options.expired or (last and (budget <= 0 or most <= _FEWEST_CHEAP_STEPS)):
+                break
+            told = [run.certificate for run in self.runs if run.gap < _TELLING_GAP] + [lender] * bool(lender)
+            sizes = min(filter(None, told), key=lambda each: each.gap, default=None)
+            reply, own = self._attempt(stage, rung, lender, sizes, most)
+            self._record(stage, rung, reply, own)
+            if own is not None and own.holds:
+                return True
+            spent = entries * (reply.iterations or 0) * (1 if self.dialect.first_order else _FACTORISING_STEP)
+            # What a user's own call costs is free, and earns as much again.
+            budget = max(budget, spent) if rung is _DEFAULTS else budget - spent
+        return False
+
+    def with_guess(self, stage: Stage, lender: Certificate | None) -> None:
+        """On a stage that the native engine's answer has scaled, and as a rule reduced."""
+        current: Stage | None = stage
+        for _ in range(_WIDENINGS):
+            if current is None:
+                break
+            too_large = np.float64().itemsize * len(current) ** 2 > self.options.memory
+            if too_large and isinstance(stage.full.gram, KernelGram):
+                self.runs.append(self._without_answer("memory_limit", len(current)))
+                break
+            current = self._climb(current, lender)
+
+    def _climb(self, stage: Stage, lender: Certificate | None) -> Stage | None:
         """Try the rungs on one stage, and return the stage to try next, if there is one."""
-        missed: list[tuple[Reply, Certificate]] = []
-        rungs = list(_LADDER)
-        if stage.reduction is None:
-            rungs.insert(0, _AS_WRITTEN)
-        elif self.dialect.interior:
-            rungs.insert(0, _RESCALED)
+        missed: list[tuple[Rung, Reply, Certificate]] = []
+        rungs = [_RESCALED, *_LADDER] if self.dialect.interior else list(_LADDER)
+        if self.from_defaults and not self.attempts:
+            rungs.insert(0, _DEFAULTS)
         for rung in rungs:
             if self.options.expired:
                 break
-            reply, own = self._attempt(stage, rung)
+            reply, own = self._attempt(stage, rung, lender)
             if own is None:
-                self._record(stage, reply, None)
+                self._record(stage, rung, reply, None)
             elif not own.holds:  # A pass over all rows is dear, so only the best miss gets one.
-                missed.append((reply, own))
+                missed.append((rung, reply, own))
             else:
-                full = self._judge(stage, reply, own)
+                full = self._judge(stage, lender, rung, reply, own)
                 self.attempts[-1] = replace(self.attempts[-1], gap=full.gap)
                 if full.holds:
                     return None
                 if wider := stage.widened(full, own):
                     return wider
         if missed:
-            self._judge(stage, *min(missed, key=lambda miss: miss[1].gap))
-        return stage.reduced(self.options)
+            self._judge(stage, lender, *min(missed, key=lambda miss: miss[2].gap))
+        return None
 
-    def _attempt(self, stage: Stage, rung: Rung) -> tuple[Reply, Certificate | None]:
-        started, options, dialect = time.perf_counter(), self.options, self.dialect
-        options.tell(f"{self.formulation} with {self.solver} on {len(stage):,} rows, attempt {len(self.attempts) + 1}")
-        accuracy, design = min(options.tol, CVXPY_TOL) * rung.tighter, stage.design(rung.form)
-        reply = solve_design(self.formulation, design, self.solver, options, accuracy, careful=rung.careful)
-        if reply.solution is not None and reply.solution.multipliers is None:  # The hinge problem borrows its λ.
-            borrowed = reply.solution.but(
-                multipliers=stage.multipliers, constraint_multipliers=stage.guess.constraint_multipliers
-            )
-            reply = replace(reply, solution=borrowed)
-        own = None if reply.solution is None else certify_mended(stage.task, reply.solution, options.tol)
-        settings = f"{rung.form}, tolerance {max(accuracy, dialect.tightest):.0e}" if dialect.tolerances else rung.form
-        self.attempts.append(
-            Attempt(settings, reply.status, own.gap if own else math.inf, time.perf_counter() - started, len(stage))
+    def _affordable(self, stage: Stage, work: float) -> float:
+        """How many steps. Only the cheap kind can be rationed."""
+        if not self.dialect.first_order:
+            return math.inf
+        return max(work / entries_of(stage.design(AS_WRITTEN)), _FEWEST_CHEAP_STEPS)
+
+    def _accuracy(self, rung: Rung) -> float | None:
+        return None if rung.tighter is None else min(self.options.tol, CVXPY_TOL) * rung.tighter
+
+    def _described(self, rung: Rung) -> str:
+        if (accuracy := self._accuracy(rung)) is None:
+            return f"{AS_WRITTEN}, {'your options' if self.solver in self.options.solver_options else 'defaults'}"
+        return f"{rung.form}, tolerance {max(accuracy, self.dialect.tightest):.0e}" if self._tightens else rung.form
+
+    @property
+    def _tightens(self) -> bool:
+        """Whether we set the solver's tolerances, which the user may have done instead."""
+        own = self.options.solver_options.get(self.solver, {})
+        return bool(self.dialect.tolerances) and not any(name in own for name in self.dialect.tolerances)
+
+    def _call(
+        self, stage: Stage, rung: Rung, sizes: Certificate | None = None, most_iterations: float = math.inf
+    ) -> Reply:
+        self.options.tell(
+            f"{self.formulation} with {self.solver} on {len(stage):,} rows, attempt {len(self.attempts) + 1}"
         )
+        accuracy = self._accuracy(rung)
+        settings = {} if accuracy is None else self.dialect.settings(accuracy, rung.careful, most_iterations)
+        return solve_design(self.formulation, stage.design(rung.form, sizes), self.solver, settings, self.options)
+
+    def _attempt(
+        self,
+        stage: Stage,
+        rung: Rung,
+        lender: Certificate | None,
+        sizes: Certificate | None = None,
+        most: float = math.inf,
+    ) -> tuple[Reply, Certificate | None]:
+        reply = self._call(stage, rung, sizes, most)
+        if reply.solution is not None and lender is not None:
+            borrowed = {
+                "multipliers": stage.multipliers(lender),
+                "constraint_multipliers": lender.constraint_multipliers,
+            }
+            reply = replace(reply, solution=reply.solution.but(**borrowed))
+        own = None if reply.solution is None else certify_mended(stage.task, reply.solution, self.options.tol)
+        attempt = attempt_of(reply, self._described(rung), own, rows=len(stage))
+        self.attempts.append(replace(attempt, guided=stage.guess is not None))
         return reply, own
 
-    def _judge(self, stage: Stage, reply: Reply, own: Certificate) -> Certificate:
+    def _judge(
+        self, stage: Stage, lender: Certificate | None, rung: Rung, reply: Reply, own: Certificate
+    ) -> Certificate:
         assert reply.solution is not None
-        full = stage.on_all_rows(reply.solution, own, borrowed=not FORMULATIONS[self.formulation].has_multipliers)
-        self._record(stage, reply, full)
+        full = stage.on_all_rows(reply.solution, own, lender)
+        self._record(stage, rung, reply, full)
         return full
 
-    def _record(self, stage: Stage, reply: Reply, certificate: Certificate | None) -> None:
-        self.runs.append(run_of(reply, self.formulation, self.solver, certificate, rows=len(stage)))
+    def _record(self, stage: Stage, rung: Rung, reply: Reply, certificate: Certificate | None) -> None:
+        run = run_of(reply, self.formulation, self.solver, certificate, rows=len(stage))
+        self.runs.append(run if rung is not _DEFAULTS and self._tightens else replace(run, tightened=False))
+
+    def _without_answer(self, status: str, rows: int) -> Run:
+        return Run(formulation=self.formulation, solver=self.solver, status=status, rows=rows)
 
 
-def run_of(
-    reply: Reply, formulation: str, solver: str, certificate: Certificate | None, *, rows: int, seconds: float = 0.0
-) -> Run:
+def _rank(run: Run) -> tuple[bool, float]:
+    return run.certificate is None or not run.certificate.holds, run.gap
+
+
+def attempt_of(reply: Reply, settings: str, certificate: Certificate | None, *, rows: int) -> Attempt:
+    return Attempt(
+        settings=settings,
+        status=reply.status,
+        value=reply.solution.value if reply.solution and certificate else None,
+        gap=certificate.gap if certificate else math.inf,
+        iterations=reply.iterations,
+        seconds=reply.compile_seconds + reply.solve_seconds,
+        compile_seconds=reply.compile_seconds,
+        solve_seconds=reply.solve_seconds,
+        rows=rows,
+    )
+
+
+def run_of(reply: Reply, formulation: str, solver: str, certificate: Certificate | None, *, rows: int) -> Run:
     return Run(
         formulation=formulation,
         solver=solver,
         status=reply.status,
         value=reply.solution.value if reply.solution and certificate else None,
         certificate=certificate,
-        seconds=seconds,
+        seconds=reply.compile_seconds + reply.solve_seconds,
         rows=rows,
-        message=reply.message,
+        message=explained(reply, solver),
         tightened=certificate is None or dialect_of(solver).can_reach(certificate.tol),
     )
-
-
-def status_of(task: Task, formulation: str, solver: str, options: Options) -> Run:
-    """What the solver says of a problem that is known to have no optimum."""
-    started = time.perf_counter()
-    reply = call(formulations.BY_NAME[formulation](task), solver, options)
-    return run_of(reply, formulation, solver, None, rows=len(task), seconds=time.perf_counter() - started)

@@ -1,0 +1,52 @@
+"""Numbers as a person writes them: as fractions such as "2/3", or as decimals with only so many places."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from numbers import Rational
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.errors import InputError
+
+_MOST_PLACES = 9  # More were not written by hand.
+_MOST_TYPED = 1000  # Nor were more numbers than this.
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    values: Array
+    steps: Array  # One unit in the last decimal place of each, or 0 for a whole number or a fraction.
+
+    @classmethod
+    def of(cls, given: Any, name: str) -> Numbers:
+        try:
+            entries = np.ravel(given if isinstance(given, np.ndarray) else np.array(given, dtype=object))
+            if entries.dtype.kind in "fiu" and len(entries) > _MOST_TYPED:
+                return cls(entries.astype(float), np.zeros(len(entries)))
+            values, steps = np.array([_read(entry) for entry in entries.tolist()]).reshape(-1, 2).T
+        except (TypeError, ValueError, ArithmeticError, InvalidOperation):
+            raise InputError(f'The {name} must be numbers, or fractions such as "2/3".') from None
+        return cls(values, steps)
+
+    def round_to(self, truth: Array, least_step: float) -> bool:
+        """Whether these are ``truth``, rounded or cut off. A whole number is taken to have ``least_step``."""
+        steps = np.where(self.steps > 0, self.steps, least_step)
+        lost = np.abs(truth) - np.abs(self.values)
+        cut_off = (self.values * truth >= 0) & (lost >= 0) & (lost < steps)
+        return bool(((np.abs(self.values - truth) <= steps / 2 * (1 + 1e-6)) | cut_off).all())
+
+
+def _read(entry: Any) -> tuple[float, float]:
+    if isinstance(entry, Rational):
+        return float(entry), 0.0
+    text = repr(entry).removesuffix(".0") if type(entry) is float else str(entry).replace("−", "-").replace(" ", "")
+    if "/" in text:
+        top, bottom = text.split("/")
+        return float(top) / float(bottom), 0.0
+    number = Decimal(text)
+    places = -int(number.as_tuple().exponent) if number.is_finite() else 0
+    return float(number), 10.0**-places if 0 < places <= _MOST_PLACES else 0.0
