@@ -58,3 +58,13 @@ def test_notebooks_run_and_draw(file, tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("image/png" in output.get("data", ()) for output in outputs)
     assert [output["text"] for output in outputs if "Warning" in output.get("text", "")] == []
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda file: file.stem)
+def test_notebooks_write_cvxpy_and_can_be_read_without_running(file):
+    cells = nbformat.read(file, 4).cells
+    code = [cell for cell in cells if cell.cell_type == "code"]
+    assert any("cp.Variable" in cell.source for cell in code)
+    assert any("**Solution.**" in cell.source for cell in cells)
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert any("image/png" in output.get("data", ()) for cell in code for output in cell.outputs)
