@@ -171,3 +171,25 @@ def test_certify_takes_a_formulations_answer(settings):
 def test_certify_refuses_what_it_cannot_judge(answer, cause):
     with pytest.raises(InputError, match=cause):
         certify(Problem(*LINE), answer)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "said", "not_said"),
+    [
+        ("five-points", {"w": [-1.1, 2.1], "b": -2.1}, "", "wrong scale"),  # Another direction than (−1, 2).
+        ("overlap", {"lambda": ["-7/18", -1, "7/18", 0, 0, 1]}, "dual_coef_", "wrong scale"),
+        ("overlap", {"w": ["2/3"], "b": -0.9}, "b is wrong", "digits given"),
+        ("overlap", {"w": [0.67], "b": -1, "objective": 99}, "nearly right", "are right"),
+    ],
+)
+def test_a_slip_is_not_named_unless_it_is_the_cause(name, answer, said, not_said):
+    causes = " ".join(cvxsvm.audit(answer, cvxsvm.load_problem(name)).causes)
+    assert said in causes and not_said not in causes
+
+
+def test_certify_asks_for_the_multipliers_of_added_constraints():
+    problem = cvxsvm.Problem([0, 1, 3, 4, 5, 0.5], [-1, -1, 1, 1, 1, 1], constraints=lambda v: [v.w[0] <= 0.5])
+    result = cvxsvm.solve(problem)
+    assert cvxsvm.certify(problem, result).holds
+    with pytest.raises(cvxsvm.InputError, match="pass the result itself"):
+        cvxsvm.certify(problem, (result.weights, result.intercept, result.multipliers))

@@ -36,7 +36,7 @@ def likely_cause(
 ) -> str | None:
     """``model`` is the audit's certificate, and ``multipliers`` the model's own λ, if it has any."""
     if Condition.PRIMAL_FEASIBILITY in model.missed:
-        least = model.margins.min()
+        least = model.margins.min() + 0.0
         return f"It breaks the hard margin: its smallest margin is {least:.7g}, where each must be at least 1."
     own = None
     if multipliers is not None:

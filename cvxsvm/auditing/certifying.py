@@ -41,6 +41,8 @@ def certify(problem: Problem | Task, solution: Any, tol: float = CVXPY_TOL) -> v
         solution = Solution(
             weights, solution.intercept, solution.multipliers, constraint_multipliers=own.constraint_multipliers
         )
+    if task.constraints is not None and getattr(solution, "constraint_multipliers", None) is None:
+        raise InputError("With added constraints their multipliers are part of the proof; pass the result itself.")
     return verifier.certify(task, _on_task(problem, task, solution), tol)
 
 

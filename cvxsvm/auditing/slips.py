@@ -20,6 +20,7 @@ from cvxsvm.verifier import Certificate, certify_mended
 from cvxsvm.workflows.results import TaskResult
 
 _EXACT, _TWO_DIGITS = 1e-3, 0.02  # The relative differences that a solver leaves, and that rounding by hand does.
+_LEFT_BY_SCALING = 0.1  # Of the error. If more is left, the scale was not what was wrong.
 _MOST_SHOWN = 4  # Weights in a sentence.
 
 
@@ -33,7 +34,7 @@ class Marking:
     options: Options
 
     def slip(self) -> str | None:
-        for test in (self._rounded, self._forgotten_half, self._wrong_scale, self._wrong_objective):
+        for test in (self._rounded, self._signed, self._forgotten_half, self._wrong_scale, self._wrong_objective):
             if not self.options.expired and (cause := test()):
                 return cause
         return None
@@ -64,6 +65,13 @@ class Marking:
             return None
         return 'It is right to the digits given, and only their rounding fails; give fractions, such as "2/3".'
 
+    def _signed(self) -> str | None:
+        if self.multipliers is None or self.task.loss.kind is not Kind.CLASSES or self.multipliers.min() >= 0:
+            return None
+        if not replace(self, multipliers=self.multipliers * self.task.signs)._same_multipliers(self.best, 1):
+            return None
+        return "Its multipliers are λᵢyᵢ, as in scikit-learn's dual_coef_; give λᵢ itself, which is never negative."
+
     def _forgotten_half(self) -> str | None:
         """Without the ½, the primal is twice the problem at C/2, and the dual is half the problem at 2C."""
         if not self.task.loss.takes_C:
@@ -81,9 +89,12 @@ class Marking:
     def _wrong_scale(self) -> str | None:
         if self.task.loss.kind is not Kind.CLASSES or not self.answer.norm or not self.best.norm:
             return None
+        if self.multipliers is not None and self.multipliers.min() < -self.alike * self.multipliers.max():
+            return None  # No scale makes those right.
         size = self.best.norm / self.answer.norm
         for factor in (size, -size):
-            if self._same_plane(self.best, factor) and abs(factor - 1) > self.alike:
+            within = min(self.alike, _LEFT_BY_SCALING * abs(factor - 1))
+            if abs(factor - 1) > self.alike and self._same_plane(self.best, factor, within):
                 reversal = "Its signs are reversed: the positive class is the later one in sorted order."
                 if abs(factor + 1) <= self.alike:
                     return reversal
@@ -106,7 +117,8 @@ class Marking:
             return None if self.answer.gap > self.options.tol else "Its objective is right only to the digits given."
         if abs(stated - best.upper - best.norm**2 / 2) <= _TWO_DIGITS * best.scale:
             return "Its w and b are right, but its objective forgets the ½ in ½‖w‖²."
-        return f"Its w and b are right, but its objective is {stated:.6g} where theirs is {best.upper:.6g}."
+        how = "right" if self.answer.gap <= self.options.tol else "nearly right"
+        return f"Its w and b are {how}, but its objective is {stated:.6g} where theirs is {self.answer.upper:.6g}."
 
     def _optimum_at(self, C: float) -> Certificate:
         if self.task.hard:
@@ -115,14 +127,15 @@ class Marking:
         assert found is not None
         return found
 
-    def _same_plane(self, other: Certificate, factor: float = 1.0) -> bool:
+    def _same_plane(self, other: Certificate, factor: float = 1.0, within: float | None = None) -> bool:
         """Whether ``factor`` times the answer's w and b are those of ``other``."""
+        within = self.alike if within is None else within
         change = factor * self.answer.weights - other.weights
         moved = factor * self.answer.scores(self.task) - other.scores(self.task)
         distance = math.sqrt(abs(change @ (change if isinstance(self.task.gram, LinearGram) else moved)))
-        (low, high), room = other.intercept_interval, self.alike * max(other.unit, abs(other.intercept))
+        (low, high), room = other.intercept_interval, within * max(other.unit, abs(other.intercept))
         near_b = "intercept" not in self.claim.typed or low - room <= factor * self.answer.intercept <= high + room
-        return distance <= self.alike * other.norm and near_b
+        return distance <= within * other.norm and near_b
 
     def _same_multipliers(self, other: Certificate, factor: float) -> bool:
         """Whether the answer's, if it has any, are ``factor`` times a dual optimum beside ``other``."""

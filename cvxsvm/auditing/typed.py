@@ -13,6 +13,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.errors import InputError
 
 _MOST_PLACES = 9  # More were not written by hand.
+_SOLVED_TO = 1e-4  # Of a step. The truth is itself computed, and may lie just off a round number.
 _MOST_TYPED = 1000  # Nor were more numbers than this.
 
 
@@ -36,8 +37,8 @@ class Numbers:
         """Whether these are ``truth``, rounded or cut off. A whole number is taken to have ``least_step``."""
         steps = np.where(self.steps > 0, self.steps, least_step)
         lost = np.abs(truth) - np.abs(self.values)
-        cut_off = (self.values * truth >= 0) & (lost >= 0) & (lost < steps)
-        return bool(((np.abs(self.values - truth) <= steps / 2 * (1 + 1e-6)) | cut_off).all())
+        cut_off = (self.values * truth >= 0) & (lost >= 0) & (lost < steps * (1 - _SOLVED_TO))
+        return bool(((np.abs(self.values - truth) <= steps / 2 * (1 + _SOLVED_TO)) | cut_off).all())
 
 
 def _read(entry: Any) -> tuple[float, float]:

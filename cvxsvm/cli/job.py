@@ -121,6 +121,8 @@ class Job:
             from cvxsvm.report import record, tables
 
             tables.write(self.arguments.rows, record.rows_csv(result.rows()))
+        elif self.option("rows"):
+            print("cvxsvm: There is no solution, so the table of rows was not written.", file=sys.stderr)
         for path in self._files(("table",)):
             result.save_table(path)
         if self.option("plot"):

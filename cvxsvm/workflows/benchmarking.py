@@ -112,7 +112,12 @@ def benchmark(
     started, names, tol = time.perf_counter(), solver_names(solvers), CVXPY_TOL if tol is None else tol
     if isinstance(repeat, bool) or not isinstance(repeat, Integral) or not 1 <= repeat <= MAX_REPEAT:
         raise InputError(f"repeat must be a whole number from 1 to {MAX_REPEAT:,}, not {repeat!r}.")
-    posed = {name: formulations_for(problem, formulation, names) for name, problem in _named(problems).items()}
+    posed = {}
+    for name, problem in _named(problems).items():
+        try:
+            posed[name] = formulations_for(problem, formulation, names)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
     own: dict[str, Any] = {}
     if solver_options:
         from cvxsvm.solvers.cvxpy import own_options

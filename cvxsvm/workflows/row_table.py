@@ -89,7 +89,10 @@ def _roles(task: TaskResult, beyond: Array) -> Array:
     assert task.certificate is not None
     wording, near = task.loss.wording(hard=False), margin_tolerance(task.certificate) * task.certificate.unit
     free = "support vector" if wording.bound is None else "free support vector"
+    (low, high), own = task.box, task.coefficients
+    room = margin_tolerance(task.certificate) * np.abs(own).max()
     cases = {
+        "multiplier out of its range": (own < low - room) | (own > high + room),
         "bound support vector": task.at_bound,
         free: task.coefficients != 0,
         f"on the {wording.edge}": np.abs(beyond) <= near,

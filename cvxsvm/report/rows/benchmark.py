@@ -28,7 +28,7 @@ def _first(line: Line) -> tuple[str, ...]:
 
 
 def _final(line: Line) -> tuple[str, ...]:
-    rows = f"{line.rows:,}{' (reduced)' if line.reduced else ''}"
+    rows = f"{line.rows:,}{' (helped)' if line.reduced else ''}"
     return str(line.attempts), small(line.gap), rows, seconds(line.seconds), Mark(line.verdict)
 
 
@@ -39,9 +39,11 @@ def page(result: Benchmark) -> Page:
     )
     if any(line.reduced for line in lines):
         notes.append(
-            "Where it says reduced, the native engine chose the solver's rows or scaling, so the times are not "
+            "Where it says helped, the native engine chose the solver's rows or scaling, so the times are not "
             "comparable. --no-reduce hands over every row."
         )
+    if any(line.status.startswith(("infeasible", "unbounded")) and line.verdict != VERIFIED for line in lines):
+        notes.append("Only an optimum is timed here. Where a solver says that there is none, `verify` checks that.")
     profile = [
         (
             solver,
@@ -54,9 +56,10 @@ def page(result: Benchmark) -> Page:
     ]
     sections = [
         Section(
-            "As written, at CVXPY's defaults for each solver",
+            "The first attempt",
             _NAMES + _FIRST,
             [_names(each) + _first(each) for each in lines],
+            ["Each solver is at CVXPY's defaults for it, but for any options that you gave."],
         ),
         Section(
             "What it took to reach the tolerance",
@@ -68,7 +71,9 @@ def page(result: Benchmark) -> Page:
             "Performance profile",
             ("Solver", "Quickest", *(f"Within {most}×" for most in _FACTORS[1:]), "In any time"),
             profile,
-            ["Shares of the data sets and formulations. Only verified answers count, and no last-resort reduction."],
+            [
+                "Shares of the data sets and formulations. Only verified answers count, and none that needed help as a last resort."
+            ],
         ),
     ]
     verified = sum(line.verdict == VERIFIED for line in lines)

@@ -62,6 +62,8 @@ def summary(result: Result) -> str:
         verified = sum(each.verdict == VERIFIED for each in result.tasks)
         text = f"{verified:,} of {len(result.tasks):,} tasks are verified (worst {gap})."
     if task.verdict != VERIFIED and result.command != "audit":
+        if not many and task.main.guess and task.gap < min((run.gap for run in task.main.runs), default=0):
+            text += " Those bounds are the native engine's."
         text += " " + _reason(task)
     return " ".join([text, *task.causes])
 

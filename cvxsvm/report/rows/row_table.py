@@ -60,6 +60,7 @@ def _is_missing(value: Any) -> bool:
 
 def page(table: RowTable) -> Page:
     notes = [f"These are the first {_MOST_DISPLAYED} of {len(table):,}."] if len(table) > _MOST_DISPLAYED else []
+    notes.append("The products are each multiplier times its constraint's slack, and are 0 at the optimum.")
     return Page("cvxsvm rows", [_section(table[:_MOST_DISPLAYED].columns, _headers(table.symbol), notes)])
 
 

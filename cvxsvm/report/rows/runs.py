@@ -104,20 +104,25 @@ def _retries(runs: Sequence[Run]) -> list[str]:
 
 def strong_duality(evidences: Sequence[Evidence]) -> Section | None:
     """Each primal's value beside its solver's dual's, and the verifier's own two."""
-    rows = []
-    for evidence in evidences:
-        values = {(run.formulation, run.solver): run.value for run in evidence.runs}
-        for run in evidence.runs:
-            dual = values.get((FORMULATIONS[run.formulation].dual or "", run.solver))
-            if run.value is not None and dual is not None:
-                rows.append((f"{label(run)}, {run.solver}", *_side_by_side(run.value, dual)))
-    if (certificate := evidences[0].certificate) is not None and certificate.bounded:
+    main, *beside = evidences
+    rows = _pairs(main, "")
+    if (certificate := main.certificate) is not None and certificate.bounded:
         rows.append(("recomputed: P and D", *_side_by_side(certificate.upper, certificate.lower)))
+    rows += [row for evidence in beside for row in _pairs(evidence, " (C = inf)")]
     note = (
         "P is the primal objective at w and b, and D is the dual objective at the multipliers. D ≤ P always, and at "
         "the optimum they are equal. A solver's own two values may cross within its tolerance."
     )
     return Section("Strong duality", ("", "Primal value", "Dual value", "Difference"), rows, [note]) if rows else None
+
+
+def _pairs(evidence: Evidence, suffix: str) -> list[tuple[str, ...]]:
+    values, rows = {(run.formulation, run.solver): run.value for run in evidence.runs}, []
+    for run in evidence.runs:
+        dual = values.get((FORMULATIONS[run.formulation].dual or "", run.solver))
+        if run.value is not None and dual is not None:
+            rows.append((f"{label(run)}, {run.solver}{suffix}", *_side_by_side(run.value, dual)))
+    return rows
 
 
 def _side_by_side(primal: float, dual: float) -> tuple[str, ...]:
