@@ -8,7 +8,7 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from benchmarks.hunt import audits, constraints, fits, losses
+from benchmarks.hunt import audits, constraints, fits, losses, programs
 from benchmarks.timing import print_table
 
 # Each family's judge, how many of its problems go with 100 small ones, and whether the solver matters to it.
@@ -20,6 +20,7 @@ FAMILIES = {
     "other losses": (losses.small, 60, True),
     "other losses, large": (losses.large, 2, True),
     "constraints": (constraints.constrained, 8, False),
+    "convex problems": (programs.program, 20, False),
     "audits of arrays": (audits.arrays, 30, False),
     "audits of estimators": (audits.estimators, 2, False),
     "after the fit": (fits.handled, 1, False),

@@ -80,3 +80,7 @@ def main_primal(loss: str, *, hard: bool) -> Formulation:
 def main_dual(*, hard: bool) -> Formulation:
     """The problem that the native engine solves."""
     return next(each for each in _ALL if each.hard == hard and each.is_dual)
+
+
+# A dual that the user derived by hand. It is only ever shown, and no function of ours builds it.
+OWN_DUAL = Formulation(name="own_dual", function="", title="Your dual", label="your dual")

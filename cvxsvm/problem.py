@@ -30,6 +30,7 @@ from cvxsvm.task import Task
 
 # Products of bounds, data and multipliers must stay within float64.
 _BOUND_RANGE = 1e-50, 1e50
+_WITH_OWN_SCALE = "nu-hinge", "nu-epsilon"  # Their models need a ρ or an ε beside w and b.
 _NU_DIGITS = 4  # Of a limit on ν in a message, rounded so that it works as shown.
 
 
@@ -54,6 +55,9 @@ class Problem:
     options of the losses that have them. For regression ``y`` holds numbers, and for outliers it is not used.
     ``intercept=False`` holds b at 0.
 
+    ``norm="l1"`` puts ‖w‖₁ in place of ½‖w‖², which sets weights to 0. ``formulation`` is a function of the data that
+    returns a ``cvxpy.Problem``, and replaces the whole objective.
+
     ``constraints`` and ``penalty`` are functions of the named variables that return CVXPY constraints and a convex
     expression. ``nonnegative`` and ``nonpositive`` fix the signs of w on some columns, or on "all".
 
@@ -72,6 +76,7 @@ class Problem:
         nu: float | None = None,
         quantile: float | None = None,
         intercept: bool = True,
+        norm: str = "l2",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 0.0,
@@ -80,6 +85,7 @@ class Problem:
         multiclass: str = "ovo",
         constraints: Callable[[Any], Any] | None = None,
         penalty: Callable[[Any], Any] | None = None,
+        formulation: Callable[[Any], Any] | None = None,
         nonnegative: Any = None,
         nonpositive: Any = None,
         memory: float = DEFAULT_MEMORY,
@@ -111,8 +117,10 @@ class Problem:
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
         self._given: dict[str, Any] = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0}
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
-        self.constraints, self.penalty = constraints, penalty
+        self.constraints, self.penalty, self.formulation = constraints, penalty, formulation
+        self.norm = _checked_norm(norm, self.loss, linear=self.linear)
         self.sign_constraints = self._checked_additions(nonnegative, nonpositive)
+        self._check_formulation()
         # Centring needs a free b. Only the linear kernel's allows for additions that tie b down, or for a sphere.
         free = self.intercept and self.loss.sums_to_zero
         self.gram = self._gram(centred=(free or self.loss.is_sphere) if self.linear else free and self.plain)
@@ -173,8 +181,27 @@ class Problem:
 
     @property
     def plain(self) -> bool:
-        """Whether the user added no constraint or penalty."""
-        return self.constraints is None and self.penalty is None and self.sign_constraints is None
+        """Whether it is its loss's usual problem, which the native engine can solve."""
+        return not self.has_additions and self.norm == "l2" and self.formulation is None
+
+    @property
+    def has_additions(self) -> bool:
+        return not (self.constraints is self.penalty is self.sign_constraints is None)
+
+    def _check_formulation(self) -> None:
+        if self.formulation is None:
+            return
+        if not callable(self.formulation):
+            raise InputError("A Problem's formulation must be a function of the data that returns a cvxpy.Problem.")
+        if self.has_additions or self.norm != "l2":
+            raise InputError(
+                "Your own formulation is the whole problem; write its norm, constraints and penalty in it."
+            )
+        if self.loss.is_sphere or self.loss.name in _WITH_OWN_SCALE:
+            raise InputError(
+                f"Your own formulation cannot stand for the {self.loss.name} loss; "
+                "use hinge for classes, squared for numbers or one-class for outliers."
+            )
 
     def _gram(self, centred: bool) -> Gram:
         return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred)
@@ -211,6 +238,8 @@ class Problem:
             "C",
             "loss",
             "intercept",
+            "norm",
+            "formulation",
             "multiclass",
             "constraints",
             "penalty",
@@ -294,13 +323,17 @@ class Problem:
         else:
             y = np.zeros(len(rows)) if self.y is None else self.y[rows]
         task = self.loss.task(gram, y, costs=costs[rows], C=self.C, rows=rows, intercept=self.intercept)
-        return task if self.sign_constraints is None else replace(task, constraints=self.sign_constraints)
+        if self.plain:
+            return task
+        signs = self.sign_constraints
+        return replace(task, constraints=signs, sign_count=len(signs or ()), l1=self.norm == "l1")
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape
         parts = [f"{rows:,} × {columns:,}"]
         parts += [f"{len(self.classes)} classes"] if self.loss.kind is Kind.CLASSES else []
         parts += [f"loss={self.loss}"] if not self.loss.has_hard_margin else []
+        parts += ["norm=l1"] if self.norm == "l1" else []
         parts += [f"kernel={self.kernel}", f"C={self.C:g}"] if self.loss.takes_C else [f"kernel={self.kernel}"]
         return f"Problem({', '.join(parts)})"
 
@@ -308,6 +341,16 @@ class Problem:
 def allows(largest_nu: float, nu: float) -> bool:
     """The largest ν is itself allowed, however it was rounded."""
     return nu <= largest_nu * (1 + ROUNDING)
+
+
+def _checked_norm(norm: Any, loss: Loss, *, linear: bool) -> str:
+    if (name := str(norm).lower()) not in ("l1", "l2"):
+        raise InputError(f"The norm must be 'l1' or 'l2', not {norm!r}.")
+    if name == "l1" and not linear:
+        raise InputError("The l1 norm needs the linear kernel, as only there does each weight belong to a column.")
+    if name == "l1" and not loss.takes_C:  # The objective would be 0 or unbounded, or has no w to penalise.
+        raise InputError(f"The {loss.name} loss has no optimum of use under the l1 norm; choose a loss that has a C.")
+    return name
 
 
 def _check_options(loss: Loss, intercept: Any, class_weight: Any, multiclass: str) -> None:

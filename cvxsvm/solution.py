@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cvxsvm.arrays import Array
+import numpy as np
+
+from cvxsvm.arrays import Array, ReadOnly
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,3 +26,30 @@ class Solution:
 
     def but(self, **changes: Any) -> Solution:
         return replace(self, **changes)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading(ReadOnly):
+    """One of the user's constraints at a point, as g ≤ 0 or g = 0."""
+
+    excess: Array  # g
+    multiplier: Array
+    equal: bool
+    written: bool = True  # False where it is only the domain of a function, such as x ≥ 0 for log x.
+
+    @property
+    def breach(self) -> Array:
+        return np.abs(self.excess) if self.equal else np.maximum(self.excess, 0.0)
+
+    @property
+    def product(self) -> float:
+        """Its complementary slackness, which is its part in the duality gap."""
+        return float(np.abs(self.multiplier * np.where(self.excess == -np.inf, 0.0, self.excess)).sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Price(ReadOnly):
+    """What one of the user's constraints costs: loosening it by δ improves the optimum by about δ·multiplier."""
+
+    constraint: str
+    multiplier: Array

@@ -21,7 +21,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.constraints import LinearConstraints
 from cvxsvm.data.gram import Gram, LinearGram
-from cvxsvm.solution import Solution
+from cvxsvm.solution import Price, Solution
 from cvxsvm.sums import Sums
 
 if TYPE_CHECKING:
@@ -39,6 +39,9 @@ class Additions(Protocol):
 
     def attach(self, features: Any, w: Any, b: Any, slacks: Any) -> tuple[list[Any], Any]:
         """The CVXPY constraints and penalty for a formulation with these variables."""
+
+    def prices(self, multipliers: Array | None, factor: float = 1.0) -> tuple[Price, ...]:
+        """From the linear constraints' ν, or else from what the last solve left in them, times ``factor``."""
 
     def auxiliary_values(self) -> tuple[Array, ...]:
         """What the last solve left in the variables that the user made."""
@@ -65,7 +68,9 @@ class Task:
     C: float  # inf is the hard margin.
     rows: Array  # Where each row stands in the user's data.
     intercept: bool = True
+    l1: bool = False  # Whether ‖w‖₁ stands in place of ½‖w‖².
     constraints: LinearConstraints | None = None
+    sign_count: int = 0  # How many of those, from the first on, are signs on weights.
     additions: Additions | None = None
     zero_scale: float = 0.0  # What gaps are measured against, once the verifier has found the optimum to be 0.
 
@@ -172,7 +177,8 @@ class Task:
         return replace(self, C=other.C, loss=other.loss, total_cost=other.total_cost)
 
     def without_additions(self) -> Task:
-        return replace(self, constraints=None, additions=None)
+        """The task that the native engine can take, which has ½‖w‖²."""
+        return replace(self, constraints=None, sign_count=0, additions=None, l1=False)
 
     def subset(self, rows: Array) -> Task:
         own = {name: getattr(self, name)[rows] for name in ("y", "signs", "costs", "rows")}

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from pytest import approx
 from sklearn.datasets import load_iris
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -107,13 +106,11 @@ def test_the_verifier_rejects_points_that_are_infeasible_or_not_optimal():
         {"constraints": lambda v: [v.xi <= 1.5]},
     ],
 )
-def test_other_convex_additions_are_solved_but_never_called_verified(addition):
+def test_other_convex_additions_are_verified(addition):
     X, y = data(60)
     result, (value, w, _) = cvxsvm.verify(Problem(X, y, **addition)), by_hand(X, y, **addition)
-    assert (result.verdict, result.objective) == ("inconclusive", approx(value, rel=1e-6))
-    assert "not proved" in str(result) and all(check.holds for check in result.certificate.checks[1:])
-    with pytest.warns(ConvergenceWarning, match="not proved"):
-        assert cvxsvm.SVC(kernel="linear", **addition).fit(X, y).coef_[0] == approx(w, abs=1e-3)
+    assert (result.verdict, result.objective) == ("verified", approx(value, rel=1e-6))
+    assert cvxsvm.SVC(kernel="linear", **addition).fit(X, y).coef_[0] == approx(w, abs=1e-3)
 
 
 def test_a_point_that_breaks_a_convex_constraint_fails(monkeypatch):
@@ -206,7 +203,7 @@ def test_a_constraint_can_hold_a_slack_above_its_hinge(job):
 
     result = job(Problem(*OVERLAP, constraints=capped))
     assert by_hand(OVERLAP[0][:, None], OVERLAP[1], capped)[0] == approx(3.125)
-    assert (result.verdict, result.objective) == ("inconclusive", approx(3.125))
+    assert (result.verdict, result.objective) == ("verified", approx(3.125))
 
 
 def test_the_robust_svm_has_its_own_objective():
@@ -233,12 +230,12 @@ def with_a_variable_of_its_own(v):
 @pytest.mark.parametrize(
     ("constraints", "breach", "verdict"),
     [
-        (lambda v: [cp.abs(v.w[0] + 1j * v.w[1]) <= 0.1], lambda w, b: np.hypot(*w[:2]) - 0.1, "inconclusive"),
+        (lambda v: [cp.abs(v.w[0] + 1j * v.w[1]) <= 0.1], lambda w, b: np.hypot(*w[:2]) - 0.1, "verified"),
         (lambda v: [v.b**1 >= 5], lambda w, b: 5 - b, "verified"),
         (lambda v: [v.w**1 <= 0.3], lambda w, b: w.max() - 0.3, "verified"),
         (lambda v: [(v.w - 5) ** 1 <= -4.7], lambda w, b: w.max() - 0.3, "verified"),
         (lambda v: [cp.cumsum(v.w) <= 0.3], lambda w, b: w.cumsum().max() - 0.3, "verified"),
-        (with_a_variable_of_its_own, lambda w, b: np.abs(w).sum() - 0.5, "inconclusive"),
+        (with_a_variable_of_its_own, lambda w, b: np.abs(w).sum() - 0.5, "verified"),
     ],
 )
 def test_constraints_hold_as_they_were_written(constraints, breach, verdict):
@@ -286,7 +283,6 @@ def test_a_model_whose_coefficients_do_not_sum_to_zero_predicts_with_them(kernel
 
 def test_a_solver_without_cones_says_so_and_names_one_that_has_them():
     problem = Problem(*LINE, constraints=lambda v: [cp.norm2(cp.hstack([v.w, v.b])) <= 0.3])
-    result = cvxsvm.solve(problem, "osqp")
-    assert result.verdict == "inconclusive" and "OSQP cannot" in result.summary and "clarabel" in result.summary
-    with pytest.raises(InputError, match="OSQP cannot"):
-        cvxsvm.save_model(result, "never-written")
+    with pytest.raises(InputError, match="osqp has none; choose clarabel"):
+        cvxsvm.solve(problem, "osqp")
+    assert {run.solver for run in cvxsvm.compare(problem).runs} == {"clarabel", "scs"}

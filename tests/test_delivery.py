@@ -17,7 +17,7 @@ from cvxsvm.data.expansion import Expansion
 from tests.examples import LINE, blobs, gaussians
 
 PACKAGE = Path(cvxsvm.__file__).parent
-OUTSIDE = [path for path in PACKAGE.rglob("*.py") if path.parent.name != "verifier"]
+OUTSIDE = [path for path in PACKAGE.rglob("*.py") if "verifier" not in path.parts]
 
 
 def test_only_the_verifier_makes_evidence_or_decides_a_verdict():

@@ -24,6 +24,10 @@ KINDS = {
     "capped": (lambda v: [cp.multiply(v.y, v.decisions) <= 1 + 2 * v.xi], None),
     "robust": (lambda v: [cp.multiply(v.y, v.decisions) >= 1 - v.xi + 0.1 * cp.norm2(v.w)], None),
 }
+LEAST_SLACKS = {
+    "capped": lambda margins, w: np.maximum(1 - margins, (margins - 1) / 2),
+    "robust": lambda margins, w: 1 - margins + 0.1 * np.linalg.norm(w),
+}
 
 
 def _reference(case, features, constraints):
@@ -57,6 +61,9 @@ def constrained(seed, solver):
     require(breach is None or breach(w, model.intercepts[0]) <= _SLACK, "a constraint that the model breaks")
     require(result.objective >= best * (1 - _REFERENCE), "an objective below the optimum")
     upper = predicted_objective(case, model)
+    if name in LEAST_SLACKS:
+        slacks = np.maximum(LEAST_SLACKS[name](case.signs * model.decision_function(case.X), w), 0)
+        upper = w @ w / 2 + case.C * slacks.sum()
     if result.verdict != "verified":
         return unverified(result)
     require(abs(upper - best) <= _REFERENCE * best, "a gap above the tolerance")

@@ -177,7 +177,7 @@ def _from_model(model: Model) -> Claim:
         settings["multiclass"] = "ovr" if model.pairs[0, 0] < 0 else "ovo"
         if "class_weights" in model.training:
             settings["class_weight"] = dict(zip(model.classes.tolist(), model.training["class_weights"]))
-    added = "It was trained with added constraints or a penalty, which this audit leaves out."
+    added = "It was trained with added constraints or a changed objective, which this audit leaves out."
     return Claim(
         settings=settings,
         classes=model.classes,

@@ -37,7 +37,7 @@ def problem_for(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Probl
     """``settings`` are the user's own, and take precedence."""
     problem = (X.rebuilt(**settings) if settings else X) if isinstance(X, Problem) else _read(claim, X, y, settings)
     if not problem.plain:
-        raise InputError("An audit takes no added constraints or penalty.")
+        raise InputError("An audit takes no added constraints or penalty, l1 norm or own formulation.")
     if claim.classes is not None:
         _check_fitted_to(claim, problem)
     elif len(problem.pairs) > 1:

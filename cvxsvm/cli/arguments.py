@@ -12,7 +12,7 @@ from cvxsvm.known_formulations import OPTIONS
 
 _READING = ("header", "separator", "decimal", "dates", "encoding", "sheet", "na", "not_na")
 _PROBLEM = (
-    *("loss", "epsilon", "nu", "quantile", "intercept"),
+    *("loss", "epsilon", "nu", "quantile", "intercept", "norm"),
     *("kernel", "C", "gamma", "degree", "coef0", "multiclass", "class_weight", "memory", "nonnegative", "nonpositive"),
     *("target", "drop", "categorical", "weight", "missing", "scale", "keep_case", *_READING),
 )
@@ -32,6 +32,10 @@ def _class_weights(text: str) -> Any:
     if text.lower() == "balanced":
         return "balanced"
     return {label: float(weight) for label, weight in (part.rsplit("=", 1) for part in text.split(","))}
+
+
+def _formulation(text: str) -> str:
+    return text if text.lower().endswith(".py") else {name: name for name in OPTIONS}[text.lower()]
 
 
 def _solver_option(text: str) -> tuple[str, Any]:
@@ -91,6 +95,7 @@ def model(parser: ArgumentParser, *, sweep: bool = False) -> None:
     else:
         add("--nu", type=number, help=f"{meaning} (default 0.5)")
     add("--quantile", type=number, help="the share of rows below the fit (default 0.5)")
+    add("--norm", type=str.lower, choices=("l2", "l1"), help="l1 puts ‖w‖₁ in place of ½‖w‖², which sets weights to 0")
     add("--no-intercept", dest="intercept", action="store_false", default=None, help="hold b at 0")
 
 
@@ -102,7 +107,12 @@ def solving(parser: ArgumentParser, solver: str | None, *, repeated: bool = Fals
             action="append" if repeated else "store",
             help=f"an installed CVXPY solver, or native ({solver})",
         )
-        add("--formulation", type=str.lower, choices=OPTIONS, help="solve this one alone")
+        add(
+            "--formulation",
+            type=described(_formulation, f"one of {', '.join(OPTIONS)}, or a Python file"),
+            metavar="NAME|FILE.py",
+            help=f"solve this one alone: {', '.join(OPTIONS)}; or run this file, and solve its formulation(data)",
+        )
         add(
             "--solver-option",
             type=described(_solver_option, "an option such as osqp.max_iter=500"),

@@ -27,6 +27,14 @@ class Job:
         self._progress = ProgressLine(sys.stderr)
         self._test: Any = None
         self._guard(self._files(_INPUTS))
+        if str(self.option("formulation")).lower().endswith(".py"):
+            from cvxsvm.cli import own_formulation
+
+            if self.option("rows"):
+                raise InputError("Your own formulation has no table of rows; --json gives its constraints' prices.")
+            self._guard([arguments.formulation])
+            with streams.silenced():
+                arguments.formulation = own_formulation.load(arguments.formulation)
         if self.option("rows") or self.option("table"):
             from cvxsvm.report import tables
 
@@ -58,7 +66,7 @@ class Job:
         from cvxsvm.workflows.solving import margin_for
 
         data, settings = data or self.arguments.data, shared.problem_settings(self.arguments)
-        if formulation := self.option("formulation"):
+        if isinstance(formulation := self.option("formulation"), str):
             file = find_problem_file(data)
             own = file.settings.get("C") if file and not all(each.hard for each in asked_as(formulation)) else None
             settings["C"] = margin_for(formulation, settings.get("C", own))
@@ -122,7 +130,7 @@ class Job:
 
             tables.write(self.arguments.rows, record.rows_csv(result.rows()))
         elif self.option("rows"):
-            print("cvxsvm: There is no solution, so the table of rows was not written.", file=sys.stderr)
+            streams.complain("There is no solution, so the table of rows was not written.")
         for path in self._files(("table",)):
             result.save_table(path)
         if self.option("plot"):

@@ -69,11 +69,11 @@ class LinearSVC(_Linear, Classifier):
         self._keep(locals())
 
     def _settings(self) -> dict[str, Any]:
-        if self.penalty != "l2":
-            raise InputError(f"penalty must be 'l2', not {self.penalty!r}.")
+        if self.penalty not in ("l1", "l2"):
+            raise InputError(f"penalty must be 'l1' or 'l2', not {self.penalty!r}.")
         if self.multi_class != "ovr":
             raise InputError(f"multi_class must be 'ovr', not {self.multi_class!r}.")
-        return super()._settings() | {"multiclass": "ovr", "class_weight": self.class_weight}
+        return super()._settings() | {"norm": self.penalty, "multiclass": "ovr", "class_weight": self.class_weight}
 
     def _describe(self, result: Result, rounds: Array) -> None:
         self.classes_ = result.problem.classes.copy()

@@ -21,7 +21,19 @@ _NUMBER, _NAME = (int, float), (str, int)
 # Each key's types, and those of its items if it is a list or a table.
 _SETTINGS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(
-        ("loss", "kernel", "multiclass", "scale", "missing", "separator", "decimal", "dates", "encoding", "sheet"),
+        (
+            "loss",
+            "norm",
+            "kernel",
+            "multiclass",
+            "scale",
+            "missing",
+            "separator",
+            "decimal",
+            "dates",
+            "encoding",
+            "sheet",
+        ),
         (str, ()),
     ),
     **dict.fromkeys(("C", "epsilon", "nu", "quantile", "degree", "coef0"), (_NUMBER, ())),

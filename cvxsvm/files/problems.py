@@ -35,7 +35,7 @@ def load_problem(source: Any, **settings: Any) -> Problem:
     file, answer = find_problem_file(source), None
     if file is not None:
         defaults: dict[str, Any] = {"C": 1, "kernel": "linear", "scale": "none", "multiclass": "ovo"}
-        defaults |= {"loss": "hinge", "intercept": True} | file.settings
+        defaults |= {"loss": "hinge", "intercept": True, "norm": "l2"} | file.settings
         if all(key == "memory" or np.array_equal(defaults.get(key, ()), value) for key, value in settings.items()):
             answer = file.content.get("answer")
         settings = settings_for(settings.get("loss"), file.settings) | settings

@@ -14,8 +14,10 @@ from cvxsvm.arrays import Array
 from cvxsvm.constraints import LinearConstraints
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
+from cvxsvm.formulations import stated
 from cvxsvm.formulations.linear_rules import Rule, linear_rules
 from cvxsvm.problem import Problem
+from cvxsvm.solution import Price
 from cvxsvm.task import Task
 
 # A sum of coefficients this small beside its terms is a difference of means, which has no b in it.
@@ -77,6 +79,18 @@ class Written:
             links.append((v.decisions, (self.X if self.explicit else self.placed @ features / self.copies) @ w + b))
         return [*self.constraints, *(own == value for own, value in links if own.id in self.used)], self.penalty
 
+    def prices(self, multipliers: Array | None, factor: float = 1.0) -> tuple[Price, ...]:
+        if self.rules is None or multipliers is None:
+            return stated.prices(self.constraints, factor)
+        found = [np.zeros(each.shape) for each in self.constraints]
+        start = len(multipliers) - sum(int(rule.kept.sum()) for rule in self.rules)  # The signs come first.
+        for rule in self.rules:
+            own, count = np.zeros(len(rule.kept)), int(rule.kept.sum())
+            own[rule.kept], start = multipliers[start : start + count], start + count
+            own = own.reshape(rule.shape, order="F")
+            found[rule.owner] += own if own.shape == found[rule.owner].shape else own.sum()  # As for a norm_inf.
+        return tuple(Price(stated.described(each), own) for each, own in zip(self.constraints, found))
+
     def auxiliary_values(self) -> tuple[Array, ...]:
         return tuple(variable.value for variable in self.auxiliary)
 
@@ -127,24 +141,17 @@ def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any
             raise InputError(
                 f"Constraint {number} is a {type(constraint).__name__}, not a CVXPY constraint like v.w >= 0."
             )
-        if not constraint.is_dcp():
-            raise InputError(f"Constraint {number} ({str(constraint)[:80]}) is not convex by CVXPY's rules.")
     penalty = None if problem.penalty is None else problem.penalty(variables)
     if penalty is not None and not (isinstance(penalty, cp.Expression) and penalty.is_scalar() and penalty.is_real()):
         raise InputError("The penalty must be one CVXPY expression of a single number, such as cp.norm1(v.w).")
     if penalty is not None and not penalty.is_convex():
         raise InputError(f"The penalty ({str(penalty)[:80]}) is not convex by CVXPY's rules.")
-    expressions = constraints if penalty is None else [*constraints, penalty]
-    if any(parameter.value is None for each in expressions for parameter in each.parameters()):
-        raise InputError("A CVXPY Parameter in the additions has no value.")
-    used = [variable for each in expressions for variable in each.variables()]
-    if any(variable.attributes["boolean"] or variable.attributes["integer"] for variable in used):
-        raise InputError("An integer variable makes the problem not convex.")
+    stated.check_convex(cp.Problem(cp.Minimize(0 if penalty is None else penalty), constraints))
     return constraints, penalty
 
 
 def _as_matrices(rule: Rule, problem: Problem, task: Task) -> LinearConstraints:
-    """In the task's terms, and without the rows whose level is +inf, which is how a user leaves a weight unbounded."""
+    """In the task's terms."""
     on_w, on_b, on_decisions = rule.matrices
     slopes = on_b.toarray().ravel() + on_decisions.sum(axis=1)
     slopes[np.abs(slopes) <= _CANCELLED * abs(on_decisions).sum(axis=1)] = 0
@@ -154,7 +161,7 @@ def _as_matrices(rule: Rule, problem: Problem, task: Task) -> LinearConstraints:
         constraints = LinearConstraints(normals, slopes, -rule.constant, equal).centred(task.gram.centre)
     else:
         constraints = LinearConstraints(on_decisions[:, task.rows] / task.loss.copies, slopes, -rule.constant, equal)
-    kept = (constraints.levels != np.inf) | constraints.equal
+    kept = rule.kept
     constraints = LinearConstraints(
         constraints.normals[kept], constraints.slopes[kept], constraints.levels[kept], constraints.equal[kept]
     )

@@ -12,6 +12,7 @@ import math
 
 import cvxpy as cp
 
+from cvxsvm.errors import InputError
 from cvxsvm.formulations.program import Design, Program
 from cvxsvm.formulations.signed_dual import signed_dual
 from cvxsvm.known_formulations import HINGE
@@ -23,6 +24,8 @@ from cvxsvm.task import Task
 def dual(problem: Problem | Task | Design) -> Program:
     """The variables are named ``lam`` and ``v``. Other losses, and added constraints, have the signed dual."""
     data = Design.of(problem)
+    if data.l1:
+        raise InputError("Under the l1 norm the dual is derived from the primal, as solve(formulation='dual') does.")
     if data.loss.name != HINGE or not data.intercept or data.constraints is not None or data.additions is not None:
         return signed_dual(data)
     lam = cp.Variable(data.n, name="lam")

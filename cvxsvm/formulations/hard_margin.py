@@ -19,7 +19,7 @@ def hard_margin(problem: Problem | Task | Design) -> Program:
     data = Design.of(problem).of_hinge("hard-margin")
     w, b = data.variables()
 
-    objective = cp.Minimize(cp.sum_squares(w) / 2)
+    objective = cp.Minimize(data.regulariser(w))
     margins = data.Z @ w + data.y * b >= 1
 
     def read(value: float) -> Solution:

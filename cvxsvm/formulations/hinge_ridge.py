@@ -19,14 +19,13 @@ def hinge_ridge(problem: Problem | Task | Design) -> Program:
     data = Design.of(problem).of_hinge("hinge").finite("hinge")
     w, b = data.variables()
 
-    ridge = 1 / (2 * data.C)
     # With a dense matrix CVXPY's bound propagation meets 0·∞ here, which makes some solvers silently wrong.
     hinge = cp.pos(1 - (sparse.csr_array(data.Z) @ w + data.y * b))
     xi, constraints = None, []
     if data.additions is not None and data.additions.uses_slacks:  # They may hold a slack above its hinge.
         xi = cp.Variable(data.n, name="xi")
         hinge, constraints = xi, [xi >= hinge]
-    objective = cp.Minimize(data.costs @ hinge + ridge * cp.sum_squares(w))
+    objective = cp.Minimize(data.costs @ hinge + data.regulariser(w) / data.C)
 
     def read(value: float) -> Solution:
         return Solution(w.value, b.value, None, data.C * value, None if xi is None else xi.value)

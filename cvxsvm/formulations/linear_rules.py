@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
@@ -25,19 +25,26 @@ class Rule:
     matrices: list[Matrix]
     constant: Array
     equal: bool
+    shape: tuple[int, ...]
+    owner: int = 0  # Which of the user's constraints it is, or is one side of.
+
+    @property
+    def kept(self) -> Array:
+        """Not the rows whose level is +inf, which is how a user leaves a weight unbounded."""
+        return (self.constant != -np.inf) | self.equal
 
 
 def linear_rules(constraints: Sequence[Any], variables: Sequence[Any]) -> list[Rule] | None:
     """None unless every constraint is linear in ``variables`` alone."""
     rules = []
-    for constraint in constraints:
+    for owner, constraint in enumerate(constraints):
         known = {each.id for each in constraint.variables()} <= {each.id for each in variables}
         if not known or (sides := _affine_sides(constraint)) is None:
             return None
         for expression, equal in sides:
             if (rule := _rule(expression, equal, variables)) is None:
                 return None
-            rules.append(rule)
+            rules.append(replace(rule, owner=owner))
     return rules
 
 
@@ -76,7 +83,7 @@ def _rule(expression: Any, equal: bool, variables: Sequence[Any]) -> Rule | None
         sizes = sizes + abs(matrix) @ np.abs(np.ravel(variable.value))
     # A row that holds NaN or an infinite number passes here, and is dealt with by name later.
     wrong = np.abs(np.ravel(expression.value, order="F") - expected) > _SAME_VALUE * sizes
-    return None if wrong.any() else Rule(matrices, constant, equal)
+    return None if wrong.any() else Rule(matrices, constant, equal, expression.shape)
 
 
 def _matrix(gradients: dict[int, Any], variable: Any, size: int) -> Matrix:

@@ -11,7 +11,7 @@ def squared_hinge(data: Design) -> Program:
     w, b = data.variables()
     xi = cp.Variable(data.n, name="xi")
 
-    objective = cp.Minimize(cp.sum_squares(w) / 2 + data.bounds @ cp.square(xi))
+    objective = cp.Minimize(data.regulariser(w) + data.bounds @ cp.square(xi))
     margins = data.Z @ w + data.y * b >= 1 - xi
 
     def read(value: float) -> Solution:

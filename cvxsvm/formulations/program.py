@@ -38,6 +38,7 @@ class Design:
     C: float  # The task's price.
     intercept: bool
     way_back: tuple[Callable[[Solution], Solution], ...]  # In turn, from these coordinates to the task's.
+    l1: bool = False
     units: Array | None = None  # The solver's variable is w/units.
     constraints: LinearConstraints | None = None  # With normals in these coordinates.
     additions: Additions | None = None  # Unless the constraints say it all.
@@ -47,6 +48,8 @@ class Design:
         if isinstance(source, Design):
             return source
         if isinstance(source, Problem):
+            if source.formulation is not None:
+                raise InputError("This problem has a formulation of your own, which no other stands for.")
             memory, source = int(source.memory * MEGABYTE), task_of(source.uncentred())
             if isinstance(source.gram, KernelGram):
                 check_square_fits(source.row_count, memory, "Writing the whole problem in CVXPY")
@@ -62,7 +65,9 @@ class Design:
             )
 
         additions = None if source.additions is None or source.additions.linear else source.additions
-        shared = {name: getattr(source, name) for name in ("loss", "y", "signs", "costs", "total_cost", "intercept")}
+        shared = {
+            name: getattr(source, name) for name in ("loss", "y", "signs", "costs", "total_cost", "intercept", "l1")
+        }
         return cls(
             features.matrix, C=source.price, way_back=(restore,), constraints=linear, additions=additions, **shared
         )
@@ -105,6 +110,10 @@ class Design:
         b = cp.Variable(name="b") if self.intercept else cp.Constant(0.0)
         return self.in_units(cp.Variable(self.features.shape[1], name="w")), b
 
+    def regulariser(self, w: Any) -> Any:
+        """½‖w‖², or ‖w‖₁ if that is the problem's norm."""
+        return cp.norm1(w) if self.l1 else cp.sum_squares(w) / 2
+
     def in_units(self, vector: Any) -> Any:
         if self.units is None:
             return vector
@@ -117,11 +126,12 @@ class Program(cp.Problem):
     def __init__(self, objective: Any, constraints: list[Any], design: Design, read: Callable[[float], Solution]):
         super().__init__(objective, constraints)
         self._design, self._read = design, read
+        self.scale = 1.0  # Times its value is that of the textbook primal.
         self._added = 0  # How many of the last constraints are the user's own, whose multipliers are not read.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """``read`` is a closure over the variables, which plain pickling cannot carry. Solvers' caches stay behind."""
-        state = self.objective, self.constraints, self._design, self._read, self._added, self._outcome()
+        state = self.objective, self.constraints, self._design, self._read, self._added, self.scale, self._outcome()
         return _unpickled, (cloudpickle.dumps(state),)
 
     def _outcome(self) -> Any:
@@ -135,7 +145,9 @@ class Program(cp.Problem):
 
     def __copy__(self) -> Program:
         """With the same variables."""
-        return _assembled(self.objective, self.constraints, self._design, self._read, self._added, self._outcome())
+        return _assembled(
+            self.objective, self.constraints, self._design, self._read, self._added, self.scale, self._outcome()
+        )
 
     def copy(self, args: Any = None, id_objects: Any = None) -> Any:
         """CVXPY calls this with new ``args`` to rewrite a problem, and ``read`` would not know the result."""
@@ -173,7 +185,7 @@ class Program(cp.Problem):
             return read(value).but(constraint_multipliers=nu if rules else None, auxiliary=auxiliary)
 
         program = cls(objective, [*constraints, *(rule for _, rule in rules), *added], design, read_all)
-        program._added = len(added)
+        program._added, program.scale = len(added), scale
         return program
 
     def answer(self) -> Solution | None:
@@ -185,9 +197,11 @@ class Program(cp.Problem):
         return self._design.restore(self._read(float(self.value)))
 
 
-def _assembled(objective: Any, constraints: list[Any], design: Design, read: Any, added: int, solved: Any) -> Program:
+def _assembled(
+    objective: Any, constraints: list[Any], design: Design, read: Any, added: int, scale: float, solved: Any
+) -> Program:
     program = Program(objective, constraints, design, read)
-    program._added = added
+    program._added, program.scale = added, scale
     if solved is not None:
         program.unpack(solved)
     return program

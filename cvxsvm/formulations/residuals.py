@@ -42,7 +42,7 @@ def _on_residuals(data: Design, loss: Callable[[Any], Any], scale: float = 1.0) 
     w, b = data.variables()
     r = cp.Variable(data.n, name="r")
 
-    objective = cp.Minimize((cp.sum_squares(w) / 2 + data.bounds @ loss(r)) / scale)
+    objective = cp.Minimize((data.regulariser(w) + data.bounds @ loss(r)) / scale)
     residuals = data.loss.targets(data.y, data.signs) - data.features @ w - b == r
 
     def read(value: float) -> Solution:

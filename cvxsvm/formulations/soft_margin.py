@@ -19,7 +19,7 @@ def soft_margin(problem: Problem | Task | Design) -> Program:
     w, b = data.variables()
     xi = cp.Variable(data.n, name="xi")
 
-    objective = cp.Minimize(cp.sum_squares(w) / 2 + data.bounds @ xi)
+    objective = cp.Minimize(data.regulariser(w) + data.bounds @ xi)  # The first is cp.sum_squares(w) / 2.
     margins = data.Z @ w + data.y * b >= 1 - xi
     slacks = xi >= 0  # A constraint, not nonneg=True, which would return no multiplier.
 

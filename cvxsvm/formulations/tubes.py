@@ -21,7 +21,7 @@ def epsilon(data: Design) -> Program:
     w, b = data.variables()
     xi = cp.Variable(data.n, name="xi")
 
-    objective = cp.Minimize(cp.sum_squares(w) / 2 + data.bounds @ xi)
+    objective = cp.Minimize(data.regulariser(w) + data.bounds @ xi)
     tube = _errors(data, w, b) <= data.loss.options["epsilon"] + xi
     slacks = xi >= 0
 
@@ -36,7 +36,7 @@ def squared_epsilon(data: Design) -> Program:
     w, b = data.variables()
     xi = cp.Variable(data.n, name="xi")
 
-    objective = cp.Minimize(cp.sum_squares(w) / 2 + data.bounds @ cp.square(xi))
+    objective = cp.Minimize(data.regulariser(w) + data.bounds @ cp.square(xi))
     tube = _errors(data, w, b) <= data.loss.options["epsilon"] + xi
 
     def read(value: float) -> Solution:
@@ -50,7 +50,7 @@ def nu_epsilon(data: Design) -> Program:
     w, b = data.variables()
     xi, width, nu = cp.Variable(data.n, name="xi"), cp.Variable(name="epsilon"), data.loss.options["nu"]
 
-    objective = cp.Minimize(cp.sum_squares(w) / 2 + nu * data.capacity * width + data.bounds @ xi)
+    objective = cp.Minimize(data.regulariser(w) + nu * data.capacity * width + data.bounds @ xi)
     tube = _errors(data, w, b) <= width + xi
     slacks = xi >= 0
 

@@ -63,7 +63,11 @@ def _formulas(problem: Any, solved: set[str], hard: bool) -> list[tuple[str, str
     """The title, picture and text of each formulation that was solved, and always of a primal and its dual."""
     from cvxsvm.report.mathematics import statement, typeset
 
+    if problem.formulation is not None:
+        return []
     names = solved | {main_primal(problem.loss.name, hard=hard).name, main_dual(hard=hard).name}
+    if problem.norm == "l1":  # Its dual is derived, and the checks state it.
+        names = {main_primal(problem.loss.name, hard=hard).name}
     texts = {each.title: statement(each, problem) for name, each in FORMULATIONS.items() if name in names}
     return [(title, _embedded(typeset(text), "svg+xml"), text) for title, text in texts.items()]
 

@@ -28,6 +28,7 @@ _TEX = {
     "Σ": r"\sum",
     "ᵢ": "_i",
     "ⱼ": "_j",
+    "₁": "_1",
     "²": "^2",
     "·": r"\cdot",
     "−": "-",
@@ -50,6 +51,7 @@ def statement(formulation: Formulation, problem: Problem) -> str:
     """The formulation in plain text, under the problem's loss."""
     wording = problem.loss.wording(hard=formulation.hard)
     text = formulation.text or (wording.dual if formulation.is_dual else wording.primal)
+    text = text.replace("½‖w‖²", "‖w‖₁") if problem.norm == "l1" else text
     if problem.intercept:
         return text
     return _without_b(text).removesuffix(wording.balance).removesuffix(", ").removesuffix(" subject to ")

@@ -6,10 +6,13 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cvxsvm.errors import InputError
 from cvxsvm.solvers.run import NATIVE
+
+if TYPE_CHECKING:
+    from cvxsvm.conic import Cones
 
 DEFAULT, ALL = "clarabel", "all"
 _TOLERANCE_PER_GAP = 10  # A solver's own tolerance must be well below the gap that is asked for.
@@ -131,6 +134,34 @@ def takes_quadratics(name: str) -> bool:
 
     conic = SOLVER_MAP_CONIC.get(name.upper())
     return name.upper() in SOLVER_MAP_QP or (conic is not None and SOC in conic.SUPPORTED_CONSTRAINTS)
+
+
+def _lacked_cone(name: str, cones: Cones) -> str | None:
+    from cvxpy.constraints import SOC, ExpCone
+    from cvxpy.reductions.solvers.defines import SOLVER_MAP_CONIC
+
+    taken = getattr(SOLVER_MAP_CONIC.get(name.upper()), "SUPPORTED_CONSTRAINTS", ())
+    if cones.second_order and SOC not in taken:
+        return "a second-order cone, as a norm does"
+    return "an exponential cone, as exp, log and logistic do" if cones.exponential and ExpCone not in taken else None
+
+
+def with_cones(names: Sequence[str], cones: Cones, *, named: bool) -> list[str]:
+    """The solvers that have these cones. One that the user ``named`` must, and SCS stands in for one that we chose."""
+    able = [name for name in names if not _lacked_cone(name, cones)]
+    if len(able) == len(names):
+        return able
+    if named:
+        name = next(name for name in names if name not in able)
+        needed = _lacked_cone(name, cones)
+        raise InputError(f"This problem needs {needed}, and the solver {name} has none; choose {DEFAULT} or scs.")
+    return list(dict.fromkeys([*able, "scs"]))
+
+
+def are_named(names: Sequence[str] | str | None) -> bool:
+    """Whether the user chose each of these solvers, and did not leave that to us."""
+    listed = [names] if isinstance(names, str) else names or [ALL]
+    return all(str(name).strip().lower() != ALL for name in listed)
 
 
 def solver_name(name: object) -> str:

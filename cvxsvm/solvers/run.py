@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 from cvxsvm.verifier import Certificate, verdict
+from cvxsvm.verifier.certificate import Bounds
 
 NATIVE = "native"
 OPTIMAL, SOLVER_ERROR = "optimal", "solver_error"  # As CVXPY spells them.
@@ -48,9 +49,13 @@ class Run:
         return any(attempt.guided for attempt in self.attempts)
 
     @property
+    def bounds(self) -> Bounds | None:
+        return self.certificate
+
+    @property
     def gap(self) -> float:
-        return math.inf if self.certificate is None else self.certificate.gap
+        return math.inf if self.bounds is None else self.bounds.gap
 
     @property
     def verdict(self) -> str:
-        return verdict.of_run(self.certificate, promised=self.status == OPTIMAL and self.tightened)
+        return verdict.of_run(self.bounds, promised=self.status == OPTIMAL and self.tightened)

@@ -6,11 +6,8 @@ import numpy as np
 
 from cvxsvm.solution import Solution
 from cvxsvm.verifier.bounds import shortfalls, upper_bound
-from cvxsvm.verifier.check import Check, Condition
+from cvxsvm.verifier.check import LEAST_BREACH, Check, Condition
 from cvxsvm.verifier.point import Point
-
-# Cone solvers meet a constraint to about this, however tight a gap is asked for.
-_LEAST_TOLERANCE = 1e-6
 
 
 def evaluate(point: Point, solution: Solution) -> tuple[float, Check]:
@@ -30,14 +27,6 @@ def evaluate(point: Point, solution: Solution) -> tuple[float, Check]:
     # Each slack as a residual, on the side where its row has a loss.
     sides = np.where(shortfalls(task, point.residuals) > 0, np.sign(point.residuals), task.signs)
     intercepts = task.intercepts(point.intercept, point.split)
-    objective = upper_bound(task, point.measures.primal, sides * slacks, intercepts) + penalty
-    tolerance = max(point.tol, _LEAST_TOLERANCE)
+    objective = upper_bound(task, point.regularised(point.measures.primal), sides * slacks, intercepts) + penalty
+    tolerance = max(point.tol, LEAST_BREACH)
     return objective, Check(Condition.WRITTEN_CONSTRAINTS, "each holds at this w and b", breach, tolerance)
-
-
-def claimed_value(solution: Solution, objective: float, tol: float) -> list[Check]:
-    """With no lower bound, the solver's value can only be compared with the objective at its point."""
-    if solution.value is None:
-        return []
-    error = abs(objective - solution.value) / (abs(objective) or 1)
-    return [Check(Condition.CLAIMED_VALUE, "it is the objective at that point", error, max(tol, _LEAST_TOLERANCE))]

@@ -46,7 +46,8 @@ def certify_foreign(
     if answer.multipliers is not None:
         checks += kkt.dual_feasibility(task, answer, task.sums, tol)
         point = replace(point, coefficients=task.coefficients(answer.multipliers))
-    checks += kkt.gap_terms(task, point.coefficients, point.residuals, point.measures.distance, scale, tol)
+    checks.append(kkt.stationarity(task, point.measures.distance, scale, tol))
+    checks += kkt.slackness(task, point.coefficients, point.residuals, scale, tol)
 
     if answer.value is not None:
         error = abs(answer.value - optimum.upper) / optimum.scale

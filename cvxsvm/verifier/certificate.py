@@ -14,28 +14,17 @@ _ORDER_OF_MAGNITUDE = 10  # The solver's own arithmetic rounds too, and in more 
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Certificate(ReadOnly):
-    """The optimum lies in [lower, upper]. The arrays are the point that proves it, in the task's own terms."""
+class Bounds(ReadOnly):
+    """The optimum lies in [lower, upper], if every check holds."""
 
-    lower: float  # −inf where the user's additions allow no bound.
+    lower: float  # −inf where no bound was found.
     upper: float
     gap: float  # (upper − lower)/scale
     scale: float = field(repr=False)  # The larger bound in size, unless the optimum is 0.
     at_zero: bool = field(repr=False)  # Whether the optimum is 0 to within rounding; see ``zero``.
-    unit: float = field(repr=False)  # The size of a typical f, which residuals are measured against.
     rounding: float  # The part of the gap that is an allowance for rounding.
     tol: float
     checks: tuple[Check, ...] = field(repr=False)
-    weights: Array = field(repr=False)
-    intercept: float
-    split: float = field(repr=False)  # See Task.
-    intercept_interval: tuple[float, float]
-    multipliers: Array = field(repr=False)
-    margins: Array = field(repr=False)
-    margin_error: float = field(repr=False)  # The allowance for rounding in any one margin.
-    norm: float  # ‖w‖
-    clearance: float  # No row is nearer the boundary than this, rounding allowed for. Negative if one is misclassified.
-    constraint_multipliers: Array | None = field(default=None, repr=False)
 
     @property
     def holds(self) -> bool:
@@ -63,6 +52,23 @@ class Certificate(ReadOnly):
     def undecidable(self) -> bool:
         """Whether a gap above the tolerance is of the order of the rounding in it."""
         return self.tol < self.gap <= self.tol + _ORDER_OF_MAGNITUDE * self.rounding
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Certificate(Bounds):
+    """A task's bounds. The arrays are the point that proves them, in the task's own terms."""
+
+    unit: float = field(repr=False)  # The size of a typical f, which residuals are measured against.
+    weights: Array = field(repr=False)
+    intercept: float
+    split: float = field(repr=False)  # See Task.
+    intercept_interval: tuple[float, float]
+    multipliers: Array = field(repr=False)
+    margins: Array = field(repr=False)
+    margin_error: float = field(repr=False)  # The allowance for rounding in any one margin.
+    norm: float  # ‖w‖
+    clearance: float  # No row is nearer the boundary than this, rounding allowed for. Negative if one is misclassified.
+    constraint_multipliers: Array | None = field(default=None, repr=False)
 
     @property
     def solution(self) -> Solution:

@@ -80,14 +80,14 @@ def _judged(
         objective, as_written = additions.evaluate(point, solution)
         feasibility.append(as_written)
         if not task.additions.linear:
-            checks = [*feasibility, *additions.claimed_value(solution, objective, tol)]
-            return certificate_of(point, -math.inf, objective, checks)
+            return certificate_of(point, -math.inf, objective, feasibility)  # The bound is in ``conic.tasks``.
 
     scale = scale_of(point, point.lower, upper)
     checks = [
         *feasibility,
         *kkt.dual_feasibility(task, solution, point.terms.sums, tol),
-        *kkt.gap_terms(task, point.coefficients, point.residuals, point.measures.distance, scale, tol),
+        *_in_w(point, scale),
+        *kkt.slackness(task, point.coefficients, point.residuals, scale, tol),
     ]
     if point.terms.multipliers is not None:
         checks.append(constraints.slackness(point.terms.multipliers, point.excesses[0], scale, tol))
@@ -103,6 +103,12 @@ def _judged(
     return certificate_of(point, point.lower, upper, checks, rounding)
 
 
+def _in_w(point: Point, scale: float) -> list[Check]:
+    if point.task.l1:
+        return kkt.sparse_stationarity(point.task, point.weights, point.dual_vector, scale, point.tol)
+    return [kkt.stationarity(point.task, point.measures.distance, scale, point.tol)]
+
+
 def scale_of(point: Point, lower: float, upper: float) -> float:
     """What the parts of the gap are measured against: the gap's own scale, or if it has none, Σ|β| margins."""
     scale = gap_scale(lower if math.isfinite(lower) else 0.0, upper, point.zero_scale)
@@ -113,6 +119,7 @@ def certificate_of(
     point: Point, lower: float, upper: float, checks: Sequence[Check], rounding: float = 0.0
 ) -> Certificate:
     gap, bounded = relative_gap(lower, upper, point.zero_scale), lower != -math.inf
+    known = bounded and (point.task.additions is None or point.task.additions.linear)  # Whether its b is best.
     statement = "P − D = 0" if point.zero_scale else "(P − D)/P = 0" if upper > 0 else "(P − D)/|D| = 0"
     return Certificate(
         lower=least_optimum(point.task) if math.isnan(lower) else lower,
@@ -127,7 +134,7 @@ def certificate_of(
         weights=point.weights,
         intercept=point.intercept,
         split=point.split,
-        intercept_interval=point.interval if bounded else (point.intercept, point.intercept),
+        intercept_interval=point.interval if known else (point.intercept, point.intercept),
         multipliers=point.multipliers,
         margins=point.margins,
         margin_error=float(point.errors.max()),

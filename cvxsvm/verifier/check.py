@@ -8,6 +8,7 @@ from enum import Enum
 from cvxsvm.arrays import Array
 
 _WORST_ROWS = 5
+LEAST_BREACH = 1e-6  # Cone solvers meet a constraint to about this, however tight a gap is asked for.
 
 
 class Condition(Enum):
@@ -23,12 +24,17 @@ class Condition(Enum):
     SLACKNESS_LAMBDA = "complementary slackness of λ"
     SLACKNESS_MU = "complementary slackness of μ"
     SLACKNESS_NU = "complementary slackness of ν"
+    SLACKNESS = "complementary slackness"
+    SLACKNESS_W = "complementary slackness of w"
+    DUAL_NORM = "dual feasibility in w"
     CLAIMED_VALUE = "claimed value"
     LINEAR_CONSTRAINTS = "the user's constraints"
     WRITTEN_CONSTRAINTS = "the constraints as written"
     KERNEL_AS_GIVEN = "the kernel as given"
     PREDICTIONS = "the model's predictions"
+    FEATURES = "the kernel's features"
     AGREEMENT = "agreement"
+    OWN_DUAL = "agreement with your dual"
     SOFT_AGREEMENT = "agreement with the soft margin"
     SUPPORT_MARGINS = "support vectors: margins"
     SUPPORT_NO_OTHERS = "support vectors: no others"

@@ -43,18 +43,27 @@ def dual_feasibility(task: Task, solution: Solution, sums: Sums, tol: float) -> 
     return checks
 
 
-def gap_terms(
-    task: Task, coefficients: Array, residuals: Array, distance: float, scale: float, tol: float
-) -> list[Check]:
-    """The parts of P − D = ½‖w − Σβᵢφᵢ‖² + Σ(ℓᵢ(rᵢ) − βᵢrᵢ + ½dᵢβᵢ²), each relative to the gap's ``scale``.
+def stationarity(task: Task, distance: float, scale: float, tol: float) -> Check:
+    """The first part of P − D = ½‖w − Σβᵢφᵢ‖² + Σ(ℓᵢ(rᵢ) − βᵢrᵢ + ½dᵢβᵢ²), relative to the gap's ``scale``."""
+    expansion = task.wording.expansion if task.constraints is None else f"{task.wording.expansion} − Aᵀν"
+    return Check(Condition.STATIONARITY_W, expansion, task.loss.value_factor * distance / 2 / scale, tol)
 
-    A row's term is its complementary slackness: it is 0 just when βᵢ is the slope that rᵢ calls for.
-    """
+
+def sparse_stationarity(task: Task, weights: Array, vector: Array, scale: float, tol: float) -> list[Check]:
+    """Under ‖w‖₁ the dual's ``vector`` v lies in the unit cube, and the first part of the gap is Σ(|wⱼ| − wⱼvⱼ)."""
+    v = ("Σλᵢyᵢxᵢ" if task.wording.symbol == "λ" else "Σβᵢxᵢ") + ("" if task.constraints is None else " − Aᵀν")
+    products = float(np.abs(np.abs(weights) - weights * vector).sum())
+    return [
+        Check(Condition.DUAL_NORM, f"|vⱼ| ≤ 1, where v = {v}", float(np.maximum(np.abs(vector).max() - 1, 0)), tol),
+        Check(Condition.SLACKNESS_W, "wⱼ ≠ 0 ⇒ vⱼ is its sign", products / scale, tol),
+    ]
+
+
+def slackness(task: Task, coefficients: Array, residuals: Array, scale: float, tol: float) -> list[Check]:
+    """The rows' part of the gap. A row's term is 0 just when βᵢ is the slope that rᵢ calls for."""
     wording, wanted, scale = task.wording, called_for(task, residuals), scale / task.loss.value_factor
     halfway = residuals if task.curvatures is None else task.slopes(residuals, (wanted + coefficients) / 2)
-    terms = np.abs((wanted - coefficients) * halfway) / scale
-    expansion = wording.expansion if task.constraints is None else f"{wording.expansion} − Aᵀν"
-    checks = [Check(Condition.STATIONARITY_W, expansion, distance / 2 / scale, tol)]
+    terms, checks = np.abs((wanted - coefficients) * halfway) / scale, []
     parts = [terms]
     if task.hard or len(wording.slackness) == 2:  # For a hard margin, primal feasibility stands for the second part.
         no_loss = wanted == 0

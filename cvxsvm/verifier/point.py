@@ -87,13 +87,37 @@ class Point:
         return constraints.excesses(self.task, self.weights, self.measures.scores, self.intercept)
 
     @cached_property
+    def dual_vector(self) -> Array:
+        return self.task.gram.combine(self.coefficients) + (0.0 if self.terms.shift is None else self.terms.shift)
+
+    @cached_property
     def lower(self) -> float:
-        squared_norm = self.measures.dual + self.measures.dual_error
-        return lower_bound(self.task, self.coefficients, squared_norm, self.terms.sums, self.terms.price)
+        return self._lower(with_rounding=True)
+
+    def _lower(self, *, with_rounding: bool) -> float:
+        task, terms = self.task, self.terms
+        if not task.l1:
+            squared_norm = self.measures.dual + with_rounding * self.measures.dual_error
+            return lower_bound(task, self.coefficients, squared_norm, terms.sums, terms.price)
+        # Here the dual needs ‖v‖∞ ≤ 1. It is concave and 0 at β = 0, so shrinking β costs at most the same share of D.
+        largest = float(np.abs(self.dual_vector).max())
+        if with_rounding:
+            largest += ROUNDING * (largest + float(np.abs(self.coefficients) @ np.sqrt(task.gram.diagonal)))
+        return lower_bound(task, self.coefficients, 0.0, terms.sums, terms.price) / max(largest, 1.0)
+
+    def regularised(self, squared_norm: float, stretch: float = 1.0) -> float:
+        """Twice the regulariser at ``stretch`` times w, which as a rule is ‖w‖²."""
+        if self.task.l1:
+            return 2 * stretch * (1 + ROUNDING) * float(np.abs(self.weights).sum())
+        return stretch**2 * squared_norm
+
+    def _best_stretch(self, squared_norm: float, margins: Array) -> float:
+        slope = self.regularised(squared_norm) / (2 if self.task.l1 else 1)  # Of the regulariser, as w is lengthened.
+        return best_stretch(self.task, slope, margins)
 
     @cached_property
     def upper(self) -> float:
-        return self._objective(self.largest_squared_norm, self.residuals, self.errors)
+        return self._objective(self.regularised(self.largest_squared_norm), self.residuals, self.errors)
 
     def _objective(self, squared_norm: float, residuals: Array, errors: Array | float = 0.0) -> float:
         if self.intercept and not self.task.intercept:
@@ -119,8 +143,8 @@ class Point:
 
     def bounds_without_rounding(self, stretch: float) -> tuple[float, float]:
         """What D and P would be if the arithmetic were known to be exact, with (w, b) lengthened by ``stretch``."""
-        task, squared_norm = self.task, stretch**2 * self.measures.primal
-        lower = lower_bound(task, self.coefficients, self.measures.dual, self.terms.sums, self.terms.price)
+        task, squared_norm = self.task, self.regularised(self.measures.primal, stretch)
+        lower = self._lower(with_rounding=False)
         lower += 0.0 if task.loss.has_margins else ROUNDING * float(np.abs(task.targets * self.coefficients).sum())
         return lower, self._objective(squared_norm, task.residuals(stretch * self.margins, self.split))
 
@@ -128,7 +152,7 @@ class Point:
         if self.task.loss.kind is Kind.OUTLIERS and self.intercept > self.interval[1]:
             lowered = max(self.intercept - 2 * _INSIDE_BY * float(self.errors.max()), self.interval[1])
             return relative_gap(*self._with_intercepts([lowered]).bounds_without_rounding(1.0), self.zero_scale)
-        factor = best_stretch(self.task, self.measures.primal, self.margins) if stretch and self.task.plain else 1.0
+        factor = self._best_stretch(self.measures.primal, self.margins) if stretch and self.task.plain else 1.0
         return relative_gap(*self.bounds_without_rounding(factor), self.zero_scale)
 
     @cached_property
@@ -190,7 +214,7 @@ class Point:
         """With (w, b) lengthened a little, if margins that fall just short of 1 dominate the gap."""
         if not self.task.loss.has_hard_margin or self.gap <= self.tol / 2:
             return self
-        factor = best_stretch(self.task, self.largest_squared_norm, self.least_margins)
+        factor = self._best_stretch(self.largest_squared_norm, self.least_margins)
         if factor == 1:
             return self
         weights, intercept = factor * self.weights, factor * self.intercept

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from cvxsvm.verifier.certificate import Certificate
+from cvxsvm.verifier.certificate import Bounds, Certificate
 from cvxsvm.verifier.check import Check, Condition
 
 VERIFIED, INCONCLUSIVE, FAILED = "verified", "inconclusive", "failed"
 _SEVERITY = {VERIFIED: 0, INCONCLUSIVE: 1, FAILED: 2}
 # A miss in one of these contradicts answers that were each verified. The other checks on a margin rest on our own
 # polish and engine, so a miss there contradicts nobody.
-_CONTRADICTIONS = (Condition.AGREEMENT, Condition.SOFT_AGREEMENT)
+_CONTRADICTIONS = (Condition.AGREEMENT, Condition.SOFT_AGREEMENT, Condition.OWN_DUAL)
 _INFEASIBLE = (
     Condition.PRIMAL_FEASIBILITY,
     Condition.NO_INTERCEPT,
@@ -26,7 +26,7 @@ def worst_verdict(verdicts: Iterable[str], *, finished: bool = True) -> str:
     return INCONCLUSIVE if worst == VERIFIED and not finished else worst
 
 
-def of_run(certificate: Certificate | None, *, promised: bool) -> str:
+def of_run(certificate: Bounds | None, *, promised: bool) -> str:
     """One solver's answer. ``promised`` says that it claimed an optimum to within our tolerance."""
     if certificate is None:
         return INCONCLUSIVE
@@ -37,7 +37,7 @@ def of_run(certificate: Certificate | None, *, promised: bool) -> str:
 
 
 def of_margin(
-    runs: Iterable[str], delivered: Certificate | None, checks: Sequence[Check] = (), *, finished: bool = True
+    runs: Iterable[str], delivered: Bounds | None, checks: Sequence[Check] = (), *, finished: bool = True
 ) -> str:
     """The verdicts of one margin's runs, the certificate of the delivered point, and the checks across them."""
     verdict = worst_verdict(runs)
@@ -51,6 +51,11 @@ def of_margin(
 def of_missing_margin(*, asked_for: bool) -> str:
     """A hard margin that was shown not to exist: a failure if the user asked for it, and otherwise a finding."""
     return FAILED if asked_for else VERIFIED
+
+
+def of_no_optimum() -> str:
+    """A problem that a checked ray shows to be infeasible or unbounded."""
+    return FAILED
 
 
 def with_check(verdict: str, check: Check) -> str:

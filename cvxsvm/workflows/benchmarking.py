@@ -13,7 +13,7 @@ from typing import Any
 from cvxsvm.errors import InputError
 from cvxsvm.files.problems import load_problem
 from cvxsvm.files.streams import FileName
-from cvxsvm.known_formulations import offered
+from cvxsvm.known_formulations import FORMULATIONS
 from cvxsvm.options import CVXPY_TOL, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.registry import solver_names
@@ -22,7 +22,7 @@ from cvxsvm.verifier import VERIFIED, worst_verdict
 from cvxsvm.workflows.displayed import Displayed, save_table
 from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.results import Result
-from cvxsvm.workflows.solving import Settings, formulations_for, run_plan
+from cvxsvm.workflows.solving import Formulation, Settings, every_formulation, formulations_for, run_plan
 
 MAX_REPEAT = 1000
 
@@ -96,7 +96,7 @@ class Benchmark(Displayed):
 def benchmark(
     problems: Iterable[Any] | Mapping[str, Any],
     solvers: Sequence[str] | str | None = None,
-    formulation: str | None = None,
+    formulation: Formulation = None,
     *,
     repeat: int = 3,
     tol: float | None = None,
@@ -125,7 +125,9 @@ def benchmark(
         own = own_options.checked(solver_options, [name for name in names if name != NATIVE])
     lines = []
     for data, (problem, chosen) in posed.items():
-        every = [each.name for each in offered(problem.loss.name) if each.hard == (problem.C == math.inf)]
+        every = every_formulation(problem)
+        if problem.formulation is None:
+            every = [name for name in every if FORMULATIONS[name].hard == (problem.C == math.inf)]
         results: dict[str, list[Result]] = {solver: [] for solver in names}
         for turn in range(repeat):  # The solvers take turns, so that a change in the machine's load touches all alike.
             for solver, done in results.items():

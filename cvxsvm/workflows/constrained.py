@@ -1,4 +1,4 @@
-"""Tasks with the user's additions. Linear constraints are certified; for the rest we say what could be checked."""
+"""Tasks with the user's additions. Linear constraints keep the reduction, and the rest go by the conic route."""
 
 from __future__ import annotations
 
@@ -10,46 +10,52 @@ import numpy as np
 from cvxsvm import formulations
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
-from cvxsvm.known_formulations import FORMULATIONS, HINGE, main_primal
+from cvxsvm.known_formulations import HINGE, main_primal
 from cvxsvm.losses import LOSSES
-from cvxsvm.options import SOLVERS_SHARE, Options
+from cvxsvm.options import Options
+from cvxsvm.problem import Problem
 from cvxsvm.solvers.cvxpy.calling import call
-from cvxsvm.solvers.cvxpy.retries import attempt_of, run_of
 from cvxsvm.solvers.guess import Guess
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.polish import snapped
-from cvxsvm.solvers.registry import dialect_of
-from cvxsvm.solvers.run import NATIVE, Run
+from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, Condition, certify_mended, verdict
-from cvxsvm.verifier.agreement import values_agree
-from cvxsvm.verifier.delivery import as_delivered
+from cvxsvm.verifier import Certificate, certify_mended, verdict
 from cvxsvm.verifier.separability import from_answer
+from cvxsvm.workflows import general
 from cvxsvm.workflows.evidence import Plan, gather_evidence
 from cvxsvm.workflows.margins import solve_task
+from cvxsvm.workflows.programs import no_optimum
 from cvxsvm.workflows.results import Evidence, TaskResult
 
-_UNPROVED = "The verifier has no lower bound for additions other than linear constraints, so optimality is not proved."
 _ROUGH_GAP = 1e-4  # Enough for an answer that only guides the reduction and the scaling.
 
 
-def solve_constrained(task: Task, total_rows: int, plan: Plan, options: Options) -> TaskResult:
-    if task.plain:
+def solve_constrained(problem: Problem, task: Task, plan: Plan, options: Options) -> TaskResult:
+    total_rows = len(problem.codes)
+    if problem.formulation is not None:
+        evidence = general.of_own_formulation(problem.formulation, task, plan, options)
+        causes = (no_optimum(evidence.shown),) if evidence.shown else ()
+        return TaskResult.of(task, total_rows, evidence, causes=causes, own=True)
+    if task.plain and not task.l1:
         return solve_task(task, total_rows, plan, options)
     if task.hard:
         free = solve_task(task.without_additions(), total_rows, Plan([NATIVE], []), options)
         if free.separable is False:
             return free
-    linear = task.additions is None or task.additions.linear
-    evidence = _certified(task, plan, options) if linear else _unproved(task, plan, options)
-    if not _feasible(evidence.certificate):
+    if task.additions is not None and not task.additions.linear:
+        evidence = general.with_additions(task, plan, options)
+    else:
+        evidence = general.with_l1_norm(task, plan, options) if task.l1 else _certified(task, plan, options)
+    if _feasible(evidence.certificate):
+        assert evidence.certificate is not None
+        return TaskResult.of(task, total_rows, evidence, separability=from_answer(task, evidence.certificate))
+    if not task.plain and not options.expired:
         _explain_infeasible(task, plan.solvers[0], options)
-    if evidence.certificate is None:
-        said_infeasible = task.hard and any(run.status.startswith("infeasible") for run in evidence.runs)
-        causes = ("The solver found no separator that meets the constraints.",) if said_infeasible else ()
-        return TaskResult.of(task, total_rows, evidence, causes=causes)
-    separability = from_answer(task, evidence.certificate)
-    return TaskResult.of(task, total_rows, evidence, separability=separability, causes=() if linear else (_UNPROVED,))
+    causes = (no_optimum(evidence.shown),) if evidence.shown else ()
+    if task.hard and not causes and any(run.status.startswith("infeasible") for run in evidence.runs):
+        causes = ("The solver found no separator that meets the constraints.",)
+    return TaskResult.of(task, total_rows, evidence, causes=causes)
 
 
 def _feasible(certificate: Certificate | None) -> bool:
@@ -67,30 +73,8 @@ def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
     exact_zeros = first.certificate.solution.but(multipliers=snapped(task, first.certificate))
     guess = Guess(lambda: replace(first, certificate=certify_mended(task, exact_zeros, options.tol)))
     evidence = gather_evidence(task, plan, guess, options, done=first)
-    return replace(evidence, guess=free.run if free.consulted else None)
-
-
-def _unproved(task: Task, plan: Plan, options: Options) -> Evidence:
-    names = [name for name in plan.of(task) if not FORMULATIONS[name].is_dual] or plan.of(task)
-    runs = [_run(task, name, solver, options) for solver in plan.solvers for name in names]
-    answered = [run.certificate for run in runs if run.certificate is not None and _feasible(run.certificate)]
-    checks = [values_agree([each.upper for each in answered], options.tol)] if len(answered) > 1 else []
-    best = min(answered, key=lambda each: (Condition.PRIMAL_FEASIBILITY in each.missed, each.upper), default=None)
-    best = None if best is None else as_delivered(task, best)
-    outcome = verdict.of_margin((run.verdict for run in runs), best, checks)
-    return Evidence(verdict=outcome, runs=tuple(runs), checks=tuple(checks), certificate=best)
-
-
-def _run(task: Task, formulation: str, solver: str, options: Options) -> Run:
-    """Recompute the objective and the constraints at the solver's point, which is all that can be done."""
-    settings = dialect_of(solver).settings(SOLVERS_SHARE * options.tol, careful=False)
-    reply = call(partial(formulations.BY_NAME[formulation], task), solver, settings, options)
-    certificate = None
-    if (solution := reply.solution) is not None:
-        exact_zeros = snapped(task, certify_mended(task, solution, options.tol))
-        certificate = certify_mended(task, solution.but(multipliers=exact_zeros), options.tol)
-    attempt = attempt_of(reply, "as written", certificate, rows=task.row_count)
-    return replace(run_of(reply, formulation, solver, certificate, rows=task.row_count), attempts=(attempt,))
+    prices = general.prices_of(task, evidence.certificate.constraint_multipliers) if evidence.certificate else ()
+    return replace(evidence, guess=free.run if free.consulted else None, prices=prices)
 
 
 def _explain_infeasible(task: Task, solver: str, options: Options) -> None:

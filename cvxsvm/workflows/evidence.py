@@ -39,6 +39,7 @@ class Plan:
     small: bool = True  # Whether the problem is small enough to hand to a solver whole.
     from_defaults: bool = False  # Whether each run begins as a user's own call to CVXPY would,
     uncentred: Task | None = None  # which is on these rows.
+    named: bool = True  # Whether the user chose each solver.
     beside: bool = False  # Whether the task is only shown beside the one that was asked for.
 
     def of(self, task: Task) -> list[str]:

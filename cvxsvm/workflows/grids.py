@@ -23,7 +23,8 @@ def natural_C(problem: Problem) -> float:
     rows = rows[:: max(1, len(rows) // _ROWS_FOR_SPREAD)]
     K = problem.gram.block(rows, rows)
     spread = float(np.mean(K.diagonal()) - K.mean()) * float(np.mean(problem.costs[rows]))
-    return 10.0 ** round(-math.log10(spread)) if spread > _NO_SPREAD else 1.0
+    power = 1 / 2 if problem.norm == "l1" else 1  # ‖w‖₁ shrinks with the rows' size, and ‖w‖² with its square.
+    return 10.0 ** round(-power * math.log10(spread)) if spread > _NO_SPREAD else 1.0
 
 
 def targets_factor(problem: Problem) -> float:
@@ -31,7 +32,7 @@ def targets_factor(problem: Problem) -> float:
     if not isinstance(problem.y, np.ndarray) or not (unit := float(problem.y[problem.costs > 0].std())) > _NO_SPREAD:
         return 1.0
     _, growth = problem.loss.in_units(unit) or (None, unit)  # That of a squared loss grows as ‖w‖² does.
-    return _REGRESSIONS_SHARE * 10.0 ** round(math.log10(unit / growth))
+    return _REGRESSIONS_SHARE * 10.0 ** round(math.log10((1 if problem.norm == "l1" else unit) / growth))
 
 
 def checked_grid(name: str, values: Any) -> list[float]:

@@ -12,16 +12,18 @@ from itertools import pairwise
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.gram import LinearGram
+from cvxsvm.data.gram import KernelGram, LinearGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
+from cvxsvm.known_formulations import main_primal
 from cvxsvm.losses import Kind
-from cvxsvm.options import NATIVE_TOL, Options, Progress
+from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.rewrites.grouping import Grouping
 from cvxsvm.solvers import witnesses
 from cvxsvm.solvers.native.engine import Native, easiest_first
 from cvxsvm.solvers.native.thresholds import TINY
+from cvxsvm.solvers.registry import DEFAULT
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, verdict, worst_verdict
@@ -33,6 +35,7 @@ from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.margins import Effort, solve_task
 from cvxsvm.workflows.results import Evidence, TaskResult
+from cvxsvm.workflows.solving import task_with_additions, whole_rows
 
 _DEFAULT_CS = np.logspace(-2, 3, 21)  # Times the natural C.
 _DEFAULT_NUS = np.arange(1, 20) / 20  # Times the largest ν.
@@ -72,6 +75,9 @@ class TaskPath:
     points: tuple[Point, ...]  # None at all, if the time limit was reached before the task was begun.
     separable: bool | None
     hard_from: float | None  # From this C on, the soft margin is the hard one.
+
+
+_UNREACHED = TaskPath((), None, None)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,16 +137,14 @@ def path(
     The default is five decades of C that suit the data, or the whole range of ν.
     """
     started = time.perf_counter()
-    if not problem.plain:
-        raise InputError("A path uses the native engine, which takes no added constraints or penalty.")
-    options = Options.start(NATIVE_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
+    usual_tol = NATIVE_TOL if problem.plain else CVXPY_TOL
+    options = Options.start(usual_tol if tol is None else tol, time_limit, problem.memory, progress=progress)
     if Cs is None and problem.loss.takes_C:
         Cs = grids.rounded(grids.natural_C(problem) * grids.targets_factor(problem) * _DEFAULT_CS, 2)
     problem, given = grids.given_values(problem, Cs, nus)
     grid = sorted(set(given or grids.feasible_nus(problem, _DEFAULT_NUS)))
-    tasks = run_jobs(
-        _sweep, (problem, grid), range(len(problem.pairs)), options, "tasks", unreached=TaskPath((), None, None)
-    )
+    sweep, numbers = _sweep if problem.plain else _one_by_one, range(len(problem.pairs))
+    tasks = run_jobs(sweep, (problem, grid), numbers, options, "tasks", threads=problem.plain, unreached=_UNREACHED)
     return Path(problem, tuple(tasks), options.tol, time.perf_counter() - started, tuple(grid))
 
 
@@ -175,6 +179,28 @@ def _sweep(shared: tuple[Problem, list[float]], number: int, options: Options) -
         if hard.certificate is not None and hard.certificate.holds:
             hard_from = _least_C(task, hard.certificate)
     return TaskPath(tuple(points), separable, hard_from if separable else None)
+
+
+def _one_by_one(shared: tuple[Problem, list[float]], number: int, options: Options) -> TaskPath:
+    """What the native engine cannot take goes through CVXPY, from a cold start at each value."""
+    from cvxsvm.workflows.constrained import solve_constrained
+
+    (problem, grid), points = shared, []
+    plan = Plan([DEFAULT], ["primal" if problem.formulation else main_primal(problem.loss.name, hard=False).name])
+    plan = replace(plan, small=int(np.count_nonzero(problem.costs)) <= whole_rows(problem, from_defaults=False))
+    if isinstance(problem.gram, KernelGram):
+        check_square_fits(problem.largest_task, options.memory, "Solving without the reduction")
+    for value in grid:
+        task = task_with_additions(problem.at(value), number)
+        result = solve_constrained(problem, task, plan, replace(options, progress=None))
+        if result.certificate is None and options.expired:
+            return _UNREACHED
+        if result.certificate is None:
+            cause = " ".join(result.causes) or f"{DEFAULT} returned no usable point."
+            raise InputError(f"There is no model at {task.loss.swept} = {value:g}. {cause}")
+        points.append(_point(task, result))
+        options.tell(f"{task.loss.swept} = {value:g} is {result.verdict}")
+    return TaskPath(tuple(_with_changes(points)), None, None)
 
 
 def _least_C(task: Task, hard: Certificate) -> float:

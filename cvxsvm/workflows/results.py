@@ -17,6 +17,7 @@ from cvxsvm.known_formulations import HINGE
 from cvxsvm.losses import LOSSES, Kind, Loss
 from cvxsvm.model import Model
 from cvxsvm.problem import Problem
+from cvxsvm.solution import Price
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, Check, verdict, worst_verdict
@@ -50,6 +51,9 @@ class Evidence:
     extra: tuple[tuple[str, Run], ...] = ()  # Solves that a check needed, each with its purpose.
     certificate: Certificate | None = None  # Of the polished point.
     support: Support | None = None
+    maximises: bool = False  # Only a formulation of the user's own may.
+    prices: tuple[Price, ...] = ()  # Of the user's constraints.
+    shown: str | None = None  # "infeasible" or "unbounded", by a ray that the verifier checked.
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +74,14 @@ class TaskResult:
     hard: Evidence | None = None  # Reported beside a finite C.
     differences: tuple[Difference, ...] = ()
     causes: tuple[str, ...] = ()  # Why the answer is what it is, where that can be told.
+    own: bool = False  # Whether the formulation is the user's, which has no multiplier for each row.
     given: tuple[str, ...] = ()  # In an audit, which of the weights, intercept and multipliers are the user's own.
 
     @classmethod
     def of(cls, task: Task, total_rows: int, main: Evidence, **more: Any) -> TaskResult:
         if "separability" in more:
             more["separability"] = uncentred(task, more["separability"])
-        if main.certificate is not None and main.certificate.at_zero:
+        if main.certificate is not None and main.certificate.at_zero and task.plain and not more.get("own"):
             more["causes"] = more.get("causes") or (task.wording.at_zero,)
         return cls(
             main=main,
@@ -115,7 +120,9 @@ class TaskResult:
 
     @property
     def objective(self) -> float:
-        return math.inf if self.certificate is None else self.certificate.upper
+        if self.certificate is None:
+            return math.inf
+        return self.certificate.lower if self.main.maximises else self.certificate.upper
 
     @property
     def gap(self) -> float:
@@ -164,10 +171,15 @@ class TaskResult:
     @property
     def multipliers(self) -> Array | None:
         """For every input row, λ if it has a class and otherwise β. It is 0 for those that are not in this task."""
-        if self.certificate is None:
+        if self.certificate is None or self.own:
             return None
         own = self.certificate.multipliers
         return np.bincount(self.rows, own if self.loss.kind is Kind.CLASSES else own * self.signs, self.total_rows)
+
+    @property
+    def constraint_multipliers(self) -> list[Array]:
+        """The price of each added constraint, in its own shape. Those of any signs on weights come first, as one."""
+        return [price.multiplier for price in self.main.prices]
 
     def _by_row(self, values: Array) -> Array:
         """A row that stands twice has the sum of two β, in the sum of two boxes."""
@@ -193,7 +205,7 @@ class TaskResult:
 
     @property
     def support(self) -> Array | None:
-        return None if self.certificate is None else self.rows[self.once][self.coefficients != 0]
+        return None if self.certificate is None or self.own else self.rows[self.once][self.coefficients != 0]
 
     @property
     def margin(self) -> float | None:
@@ -242,7 +254,18 @@ UNREACHED = TaskResult(
 
 _OF_ONE_TASK = frozenset(
     ("certificate", "runs", "objective", "weights", "intercept", "intercept_interval", "multipliers", "support"),
-) | {"separable", "separability", "differences", "causes", "hard", "given", "rho", "epsilon", "radius"}
+) | {
+    "separable",
+    "separability",
+    "differences",
+    "causes",
+    "hard",
+    "given",
+    "rho",
+    "epsilon",
+    "radius",
+    "constraint_multipliers",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -289,6 +312,8 @@ class Result(Displayed):
         problem, answered = self.problem, {at: task for at, task in enumerate(self.tasks) if task.certificate}
         if not answered:
             raise InputError("There is no solution, and so no table of rows.")
+        if problem.formulation is not None:
+            raise InputError("Your own formulation has no table of rows; see its constraint_multipliers.")
         labels = problem.labels
         tables = [columns_of(task, labels) for task in answered.values()]
         columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
@@ -309,5 +334,7 @@ class Result(Displayed):
             raise InputError(
                 f"There is no model: the data are {task.separability.statement}, so no hard margin exists."
             )
+        if task.main.shown:
+            raise InputError(f"There is no model: the problem is {task.main.shown}.")
         messages = [run.message for run in task.runs if run.message]
         raise InputError(" ".join(["There is no model: no solver returned a usable point.", *messages[:1]]))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
@@ -15,10 +16,10 @@ from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
 from cvxsvm.known_formulations import OPTIONS, asked_as, main_primal, offered
-from cvxsvm.options import CVXPY_TOL, MEGABYTE, NATIVE_TOL, Options, Progress
+from cvxsvm.options import CVXPY_TOL, DEFAULT_MEMORY, MEGABYTE, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
-from cvxsvm.solvers.registry import DEFAULT, solver_name, solver_names
+from cvxsvm.solvers.registry import DEFAULT, are_named, solver_name, solver_names
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
 from cvxsvm.workflows import overlap
@@ -34,6 +35,9 @@ _COMPARED_WHOLE = 50_000, 1500  # and here up to a minute.
 _SOLVERS_BYTES = 8  # For each entry of a kernel matrix.
 
 
+Formulation = str | Callable[[Any], Any] | None  # A name, or a function of the data.
+
+
 @dataclass(frozen=True)
 class Settings:
     """The keywords that the commands share, as the user gave them."""
@@ -47,9 +51,9 @@ class Settings:
 
 
 def solve(
-    problem: Problem,
+    problem: Any,
     solver: str | None = None,
-    formulation: str | None = None,
+    formulation: Formulation = None,
     *,
     tol: float | None = None,
     time_limit: float | None = None,
@@ -57,37 +61,55 @@ def solve(
     solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
     max_iter: float = math.inf,
-) -> Result:
-    """One certified fit: with the native engine, or through CVXPY for a named solver, formulation or addition."""
-    native = formulation is None and getattr(problem, "plain", True)
+) -> Any:
+    """One certified fit: with the native engine, or through CVXPY for a named solver, formulation or addition.
+
+    A Problem gives a ``Result``, and any convex ``cvxpy.Problem`` gives a ``ProgramResult``.
+    """
+    native = formulation is None and getattr(problem, "plain", False)
     name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
+    settings = Settings(tol, time_limit, reduce, solver_options, progress, max_iter)
+    if _is_cvxpy(problem):
+        return _run_program("solve", problem, formulation, Plan([name], []), settings)
     problem, chosen = formulations_for(problem, formulation, [name])
-    plan = Plan([name], chosen or [main_primal(problem.loss.name, hard=problem.C == math.inf).name])
-    return run_plan("solve", problem, plan, Settings(tol, time_limit, reduce, solver_options, progress, max_iter))
+    main = "primal" if problem.formulation else main_primal(problem.loss.name, hard=problem.C == math.inf).name
+    return run_plan("solve", problem, Plan([name], chosen or [main]), settings)
 
 
 def verify(
-    problem: Problem,
+    problem: Any,
     solver: str | None = None,
-    formulation: str | None = None,
+    formulation: Formulation = None,
     *,
+    dual: Any = None,
     tol: float | None = None,
     time_limit: float | None = None,
     reduce: bool | None = None,
     solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
-) -> Result:
-    """Solve every formulation (or the one named) with one solver, run every check, and give one verdict."""
-    name = solver_name(DEFAULT if solver is None else solver)
-    problem, chosen = formulations_for(problem, formulation, [name])
-    plan = Plan([name], chosen or [each.name for each in offered(problem.loss.name)], thorough=True)
-    return run_plan("verify", problem, plan, Settings(tol, time_limit, reduce, solver_options, progress))
+) -> Any:
+    """Solve every formulation (or the one named) with one solver, run every check, and give one verdict.
+
+    A ``cvxpy.Problem`` is checked against its derived dual, and against a ``dual`` that you derived by hand.
+    """
+    plan = Plan([solver_name(DEFAULT if solver is None else solver)], [], thorough=True)
+    settings = Settings(tol, time_limit, reduce, solver_options, progress)
+    if dual is not None and not _is_cvxpy(dual):
+        raise InputError(f"The dual must be a cvxpy.Problem, not a {type(dual).__name__}.")
+    if dual is not None and isinstance(problem, Problem):
+        from cvxsvm.formulations import primal
+
+        problem = primal(problem)
+    if _is_cvxpy(problem):
+        return _run_program("verify", problem, formulation, plan, settings, dual)
+    problem, chosen = formulations_for(problem, formulation, plan.solvers)
+    return run_plan("verify", problem, replace(plan, formulations=chosen or every_formulation(problem)), settings)
 
 
 def compare(
-    problem: Problem,
+    problem: Any,
     solvers: Sequence[str] | str | None = None,
-    formulation: str | None = None,
+    formulation: Formulation = None,
     *,
     ridge: bool = False,
     tol: float | None = None,
@@ -95,22 +117,47 @@ def compare(
     reduce: bool | None = None,
     solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
-) -> Result:
+) -> Any:
     """Every formulation under each solver, first at CVXPY's defaults, and how far their answers are apart."""
-    names = solver_names(solvers)
-    problem, chosen = formulations_for(problem, formulation, names)
-    plan = Plan(names, chosen or [each.name for each in offered(problem.loss.name)], thorough=True, from_defaults=True)
+    plan = Plan(solver_names(solvers), [], thorough=True, from_defaults=True, named=are_named(solvers))
+    settings = Settings(tol, time_limit, reduce, solver_options, progress)
+    if _is_cvxpy(problem) and not ridge:
+        return _run_program("compare", problem, formulation, plan, settings)
+    problem, chosen = formulations_for(problem, formulation, plan.solvers)
+    plan = replace(plan, formulations=chosen or every_formulation(problem))
     if ridge and not (problem.plain and math.isfinite(problem.C) and problem.loss.has_hard_margin):
         raise InputError(
             "The comparison with ridge regression needs the hinge loss, a finite C and no added constraints."
         )
-    result = run_plan("compare", problem, plan, Settings(tol, time_limit, reduce, solver_options, progress))
+    result = run_plan("compare", problem, plan, settings)
     if ridge:
         from cvxsvm.workflows.ridge import hinge_against_ridge
 
         deadline = time.monotonic() + (math.inf if time_limit is None else time_limit - result.seconds)
         return replace(result, extras={"ridge": hinge_against_ridge(problem, deadline)})
     return result
+
+
+def _is_cvxpy(problem: Any) -> bool:
+    """Whoever made one has loaded CVXPY, so it need not be loaded to ask."""
+    return (
+        "cvxpy" in sys.modules
+        and not isinstance(problem, Problem)
+        and isinstance(problem, sys.modules["cvxpy"].Problem)
+    )
+
+
+def _run_program(command: str, problem: Any, formulation: Any, plan: Plan, settings: Settings, dual: Any = None) -> Any:
+    from cvxsvm.workflows import programs
+
+    if NATIVE in plan.solvers:
+        raise InputError("The native engine takes no cvxpy.Problem; choose a CVXPY solver.")
+    plan = replace(plan, formulations=programs.formulations_of(formulation, both=plan.thorough))
+    return programs.certified(command, problem, plan, _options(DEFAULT_MEMORY, plan, settings), dual)
+
+
+def every_formulation(problem: Problem) -> list[str]:
+    return ["primal", "dual"] if problem.formulation else [each.name for each in offered(problem.loss.name)]
 
 
 def margin_for(formulation: str, C: float | None) -> float | None:
@@ -123,20 +170,28 @@ def margin_for(formulation: str, C: float | None) -> float | None:
     return math.inf if margins == {True} else C
 
 
-def formulations_for(problem: Problem, formulation: Any, solvers: list[str]) -> tuple[Problem, list[str]]:
+def formulations_for(problem: Problem, formulation: Any, solvers: Sequence[str]) -> tuple[Problem, list[str]]:
     if not isinstance(problem, Problem):
         raise InputError(
             "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
         )
+    if callable(formulation):
+        problem, formulation = problem.rebuilt(formulation=formulation), None
     if NATIVE in solvers and not problem.plain:
-        raise InputError("The native engine takes no added constraints or penalty; choose a CVXPY solver.")
+        raise InputError(
+            "The native engine takes no added constraints, penalty, l1 norm or own formulation; choose a CVXPY solver."
+        )
     if formulation is None:
         return problem, []
+    if problem.formulation is not None:
+        from cvxsvm.workflows.programs import formulations_of
+
+        return problem, formulations_of(formulation, both=False)
     if (name := str(formulation).lower()) not in OPTIONS:
         raise InputError(f"The formulation must be one of {', '.join(OPTIONS)}, not {formulation!r}.")
     if not (named := asked_as(name, problem.loss.name)):
         raise InputError(f"The {problem.loss.name} loss has the formulations primal and dual, but not {name}.")
-    if solvers == [NATIVE] and not (all(each.hard for each in named) or any(each.is_dual for each in named)):
+    if list(solvers) == [NATIVE] and not (all(each.hard for each in named) or any(each.is_dual for each in named)):
         raise InputError(f"The native engine solves the dual; for the {name} formulation choose a CVXPY solver.")
     C = margin_for(name, None if problem.C == 1 else problem.C)  # 1 is the default, so it contradicts nothing.
     problem = problem if C in (None, problem.C) else problem.at(math.inf)
@@ -146,7 +201,7 @@ def formulations_for(problem: Problem, formulation: Any, solvers: list[str]) -> 
 def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> Result:
     started = time.perf_counter()
     problem.check_nu()
-    options, numbers, uncentred = _options(problem, plan, settings), range(len(problem.pairs)), None
+    options, numbers, uncentred = _options(problem.memory, plan, settings), range(len(problem.pairs)), None
     if plan.through_cvxpy:
         plan = replace(
             plan, small=int(np.count_nonzero(problem.costs)) <= whole_rows(problem, from_defaults=plan.from_defaults)
@@ -173,9 +228,9 @@ def whole_rows(problem: Problem, *, from_defaults: bool) -> int:
     return linear if problem.linear else min(kernel, math.isqrt(int(problem.memory * MEGABYTE) // _SOLVERS_BYTES))
 
 
-def _options(problem: Problem, plan: Plan, settings: Settings) -> Options:
+def _options(memory: float, plan: Plan, settings: Settings) -> Options:
     tol = settings.tol if settings.tol is not None else CVXPY_TOL if plan.through_cvxpy else NATIVE_TOL
-    options = Options.start(tol, settings.time_limit, problem.memory, settings.reduce, settings.progress)
+    options = Options.start(tol, settings.time_limit, memory, settings.reduce, settings.progress)
     if settings.solver_options:
         from cvxsvm.solvers.cvxpy import own_options
 
@@ -193,13 +248,17 @@ def _one_task(shared: tuple[Problem, Problem | None, Plan, str], number: int, op
     else:
         from cvxsvm.workflows.constrained import solve_constrained
 
-        result = solve_constrained(task, len(problem.codes), plan, options)
-    return replace(result, differences=differences(task, result.runs)) if command == "compare" else result
+        result = solve_constrained(problem, task, plan, options)
+    return (
+        replace(result, differences=differences(task, result.runs, own=result.own)) if command == "compare" else result
+    )
 
 
 def task_with_additions(problem: Problem, number: int | None) -> Task:
     """CVXPY is loaded only if there are any."""
-    if problem.plain:
+    if problem.formulation is not None:
+        return problem.uncentred().task(number)
+    if not problem.has_additions:
         return problem.task(number)
     from cvxsvm.formulations.additions import task_of
 

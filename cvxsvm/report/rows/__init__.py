@@ -15,6 +15,7 @@ _MODULES = {
     "list": "lists",
     "rows": "row_table",
     "benchmark": "benchmark",
+    "program": "program",
 }
 
 

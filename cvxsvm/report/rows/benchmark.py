@@ -71,9 +71,7 @@ def page(result: Benchmark) -> Page:
             "Performance profile",
             ("Solver", "Quickest", *(f"Within {most}×" for most in _FACTORS[1:]), "In any time"),
             profile,
-            [
-                "Shares of the data sets and formulations. Only verified answers count, and none that needed help as a last resort."
-            ],
+            ["Shares of the data sets and formulations. Only verified answers count, and no last resort."],
         ),
     ]
     verified = sum(line.verdict == VERIFIED for line in lines)

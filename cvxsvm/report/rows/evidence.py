@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cvxsvm.report.page import Mark, Section, small
+import numpy as np
+
+from cvxsvm.report.page import Mark, Section, figure, small, vector
 from cvxsvm.report.rows.runs import label
+from cvxsvm.solution import Price
 from cvxsvm.solvers.run import Run
 from cvxsvm.verifier import Check, Condition
 from cvxsvm.workflows.results import Evidence
 
+if TYPE_CHECKING:
+    from cvxsvm.report.rows.runs import AnyEvidence
 
-def worst_checks(evidence: Evidence) -> list[tuple[Check, Run | None]]:
+_PRICES_SHOWN = 20
+
+
+def worst_checks(evidence: AnyEvidence) -> list[tuple[Check, Run | None]]:
     """Each condition once, from the run that meets it least well, and then the evidence's own checks."""
     worst: dict[Condition, tuple[Check, Run | None]] = {}
     for run in evidence.runs:
-        for check in run.certificate.checks if run.certificate else ():
+        for check in run.bounds.checks if run.bounds else ():
             if check.condition not in worst or not check.value <= worst[check.condition][0].value:
                 worst[check.condition] = check, run
     for check in evidence.certificate.checks if evidence.certificate else ():
@@ -25,7 +34,7 @@ def worst_checks(evidence: Evidence) -> list[tuple[Check, Run | None]]:
     return [*worst.values(), *((check, None) for check in evidence.checks)]
 
 
-def checks_section(title: str, evidence: Evidence, legend: str) -> Section:
+def checks_section(title: str, evidence: AnyEvidence, legend: str) -> Section:
     rows, notes = [], [legend]
     for check, run in worst_checks(evidence):
         rows.append(
@@ -46,13 +55,25 @@ def checks_section(title: str, evidence: Evidence, legend: str) -> Section:
     return Section(title, ("Check", "Statement", "Worst", "Limit", ""), rows, notes)
 
 
+def prices_sections(prices: Sequence[Price]) -> list[Section]:
+    rows = []
+    for number, price in enumerate(prices[:_PRICES_SHOWN]):
+        values = np.abs(price.multiplier) if np.iscomplexobj(price.multiplier) else price.multiplier
+        shown = figure(values.item(), 6) if values.size == 1 else vector(values.ravel(), 4, 4)
+        rows.append((str(number), price.constraint, shown))
+    notes = ["A price is the constraint's multiplier: loosening it by δ improves the optimum by about δ times that."]
+    if len(prices) > len(rows):
+        notes.append(f"These are the first {len(rows)} of {len(prices):,}; the JSON has all.")
+    return [Section("Prices of the constraints", ("", "Constraint", "Price"), rows, notes)] if rows else []
+
+
 def check_record(check: Check) -> dict[str, Any]:
     record = {name: getattr(check, name) for name in ("name", "statement", "value", "tolerance", "holds")}
     return record | {"worst": [{"row": row, "value": part} for row, part in check.worst]}
 
 
 def run_record(run: Run) -> dict[str, Any]:
-    certificate = run.certificate
+    certificate = run.bounds
     record = {
         name: getattr(run, name) for name in ("formulation", "solver", "status", "value", "gap", "seconds", "rows")
     }

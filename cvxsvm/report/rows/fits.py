@@ -86,21 +86,21 @@ def _reason(task: TaskResult) -> str:
     if OUT_OF_ROUNDS in statuses:
         return "The engine used all the rounds that max_iter allows."
     if missed:
-        return _run_reason(missed[0])
+        return run_reason(missed[0])
     failures = [check.name for check in task.main.checks if not check.holds]
     return f"Not established: {some(failures, 3)}." if failures else ""
 
 
-def _run_reason(run: Run) -> str:
+def run_reason(run: Run) -> str:
     said = f"For the {runs.label(run)}, {run.solver} says"
     if run.message:
         return f"{said}: {run.message}"
-    if run.status != OPTIMAL or run.certificate is None:
+    if run.status != OPTIMAL or run.bounds is None:
         return f"{said} {run.status}."
     excuse = "" if run.tightened else " That answer was not asked for our tolerance."
-    if not dialect_of(run.solver).can_reach(run.certificate.tol):
+    if not dialect_of(run.solver).can_reach(run.bounds.tol):
         excuse = f" cvxsvm cannot ask {run.solver} for this tolerance; {DEFAULT} can be asked."
-    return f"{said} optimal, but fails on {some(run.certificate.failures, 3)}.{excuse}"
+    return f"{said} optimal, but fails on {some(run.bounds.failures, 3)}.{excuse}"
 
 
 def _tasks(result: Result) -> Section:
@@ -121,13 +121,13 @@ def _tasks(result: Result) -> Section:
 
 
 def _task_sections(result: Result, task: TaskResult) -> list[Section]:
-    hard, sections = math.isinf(result.problem.C), []
+    hard, sections = math.isinf(result.problem.C) and not task.own, []
     setting = runs.Setting(
         rows=len(task.rows[task.once]), C=result.problem.C, from_defaults=result.command == "compare"
     )
     witness = _separability_notes(task)
     if (task.main.runs or hard) and result.command != "audit":
-        title = "Runs" if task.loss.name != HINGE else "Hard margin" if hard else "Soft margin"
+        title = "Runs" if task.loss.name != HINGE or task.own else "Hard margin" if hard else "Soft margin"
         sections += runs.sections(title, task.main, setting, witness if hard else [])
     if task.certificate is not None:
         if result.command in ("verify", "compare"):
@@ -139,7 +139,8 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
                 )
             )
         sections.append(solution.section(result, task))
-        if setting.rows <= row_table.MOST_PRINTED:
+        sections += evidence_rows.prices_sections(task.main.prices)
+        if setting.rows <= row_table.MOST_PRINTED and not task.own:
             sections.append(row_table.section(result, task))
     if task.hard is not None:
         notes = [*witness]
@@ -157,6 +158,8 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
 
 def _legend(task: TaskResult, *, with_bounds: bool) -> str:
     """Unless ``with_bounds``, the section on strong duality has just said what P and D are."""
+    if task.own:
+        return "P is your own objective at the point, and D the dual objective of CVXPY's conic form of your problem."
     wording = task.loss.wording(hard=False)
     bounds = f"P is the primal objective at w and b, and D the dual objective at {wording.symbol}. "
     terms = bounds + wording.terms if with_bounds else wording.terms
@@ -190,7 +193,7 @@ def _differences(title: str, differences: list[Difference], task: TaskResult) ->
     ]
     symbol = task.loss.wording(hard=False).symbol
     notes = [f"w and {symbol} are relative to their size."]
-    if task.loss.name == HINGE:
+    if task.loss.name == HINGE and not task.own:
         notes[0] += " The hinge problem has no λ."
     if task.main.support and task.main.support.unique is False:
         notes.append(f"{symbol} is not unique here, so a difference in it is no fault.")
@@ -214,6 +217,9 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
         **evidence_rows.evidence_record(task.main),
         "classes": problem_rows.task_classes(result.problem, number),
         **{name: getattr(task, name) for name in names},
+        "objective": task.certificate and task.objective,
+        "constraint_multipliers": task.constraint_multipliers,
+        **({"named_weights": solution.named_weights(result, task)} if result.problem.norm == "l1" else {}),
         **task.findings,
         **({"given": task.given} if task.given else {}),
         "free_support": support and support.free,

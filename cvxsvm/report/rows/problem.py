@@ -41,7 +41,12 @@ def section(problem: Problem, *, swept: bool = False) -> Section:
         ("Classes", _classes(problem) if problem.loss.kind is Kind.CLASSES else ""),
         ("Scaling", "" if preparation.scale == "none" else preparation.scale),
         ("Kernel", str(problem.kernel)),
-        ("Loss", _loss(problem, swept)),
+        ("Loss", "" if problem.formulation else _loss(problem, swept)),
+        ("Norm", "l1: ‖w‖₁ in place of ½‖w‖²" if problem.norm == "l1" else ""),
+        (
+            "Formulation",
+            f"yours, {getattr(problem.formulation, '__name__', 'a function')}" if problem.formulation else "",
+        ),
         ("C", _C(problem) if problem.loss.takes_C and not swept else ""),
         ("Added", _added(problem)),
     ]
@@ -74,7 +79,7 @@ def _loss(problem: Problem, swept: bool) -> str:
 
 def _C(problem: Problem) -> str:
     if np.isinf(problem.C):
-        return "inf (the hard margin)"
+        return "inf" if problem.formulation else "inf (the hard margin)"
     weighted = (problem.costs[problem.costs > 0] != 1).any()
     return f"{problem.C:g}, times each row's weight" if weighted else f"{problem.C:g}"
 
@@ -88,6 +93,11 @@ def _added(problem: Problem) -> str:
 
 def _notes(problem: Problem) -> list[str]:
     notes = list(problem.origin.notes if problem.origin else ())
+    if problem.formulation is not None and not problem.linear:
+        notes.append(
+            "Under a kernel, w is in the coordinates of a factor of K, which any rotation would serve for. So only a "
+            "penalty that rotation leaves alone, such as ‖w‖ or ‖w‖², has a meaning."
+        )
     if shift := _shift(problem):
         notes.append(
             f"Rounding has left the kernel matrix slightly indefinite, so K + δI is solved, with δ = {shift:.3g}."
@@ -114,6 +124,7 @@ def record(problem: Problem) -> dict[str, Any]:
         "loss": problem.loss.name,
         **{name: value for name, value in problem.loss.options.items() if name in OPTIONS},
         "fit_intercept": problem.intercept,
+        "norm": problem.norm,
         "C": problem.C if problem.loss.takes_C else None,
         "data": data,
     }

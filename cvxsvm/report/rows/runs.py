@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from cvxsvm.known_formulations import FORMULATIONS
+from cvxsvm.known_formulations import FORMULATIONS, OWN_DUAL, Formulation
 from cvxsvm.report.page import Mark, Section, count, figure, seconds, small
 from cvxsvm.solvers.run import Attempt, Run
 from cvxsvm.workflows.results import Evidence
+
+if TYPE_CHECKING:
+    from cvxsvm.workflows.programs import ProgramResult
+
+    AnyEvidence = Evidence | ProgramResult
 
 _NO_OPTIMUM = ("infeasible", "unbounded")
 _ATTEMPTS_SHOWN = 6
@@ -23,11 +29,15 @@ class Setting:
     from_defaults: bool
 
 
+def _formulation(run: Run) -> Formulation:
+    return FORMULATIONS.get(run.formulation, OWN_DUAL)
+
+
 def label(run: Run) -> str:
-    return FORMULATIONS[run.formulation].label
+    return _formulation(run).label
 
 
-def sections(title: str, evidence: Evidence, setting: Setting, notes: Sequence[str] = ()) -> list[Section]:
+def sections(title: str, evidence: AnyEvidence, setting: Setting, notes: Sequence[str] = ()) -> list[Section]:
     """A comparison shows each solver's first attempt apart, and then what it took to reach the tolerance."""
     runs = evidence.runs
     notes = [*notes, *_rescaling(runs, setting.C), *_guidance(evidence, setting.rows), *_messages(runs)]
@@ -63,16 +73,16 @@ def _final(run: Run) -> tuple[str, ...]:
 
 
 def _rescaling(runs: Sequence[Run], C: float) -> list[str]:
-    run = next((run for run in runs if not FORMULATIONS[run.formulation].has_multipliers and run.value), None)
+    run = next((run for run in runs if not _formulation(run).has_multipliers and run.value), None)
     if run is None or run.value is None or C == 1:
         return []
     return [f"The hinge problem's own value is {figure(run.value / C)}. It is shown times C, on the others' scale."]
 
 
-def _guidance(evidence: Evidence, total_rows: int) -> list[str]:
+def _guidance(evidence: AnyEvidence, total_rows: int) -> list[str]:
     """Where the native engine had a hand in a solver's run."""
     guided = [run for run in evidence.runs if run.guided]
-    if not guided:
+    if not guided or not isinstance(evidence, Evidence):
         return []
     took = f" ({seconds(evidence.guess.seconds)} s)" if evidence.guess else ""
     seen = max(run.attempts[-1].rows for run in guided)
@@ -102,24 +112,26 @@ def _retries(runs: Sequence[Run]) -> list[str]:
     return notes
 
 
-def strong_duality(evidences: Sequence[Evidence]) -> Section | None:
+def strong_duality(evidences: Sequence[AnyEvidence]) -> Section | None:
     """Each primal's value beside its solver's dual's, and the verifier's own two."""
     main, *beside = evidences
     rows = _pairs(main, "")
     if (certificate := main.certificate) is not None and certificate.bounded:
-        rows.append(("recomputed: P and D", *_side_by_side(certificate.upper, certificate.lower)))
+        bounds = certificate.upper, certificate.lower
+        rows.append(("recomputed: P and D", *_side_by_side(*(bounds[::-1] if main.maximises else bounds))))
     rows += [row for evidence in beside for row in _pairs(evidence, " (C = inf)")]
     note = (
-        "P is the primal objective at w and b, and D is the dual objective at the multipliers. D ≤ P always, and at "
+        f"P is the primal objective at {'w and b' if isinstance(main, Evidence) else 'the point'}, and D is the dual "
+        f"objective at the multipliers. D {'≥' if main.maximises else '≤'} P always, and at "
         "the optimum they are equal. A solver's own two values may cross within its tolerance."
     )
     return Section("Strong duality", ("", "Primal value", "Dual value", "Difference"), rows, [note]) if rows else None
 
 
-def _pairs(evidence: Evidence, suffix: str) -> list[tuple[str, ...]]:
+def _pairs(evidence: AnyEvidence, suffix: str) -> list[tuple[str, ...]]:
     values, rows = {(run.formulation, run.solver): run.value for run in evidence.runs}, []
     for run in evidence.runs:
-        dual = values.get((FORMULATIONS[run.formulation].dual or "", run.solver))
+        dual = values.get((_formulation(run).dual or "", run.solver))
         if run.value is not None and dual is not None:
             rows.append((f"{label(run)}, {run.solver}{suffix}", *_side_by_side(run.value, dual)))
     return rows

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from cvxsvm.arrays import Array
 from cvxsvm.losses import Kind
 from cvxsvm.report.page import Section, figure, percent, some, vector
@@ -24,6 +26,9 @@ def section(result: Result, task: TaskResult) -> Section:
         name = "Centre" if task.loss.is_sphere else "w"
         derived = task.given and "weights" not in task.given
         rows.append((f"{name}, from its {symbol}" if derived else name, vector(task.weights)))
+    if result.problem.norm == "l1" and task.weights is not None:
+        named = [f"{name}: {figure(weight, 4)}" for name, weight in named_weights(result, task).items()]
+        rows.append(("Weights that are not 0", f"{len(named):,} of {len(task.weights):,}; {some(named, 10)}"))
     if result.problem.intercept and task.loss.kind is not Kind.OUTLIERS:  # There ρ or the radius stands for b.
         rows.append(("b", _intercept(task, audit)))
     rows += [(_FINDINGS.get(name, name), figure(value, 8)) for name, value in task.findings.items()]
@@ -42,6 +47,15 @@ def section(result: Result, task: TaskResult) -> Section:
     if not audit and len(result.tasks) == 1:
         rows += _known_objective(result, task)
     return Section("The model" if audit else "Solution", rows=rows, notes=notes)
+
+
+def named_weights(result: Result, task: TaskResult) -> dict[str, float]:
+    """Those that are not 0, the largest first. Columns without names are numbered from 1."""
+    if (weights := task.weights) is None:
+        return {}
+    names, used = result.problem.feature_names, np.flatnonzero(weights)
+    order = used[np.argsort(-np.abs(weights[used]), kind="stable")]
+    return {names[at] if names else f"column {at + 1}": float(weights[at]) for at in order}
 
 
 def _symbol(task: TaskResult) -> str:
@@ -111,7 +125,7 @@ def _listed(rows: Array, meaning: str) -> str:
 
 
 def _known_objective(result: Result, task: TaskResult) -> _Rows:
-    answer = result.problem.origin and result.problem.origin.answer
+    answer = not task.own and result.problem.origin and result.problem.origin.answer
     if not answer or not isinstance(known := answer.get("objective"), int | float):
         return []
     assert task.certificate is not None

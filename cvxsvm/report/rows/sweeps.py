@@ -51,6 +51,7 @@ def _points(title: str, path: Path, tasks: Sequence[TaskPath], notes: list[str])
         "Objective": lambda points: figure(sum(point.objective for point in points), 8),
         "Gap": lambda points: small(max(point.gap for point in points)),
         **_own_columns(loss),
+        **({"Weights": _total(lambda point: np.sum(point.weights != 0))} if path.problem.norm == "l1" else {}),
         "Support": _total(lambda point: len(point.support)),
         **({"Bound": _total(lambda point: point.bound)} if loss.wording(hard=False).bound else {}),
         "Entered": _total(lambda point: len(point.entered)),

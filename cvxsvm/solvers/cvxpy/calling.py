@@ -34,6 +34,7 @@ _warm: set[str] = set()
 class Reply:
     status: str
     solution: Solution | None = None  # If its arrays are numbers.
+    value: float | None = None  # Of the problem as the solver got it.
     message: str | None = None
     iterations: int | None = None
     compile_seconds: float = 0.0  # Building the problem, and CVXPY's work on it.
@@ -47,16 +48,28 @@ def call(
     options: Options,
     dialect: Dialect | None = None,
 ) -> Reply:
-    """The user's own options for the solver take precedence over ``settings``."""
-    if solver not in _warm:  # CVXPY and its solvers import much at their first use, which is no part of a solve.
-        _warm.add(solver)
-        trial(solver, {})
+    _warm_up(solver)
     started, program = time.perf_counter(), build()
     built = time.perf_counter() - started
-    reply = solved(program, solver, {**settings, **options.solver_options.get(solver, {})}, options, dialect)
+    reply = solved_warm(program, solver, settings, options, dialect)
     solution = None if reply.status == SOLVER_ERROR else program.answer()
     finite = solution is not None and np.isfinite(solution.weights).all() and np.isfinite(solution.intercept)
     return replace(reply, solution=solution if finite else None, compile_seconds=built + reply.compile_seconds)
+
+
+def _warm_up(solver: str) -> None:
+    """CVXPY and its solvers import much at their first use, which is no part of a solve."""
+    if solver not in _warm:
+        _warm.add(solver)
+        trial(solver, {})
+
+
+def solved_warm(
+    program: Any, solver: str, settings: Mapping[str, Any], options: Options, dialect: Dialect | None = None
+) -> Reply:
+    """As ``solved``, but timed fairly. The user's own options for the solver take precedence over ``settings``."""
+    _warm_up(solver)
+    return solved(program, solver, {**settings, **options.solver_options.get(solver, {})}, options, dialect)
 
 
 def trial(solver: str, settings: Mapping[str, Any]) -> Reply:
@@ -107,7 +120,9 @@ def _solve(program: Any, solver: str, dialect: Dialect, settings: dict[str, Any]
         program.unpack(outcome)
     iterations = outcome.attr.get(cp.settings.NUM_ITERS)
     counted = None if iterations is None else int(iterations)
-    return Reply(str(outcome.status), iterations=counted, compile_seconds=compiled, solve_seconds=seconds)
+    return Reply(
+        str(outcome.status), value=program.value, iterations=counted, compile_seconds=compiled, solve_seconds=seconds
+    )
 
 
 def explained(reply: Reply, solver: str) -> str | None:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from cvxsvm.data.gram import KernelGram
-from cvxsvm.options import CVXPY_TOL, SOLVERS_SHARE, Options
+from cvxsvm.options import SOLVERS_SHARE, Options
 from cvxsvm.solvers.cvxpy.calling import Reply, explained
-from cvxsvm.solvers.cvxpy.stage import AS_GIVEN, AS_WRITTEN, RESCALED, WHITENED, Stage
+from cvxsvm.solvers.cvxpy.rungs import AS_WRITTEN, DEFAULTS, PLAIN, RESCALED, WHITENED, Rung
+from cvxsvm.solvers.cvxpy.stage import Stage
 from cvxsvm.solvers.cvxpy.worker import entries_of, solve_design
 from cvxsvm.solvers.registry import dialect_of
 from cvxsvm.solvers.run import OPTIMAL, OUT_OF_TIME, Attempt, Run
 from cvxsvm.verifier import Certificate, certify_mended
+from cvxsvm.verifier.certificate import Bounds
 
 _WIDENINGS = 30  # A backstop: each can double the rows kept.
 _FACTORISING_STEP = 300  # An interior-point step costs about as much as this many cheap ones.
@@ -22,14 +24,7 @@ _FEWEST_CHEAP_STEPS = 500  # Fewer are not worth an attempt.
 _TELLING_GAP = 0.9  # An answer with a larger gap does not even show the sizes of λ and f.
 
 
-@dataclass(frozen=True)
-class Rung:
-    form: str
-    tighter: float | None  # The solver's tolerance over ours, or None for CVXPY's defaults.
-    careful: bool = False
-
-
-_DEFAULTS, _PLAIN, _RESCALED = Rung(AS_GIVEN, None), Rung(AS_WRITTEN, SOLVERS_SHARE), Rung(RESCALED, SOLVERS_SHARE)
+_RESCALED = Rung(RESCALED, SOLVERS_SHARE)
 _LADDER = (
     Rung(WHITENED, SOLVERS_SHARE),
     Rung(WHITENED, 1e-6, careful=True),
@@ -56,20 +51,20 @@ class Search:
     def once(self, stage: Stage, budget: float) -> Run:
         """One attempt, whose arrays are not looked at."""
         if not self.options.expired:
-            rung = _DEFAULTS if self.from_defaults else _PLAIN
+            rung = DEFAULTS if self.from_defaults else PLAIN
             reply = self._call(stage, rung, most_iterations=self._affordable(stage, budget))
-            self.attempts.append(attempt_of(reply, self._described(rung), None, rows=len(stage)))
+            self.attempts.append(attempt_of(reply, rung.described(self.solver, self.options), None, rows=len(stage)))
             self._record(stage, rung, reply, None)
         return self.best(len(stage))
 
     def on_whole(self, stage: Stage, lender: Certificate | None, budget: float) -> bool:
         """With no help from the native engine. ``budget`` is in entries read. Returns whether an answer holds."""
         entries = entries_of(stage.design(AS_WRITTEN))
-        for rung in [_DEFAULTS] * self.from_defaults + [_PLAIN, *_LADDER]:
+        for rung in [DEFAULTS] * self.from_defaults + [PLAIN, *_LADDER]:
             last = self.attempts[-1] if self.attempts else None
-            if rung is _PLAIN and last and last.status != OPTIMAL:  # It could not even reach its own tolerance.
+            if rung is PLAIN and last and last.status != OPTIMAL:  # It could not even reach its own tolerance.
                 continue
-            most = self._affordable(stage, budget / 2 if rung is _PLAIN else budget)
+            most = self._affordable(stage, budget / 2 if rung is PLAIN else budget)
             if self.options.expired or (last and (budget <= 0 or most <= _FEWEST_CHEAP_STEPS)):
                 break
             told = [run.certificate for run in self.runs if run.gap < _TELLING_GAP] + [lender] * bool(lender)
@@ -80,7 +75,7 @@ class Search:
                 return True
             spent = entries * (reply.iterations or 0) * (1 if self.dialect.first_order else _FACTORISING_STEP)
             # What a user's own call costs is free, and earns as much again.
-            budget = max(budget, spent) if rung is _DEFAULTS else budget - spent
+            budget = max(budget, spent) if rung is DEFAULTS else budget - spent
         return False
 
     def with_guess(self, stage: Stage, lender: Certificate | None) -> None:
@@ -100,7 +95,7 @@ class Search:
         missed: list[tuple[Rung, Reply, Certificate]] = []
         rungs = [_RESCALED, *_LADDER] if self.dialect.interior else list(_LADDER)
         if self.from_defaults and not self.attempts:
-            rungs.insert(0, _DEFAULTS)
+            rungs.insert(0, DEFAULTS)
         for rung in rungs:
             if self.options.expired:
                 break
@@ -126,28 +121,13 @@ class Search:
             return math.inf
         return max(work / entries_of(stage.design(AS_WRITTEN)), _FEWEST_CHEAP_STEPS)
 
-    def _accuracy(self, rung: Rung) -> float | None:
-        return None if rung.tighter is None else min(self.options.tol, CVXPY_TOL) * rung.tighter
-
-    def _described(self, rung: Rung) -> str:
-        if (accuracy := self._accuracy(rung)) is None:
-            return f"{AS_WRITTEN}, {'your options' if self.solver in self.options.solver_options else 'defaults'}"
-        return f"{rung.form}, tolerance {max(accuracy, self.dialect.tightest):.0e}" if self._tightens else rung.form
-
-    @property
-    def _tightens(self) -> bool:
-        """Whether we set the solver's tolerances, which the user may have done instead."""
-        own = self.options.solver_options.get(self.solver, {})
-        return bool(self.dialect.tolerances) and not any(name in own for name in self.dialect.tolerances)
-
     def _call(
         self, stage: Stage, rung: Rung, sizes: Certificate | None = None, most_iterations: float = math.inf
     ) -> Reply:
         self.options.tell(
             f"{self.formulation} with {self.solver} on {len(stage):,} rows, attempt {len(self.attempts) + 1}"
         )
-        accuracy = self._accuracy(rung)
-        settings = {} if accuracy is None else self.dialect.settings(accuracy, rung.careful, most_iterations)
+        settings = rung.settings(self.solver, self.options, most_iterations)
         return solve_design(self.formulation, stage.design(rung.form, sizes), self.solver, settings, self.options)
 
     def _attempt(
@@ -166,7 +146,7 @@ class Search:
             }
             reply = replace(reply, solution=reply.solution.but(**borrowed))
         own = None if reply.solution is None else certify_mended(stage.task, reply.solution, self.options.tol)
-        attempt = attempt_of(reply, self._described(rung), own, rows=len(stage))
+        attempt = attempt_of(reply, rung.described(self.solver, self.options), own, rows=len(stage))
         self.attempts.append(replace(attempt, guided=stage.guess is not None))
         return reply, own
 
@@ -180,7 +160,7 @@ class Search:
 
     def _record(self, stage: Stage, rung: Rung, reply: Reply, certificate: Certificate | None) -> None:
         run = run_of(reply, self.formulation, self.solver, certificate, rows=len(stage))
-        self.runs.append(run if rung is not _DEFAULTS and self._tightens else replace(run, tightened=False))
+        self.runs.append(run if rung.tightens(self.solver, self.options) else replace(run, tightened=False))
 
     def _without_answer(self, status: str, rows: int) -> Run:
         return Run(formulation=self.formulation, solver=self.solver, status=status, rows=rows)
@@ -190,7 +170,7 @@ def _rank(run: Run) -> tuple[bool, float]:
     return run.certificate is None or not run.certificate.holds, run.gap
 
 
-def attempt_of(reply: Reply, settings: str, certificate: Certificate | None, *, rows: int) -> Attempt:
+def attempt_of(reply: Reply, settings: str, certificate: Bounds | None, *, rows: int) -> Attempt:
     return Attempt(
         settings=settings,
         status=reply.status,

@@ -12,11 +12,11 @@ from cvxsvm.formulations import Design
 from cvxsvm.rewrites.conditioning import Conditioning
 from cvxsvm.rewrites.reduction import Reduction
 from cvxsvm.solution import Solution
+from cvxsvm.solvers.cvxpy.rungs import AS_GIVEN, AS_WRITTEN, RESCALED, WHITENED
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, certify_mended
 
 FEW_ROWS = 100  # Up to here even a dense or an infeasible problem is quick.
-AS_GIVEN, AS_WRITTEN, RESCALED, WHITENED = "as given", "as written", "rescaled", "whitened"
 
 
 class Stage:

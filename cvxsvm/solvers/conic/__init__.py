@@ -1,0 +1,1 @@
+"""Any convex CVXPY problem under any solver, tried until the verifier accepts its answer."""

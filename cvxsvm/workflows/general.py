@@ -1,0 +1,182 @@
+"""Tasks that go by the conic route: those with the l1 norm, additions beyond linear ones, or an own formulation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from cvxsvm import formulations
+from cvxsvm.arrays import Array
+from cvxsvm.formulations.own import Own
+from cvxsvm.formulations.stated import Statement, prices
+from cvxsvm.known_formulations import FORMULATIONS, main_primal
+from cvxsvm.options import Options
+from cvxsvm.solution import Price, Solution
+from cvxsvm.solvers import working_set
+from cvxsvm.solvers.conic.attempts import Attempts, ConicRun
+from cvxsvm.solvers.polish import snapped
+from cvxsvm.solvers.registry import with_cones
+from cvxsvm.solvers.run import Run
+from cvxsvm.task import Task
+from cvxsvm.verifier import Certificate, certify_mended, support, verdict
+from cvxsvm.verifier.conic import tasks
+from cvxsvm.verifier.delivery import as_delivered
+from cvxsvm.workflows.evidence import Plan
+from cvxsvm.workflows.programs import agreement
+from cvxsvm.workflows.results import Evidence
+
+
+def prices_of(task: Task, multipliers: Array | None, factor: float = 1.0) -> tuple[Price, ...]:
+    """The signs' first, and then one for each constraint that the user wrote. ``multipliers`` are the linear ones'."""
+    written = () if task.additions is None else task.additions.prices(multipliers, factor)
+    if not task.sign_count or multipliers is None:
+        return written
+    return Price("the signs of w", multipliers[: task.sign_count].copy()), *written
+
+
+def of_own_formulation(function: Callable[[Any], Any], task: Task, plan: Plan, options: Options) -> Evidence:
+    own, runs = Own(function, task), []
+    statement = Statement(own.problem)
+    for solver in with_cones(plan.solvers, statement.form.cones, named=plan.named):
+        for name in plan.formulations:
+            run = _run(statement, name, solver, plan, options, rows=task.row_count)
+            if run.proof is not None:
+                certificate = tasks.of_own_model(task, *own.answer(), run.proof)
+                run = replace(run, certificate=certificate, prices=prices(own.problem.constraints))
+            runs.append(run)
+            if run.shown:
+                break
+    return replace(_evidence(runs, options, lambda certificate: certificate), maximises=statement.sign < 0)
+
+
+def with_additions(task: Task, plan: Plan, options: Options) -> Evidence:
+    posed, runs = _Posed(formulations.Design.of(task), task), []
+    for solver in posed.solvers(plan):
+        for name in plan.of(task):
+            run, solution, factor = posed.run(name, solver, plan, options, rows=task.row_count)
+            if solution is not None and run.proof is not None:
+                exact_zeros = snapped(task, certify_mended(task, solution, options.tol))
+                certificate = tasks.with_additions(task, solution.but(multipliers=exact_zeros), run.proof, factor)
+                run = replace(
+                    run, certificate=certificate, prices=prices_of(task, solution.constraint_multipliers, factor)
+                )
+            runs.append(run)
+            if run.shown:
+                break
+    return _evidence(runs, options, lambda certificate: as_delivered(task, certificate))
+
+
+def with_l1_norm(task: Task, plan: Plan, options: Options) -> Evidence:
+    """The certificate is the task's own, from the data, so the conic form only serves the retries and the dual."""
+    runs = [run for solver in plan.solvers for run in _sparse_runs(task, solver, plan, options)]
+
+    def delivered(certificate: Certificate) -> Certificate:
+        exact_zeros = certificate.solution.but(multipliers=snapped(task, certificate))
+        tried = (
+            certify_mended(task, each, options.tol, intercept="middle") for each in (exact_zeros, certificate.solution)
+        )
+        return next((each for each in tried if each.holds), certificate)
+
+    evidence = _evidence(runs, options, delivered)
+    if (certificate := evidence.certificate) is None:
+        return evidence
+    found = prices_of(task, certificate.constraint_multipliers)
+    return replace(evidence, support=support.classify(task, certificate), prices=found)
+
+
+def _sparse_runs(task: Task, solver: str, plan: Plan, options: Options) -> Iterator[ConicRun]:
+    main, whole = main_primal(task.loss.name, hard=task.hard).name, working_set.WorkingSet.whole(task)
+    chosen, first = whole, None
+    as_written = options.reduce is False or (plan.from_defaults and plan.small and options.reduce is None)
+    if not as_written:
+        chosen, first = working_set.search(task, main, solver, options)
+    lender, stages = (
+        first and first.certificate,
+        [(each, _Posed(each.design(), task)) for each in {chosen: 0, whole: 0}],
+    )
+    for name in plan.of(task):
+        tried: list[Run] = [first] if first and name == main else []
+        for stage, posed in stages:
+            if any(run.certificate and run.certificate.holds for run in tried):
+                break
+            run, solution, _ = posed.run(name, solver, plan, options, rows=stage.row_count)
+            if solution is not None:
+                if solution.multipliers is None:  # The hinge problem borrows the soft margin's.
+                    lender = lender or _lender(posed, task, main, solver, plan, options)
+                    solution = _with_multipliers_of(lender, solution)
+                run = replace(run, certificate=working_set.with_exact_zeros(task, solution, options.tol))
+            tried.append(replace(run, proof=None))
+        best = min(reversed(tried), key=lambda run: (not (run.certificate and run.certificate.holds), run.gap))
+        if name == main and best.certificate is not None:
+            lender = best.certificate
+        parts: dict[str, Any] = {field.name: getattr(best, field.name) for field in fields(best)}
+        attempts = tuple(attempt for run in tried for attempt in run.attempts)
+        yield replace(ConicRun(**parts), attempts=attempts, seconds=sum(run.seconds for run in tried))
+
+
+def _lender(posed: _Posed, task: Task, name: str, solver: str, plan: Plan, options: Options) -> Certificate | None:
+    solution = posed.run(name, solver, plan, options, rows=task.row_count)[1]
+    return None if solution is None else certify_mended(task, solution, options.tol)
+
+
+def _with_multipliers_of(lender: Certificate | None, solution: Solution) -> Solution:
+    if lender is None:
+        return solution
+    return solution.but(multipliers=lender.multipliers, constraint_multipliers=lender.constraint_multipliers)
+
+
+class _Posed:
+    """A design's primals in conic form, each made once. A dual is derived from the main primal."""
+
+    def __init__(self, design: formulations.Design, task: Task) -> None:
+        self.design, self.main = design, main_primal(task.loss.name, hard=task.hard).name
+        self._made: dict[str, tuple[formulations.Program, Statement]] = {}
+
+    def _of(self, name: str) -> tuple[formulations.Program, Statement]:
+        name = self.main if FORMULATIONS[name].is_dual else name
+        if name not in self._made:
+            program = formulations.BY_NAME[name](self.design)
+            self._made[name] = program, Statement(program)
+        return self._made[name]
+
+    def solvers(self, plan: Plan) -> list[str]:
+        return with_cones(plan.solvers, self._of(self.main)[1].form.cones, named=plan.named)
+
+    def run(
+        self, name: str, solver: str, plan: Plan, options: Options, *, rows: int
+    ) -> tuple[ConicRun, Solution | None, float]:
+        """The run, its point, and the factor that takes its objective to the task's."""
+        program, statement = self._of(name)
+        run = _run(statement, name, solver, plan, options, rows=rows)
+        if run.proof is None or run.value is None or (solution := program.answer()) is None:
+            return run, None, program.scale
+        value = program.scale * run.value
+        attempts = tuple(replace(each, value=each.value and program.scale * each.value) for each in run.attempts)
+        return replace(run, value=value, attempts=attempts), solution.but(value=value), program.scale
+
+
+def _run(statement: Statement, name: str, solver: str, plan: Plan, options: Options, *, rows: int) -> ConicRun:
+    attempts = Attempts(statement, solver, options, from_defaults=plan.from_defaults)
+    run = attempts.run(name, dual=FORMULATIONS[name].is_dual)
+    return replace(run, rows=rows, attempts=tuple(replace(each, rows=rows) for each in run.attempts))
+
+
+def _evidence(runs: Sequence[ConicRun], options: Options, delivered: Callable[[Certificate], Certificate]) -> Evidence:
+    """A point that breaks the user's constraints is no model of their problem, and is never handed out."""
+    usable = {run: run.certificate for run in runs if run.certificate and not run.certificate.breaks_additions}
+
+    def flaws(run: ConicRun) -> tuple[bool, bool, float]:
+        return not usable[run].holds, not FORMULATIONS[run.formulation].has_multipliers, run.gap
+
+    best, checks = min(usable, key=flaws, default=None), agreement(runs, options.tol)
+    certificate = None if best is None else delivered(usable[best])
+    verdicts = (verdict.of_no_optimum() if run.shown else run.verdict for run in runs)
+    return Evidence(
+        verdict=verdict.of_margin(verdicts, certificate, checks),
+        runs=tuple(runs),
+        checks=tuple(checks),
+        certificate=certificate,
+        prices=() if best is None else best.prices,
+        shown=next((run.shown for run in runs if run.shown), None),
+    )
