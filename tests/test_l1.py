@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from scipy import sparse
+from scipy.optimize import linprog
 from sklearn import svm
 from sklearn.datasets import make_classification
 
@@ -54,6 +55,26 @@ def test_a_working_set_is_certified_on_everything(rows, columns, storage, loss):
     result = cvxsvm.verify(Problem(X, y, C=0.2, loss=loss, norm="l1"))
     assert (result.verdict, result.objective) == ("verified", approx(plain(X, y, loss, 0.2)[0], rel=2e-6))
     assert result.runs[0].attempts[0].rows < rows or result.runs[0].attempts[0].settings == "100 columns"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_badly_scaled_columns_get_no_false_verdict(seed):
+    random = np.random.default_rng(seed)
+    rows, columns, C = random.integers(4, 40), random.integers(1, 30), 10.0 ** random.uniform(-3, 4)
+    y, scales = np.arange(rows) % 2 * 2.0 - 1, 10.0 ** random.uniform(-4, 4, columns)
+    Z = random.normal(size=(rows, columns)).round(1) + y[:, None] / 4
+    X = (Z + random.choice([0, 1e4], columns)) * scales
+    # HiGHS gets the well-scaled rows. Its variables are the two signs of w·scales, then b and the slacks.
+    A = -np.column_stack([y[:, None] * Z, -y[:, None] * Z, y, np.eye(rows)])
+    costs = np.concatenate([1 / scales, 1 / scales, [0], np.full(rows, C)])
+    theirs = linprog(costs, A, -np.ones(rows), bounds=[(0, None)] * 2 * columns + [(None, None)] + [(0, None)] * rows).x
+    v, b = theirs[:columns] - theirs[columns : 2 * columns], theirs[2 * columns]
+    feasible = np.abs(v / scales).sum() + C * np.maximum(1 - y * (Z @ v + b), 0).sum()
+    result = cvxsvm.solve(Problem(X, y, C=C, norm="l1"))
+    ours = np.abs(result.weights).sum() + C * np.maximum(1 - y * result.model.decision_function(X), 0).sum()
+    assert result.certificate.lower <= feasible * (1 + 1e-9)
+    assert result.verdict != "verified" or ours <= feasible * (1 + 2e-6)
+    assert result.verdict == "verified" or C > 1
 
 
 def test_the_hard_margin_signs_and_a_penalty():

@@ -358,6 +358,6 @@ def test_a_penalty_is_verified_with_its_derived_dual(kernel):
     losses = cp.pos(1 - cp.multiply(Y, f))
     plain = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + 2 * cp.sum(losses) + cp.norm(f) + cp.sum_squares(losses)))
     result = cvxsvm.verify(problem)
-    assert (result.verdict, result.objective) == ("verified", approx(plain.solve(solver="CLARABEL"), rel=2e-6))
+    assert (result.verdict, result.objective) == ("verified", approx(plain.solve(solver="SCS", eps=1e-9), rel=2e-6))
     assert [run.formulation for run in result.runs] == ["soft", "hinge", "dual"]
     assert cvxsvm.path(problem, [0.5, 2]).points[1].objective == approx(result.objective, rel=2e-6)

@@ -85,10 +85,12 @@ class Statement:
 
 
 def described(part: Any) -> str:
-    """A constraint or an expression on one short line."""
-    text = " ".join(str(part).split())
-    half = _LONGEST_TEXT // 2
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:half]} … {text[-half:]}"
+    """A constraint or an expression in a few words. CVXPY's own text holds all its data."""
+    if len(text := " ".join(str(part).split())) <= _LONGEST_TEXT:
+        return text
+    names = ", ".join(dict.fromkeys(each.name() for each in part.variables()))[:_LONGEST_TEXT]
+    size = getattr(part, "size", 1)
+    return f"{type(part).__name__} in {names}" + (f", {size:,} rows" if size > 1 else "")
 
 
 def prices(constraints: list[Any], factor: float = 1.0) -> tuple[Price, ...]:

@@ -41,10 +41,14 @@ class WorkingSet:
     def row_count(self) -> int:
         return len(np.unique(self.task.rows[self.rows]))
 
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == len(self.task) and len(self.columns) == len(WorkingSet.whole(self.task).columns)
+
     def design(self, weight: float = 1.0) -> formulations.Design:
         """``weight`` multiplies each row's, for a sample that stands for all the rows."""
         task, whole = self.task, WorkingSet.whole(self.task)
-        if len(self.rows) == len(task) and len(self.columns) == len(whole.columns):
+        if self.is_whole:
             return formulations.Design.of(task)
         design = formulations.Design.of(task if len(self.rows) == len(task) else task.subset(self.rows))
 

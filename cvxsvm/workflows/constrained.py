@@ -22,7 +22,7 @@ from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, certify_mended, verdict
 from cvxsvm.verifier.separability import from_answer
-from cvxsvm.workflows import general
+from cvxsvm.workflows import general, l1
 from cvxsvm.workflows.evidence import Plan, gather_evidence
 from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.programs import no_optimum
@@ -46,7 +46,7 @@ def solve_constrained(problem: Problem, task: Task, plan: Plan, options: Options
     if task.additions is not None and not task.additions.linear:
         evidence = general.with_additions(task, plan, options)
     else:
-        evidence = general.with_l1_norm(task, plan, options) if task.l1 else _certified(task, plan, options)
+        evidence = l1.with_l1_norm(task, plan, options) if task.l1 else _certified(task, plan, options)
     if _feasible(evidence.certificate):
         assert evidence.certificate is not None
         return TaskResult.of(task, total_rows, evidence, separability=from_answer(task, evidence.certificate))

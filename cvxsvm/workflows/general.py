@@ -1,9 +1,9 @@
-"""Tasks that go by the conic route: those with the l1 norm, additions beyond linear ones, or an own formulation."""
+"""Tasks that go by the conic route: those with additions beyond linear ones, or with an own formulation."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from cvxsvm import formulations
@@ -13,13 +13,11 @@ from cvxsvm.formulations.stated import Statement, prices
 from cvxsvm.known_formulations import FORMULATIONS, main_primal
 from cvxsvm.options import Options
 from cvxsvm.solution import Price, Solution
-from cvxsvm.solvers import working_set
 from cvxsvm.solvers.conic.attempts import Attempts, ConicRun
 from cvxsvm.solvers.polish import snapped
 from cvxsvm.solvers.registry import with_cones
-from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, certify_mended, support, verdict
+from cvxsvm.verifier import Certificate, certify_mended, verdict
 from cvxsvm.verifier.conic import tasks
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.workflows.evidence import Plan
@@ -47,11 +45,11 @@ def of_own_formulation(function: Callable[[Any], Any], task: Task, plan: Plan, o
             runs.append(run)
             if run.shown:
                 break
-    return replace(_evidence(runs, options, lambda certificate: certificate), maximises=statement.sign < 0)
+    return replace(evidence_of(runs, options, lambda certificate: certificate), maximises=statement.sign < 0)
 
 
 def with_additions(task: Task, plan: Plan, options: Options) -> Evidence:
-    posed, runs = _Posed(formulations.Design.of(task), task), []
+    posed, runs = Posed(formulations.Design.of(task), task), []
     for solver in posed.solvers(plan):
         for name in plan.of(task):
             run, solution, factor = posed.run(name, solver, plan, options, rows=task.row_count)
@@ -64,69 +62,10 @@ def with_additions(task: Task, plan: Plan, options: Options) -> Evidence:
             runs.append(run)
             if run.shown:
                 break
-    return _evidence(runs, options, lambda certificate: as_delivered(task, certificate))
+    return evidence_of(runs, options, lambda certificate: as_delivered(task, certificate))
 
 
-def with_l1_norm(task: Task, plan: Plan, options: Options) -> Evidence:
-    """The certificate is the task's own, from the data, so the conic form only serves the retries and the dual."""
-    runs = [run for solver in plan.solvers for run in _sparse_runs(task, solver, plan, options)]
-
-    def delivered(certificate: Certificate) -> Certificate:
-        exact_zeros = certificate.solution.but(multipliers=snapped(task, certificate))
-        tried = (
-            certify_mended(task, each, options.tol, intercept="middle") for each in (exact_zeros, certificate.solution)
-        )
-        return next((each for each in tried if each.holds), certificate)
-
-    evidence = _evidence(runs, options, delivered)
-    if (certificate := evidence.certificate) is None:
-        return evidence
-    found = prices_of(task, certificate.constraint_multipliers)
-    return replace(evidence, support=support.classify(task, certificate), prices=found)
-
-
-def _sparse_runs(task: Task, solver: str, plan: Plan, options: Options) -> Iterator[ConicRun]:
-    main, whole = main_primal(task.loss.name, hard=task.hard).name, working_set.WorkingSet.whole(task)
-    chosen, first = whole, None
-    as_written = options.reduce is False or (plan.from_defaults and plan.small and options.reduce is None)
-    if not as_written:
-        chosen, first = working_set.search(task, main, solver, options)
-    lender, stages = (
-        first and first.certificate,
-        [(each, _Posed(each.design(), task)) for each in {chosen: 0, whole: 0}],
-    )
-    for name in plan.of(task):
-        tried: list[Run] = [first] if first and name == main else []
-        for stage, posed in stages:
-            if any(run.certificate and run.certificate.holds for run in tried):
-                break
-            run, solution, _ = posed.run(name, solver, plan, options, rows=stage.row_count)
-            if solution is not None:
-                if solution.multipliers is None:  # The hinge problem borrows the soft margin's.
-                    lender = lender or _lender(posed, task, main, solver, plan, options)
-                    solution = _with_multipliers_of(lender, solution)
-                run = replace(run, certificate=working_set.with_exact_zeros(task, solution, options.tol))
-            tried.append(replace(run, proof=None))
-        best = min(reversed(tried), key=lambda run: (not (run.certificate and run.certificate.holds), run.gap))
-        if name == main and best.certificate is not None:
-            lender = best.certificate
-        parts: dict[str, Any] = {field.name: getattr(best, field.name) for field in fields(best)}
-        attempts = tuple(attempt for run in tried for attempt in run.attempts)
-        yield replace(ConicRun(**parts), attempts=attempts, seconds=sum(run.seconds for run in tried))
-
-
-def _lender(posed: _Posed, task: Task, name: str, solver: str, plan: Plan, options: Options) -> Certificate | None:
-    solution = posed.run(name, solver, plan, options, rows=task.row_count)[1]
-    return None if solution is None else certify_mended(task, solution, options.tol)
-
-
-def _with_multipliers_of(lender: Certificate | None, solution: Solution) -> Solution:
-    if lender is None:
-        return solution
-    return solution.but(multipliers=lender.multipliers, constraint_multipliers=lender.constraint_multipliers)
-
-
-class _Posed:
+class Posed:
     """A design's primals in conic form, each made once. A dual is derived from the main primal."""
 
     def __init__(self, design: formulations.Design, task: Task) -> None:
@@ -162,7 +101,9 @@ def _run(statement: Statement, name: str, solver: str, plan: Plan, options: Opti
     return replace(run, rows=rows, attempts=tuple(replace(each, rows=rows) for each in run.attempts))
 
 
-def _evidence(runs: Sequence[ConicRun], options: Options, delivered: Callable[[Certificate], Certificate]) -> Evidence:
+def evidence_of(
+    runs: Sequence[ConicRun], options: Options, delivered: Callable[[Certificate], Certificate]
+) -> Evidence:
     """A point that breaks the user's constraints is no model of their problem, and is never handed out."""
     usable = {run: run.certificate for run in runs if run.certificate and not run.certificate.breaks_additions}
 

@@ -34,7 +34,7 @@ def pictures(result: Any) -> list[Callable[[Any], Any]]:
         geometry.boundary: result.has_model,
         multipliers: result.has_model and task.certificate.multipliers.any(),
         duality.bounds: bounded and result.command != "solve",
-        duality.primal_dual: bounded and duality.dual_pair(task) is not None,
+        duality.primal_dual: bounded and not task.own and duality.dual_pair(task) is not None,
         duality.solvers: bounded and result.command == "compare",
         duality.losses: "ridge" in result.extras,
         witness: any(map(classes_meet, result.tasks)),

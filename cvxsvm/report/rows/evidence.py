@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cvxsvm.report.rows.runs import AnyEvidence
 
 _PRICES_SHOWN = 20
+_DUST = 1e-7  # Of a constraint's largest multiplier. A solver leaves less in place of 0.
 
 
 def worst_checks(evidence: AnyEvidence) -> list[tuple[Check, Run | None]]:
@@ -59,6 +60,7 @@ def prices_sections(prices: Sequence[Price]) -> list[Section]:
     rows = []
     for number, price in enumerate(prices[:_PRICES_SHOWN]):
         values = np.abs(price.multiplier) if np.iscomplexobj(price.multiplier) else price.multiplier
+        values = np.where(np.abs(values) > _DUST * np.abs(values).max(initial=0), values, 0.0)
         shown = figure(values.item(), 6) if values.size == 1 else vector(values.ravel(), 4, 4)
         rows.append((str(number), price.constraint, shown))
     notes = ["A price is the constraint's multiplier: loosening it by δ improves the optimum by about δ times that."]

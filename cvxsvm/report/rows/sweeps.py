@@ -58,6 +58,8 @@ def _points(title: str, path: Path, tasks: Sequence[TaskPath], notes: list[str])
         "Left": _total(lambda point: len(point.left)),
         "": lambda points: Mark(worst_verdict(point.verdict for point in points)),
     }
+    if path.problem.formulation is not None:  # It has no support vectors.
+        columns = {name: cell for name, cell in columns.items() if name not in ("Support", "Bound", "Entered", "Left")}
     at_each_value = zip(path.values, zip(*(task.points for task in tasks)))
     rows = [(f"{value:g}", *(cell(points) for cell in columns.values())) for value, points in at_each_value]
     return Section(title, (loss.swept, *columns), rows, notes)

@@ -29,6 +29,9 @@ def with_additions(task: Task, solution: Solution, proof: ConicCertificate, fact
         lower -= point.measures.dual_error / 2
     checks = [check for check in found.checks if check.condition is not Condition.GAP]
     checks += [check for check in proof.checks if check.condition not in _OWN]
+    # The proof judges a breach alike in any units, and so may find one that the task's own check passes.
+    breached = (each for each in proof.checks if each.condition is Condition.WRITTEN_CONSTRAINTS and not each.holds)
+    checks += [replace(each, condition=Condition.PRIMAL_FEASIBILITY) for each in breached]
     point = replace(point, task=replace(task, zero_scale=factor * proof.scale * proof.at_zero))
     return certificate_of(point, lower, found.upper + factor * proof.price, checks, proof.rounding)
 
