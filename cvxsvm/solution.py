@@ -35,7 +35,6 @@ class Reading(ReadOnly):
     excess: Array  # g
     multiplier: Array
     equal: bool
-    written: bool = True  # False where it is only the domain of a function, such as x ≥ 0 for log x.
 
     @property
     def breach(self) -> Array:
@@ -53,3 +52,6 @@ class Price(ReadOnly):
 
     constraint: str
     multiplier: Array
+    # Its largest breach and its complementary slackness. Linear additions are checked together, and have neither.
+    breach: float | None = None
+    product: float | None = None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -97,6 +98,24 @@ def test_the_point_and_its_multipliers_are_left_in_the_problem():
     assert result.constraint_multipliers[0] == approx([0.5, 0, 2, 0, 2.5], abs=1e-6)
     assert "Prices of the constraints" in str(result) and "Strong duality" in result.to_html()
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["lower_bound"] == approx(2.5)
+
+
+def test_each_constraint_has_its_own_breach_and_product(monkeypatch):
+    # Minimise x subject to x ≥ 1 and x ≤ 2, answered with x = 3 and the right multipliers, 1 and 0.
+    x = cp.Variable()
+    monkeypatch.setattr(Restated, "answer", lambda self: (np.array([3.0]), np.array([1.0, 0.0])))
+    result = cvxsvm.solve(cp.Problem(cp.Minimize(x), [x >= 1, x <= 2]))
+    assert [(each.breach, each.product) for each in result.prices] == [(0, approx(2)), (approx(1), 0)]
+    assert {"complementary slackness", "the constraints as written"} <= set(result.certificate.failures)
+
+
+def test_a_right_point_with_a_wrong_value_fails(monkeypatch):
+    from cvxsvm.solvers.conic import attempts
+
+    honest = attempts.solved_warm
+    monkeypatch.setattr(attempts, "solved_warm", lambda *given: replace(honest(*given), value=7.0))
+    result = cvxsvm.solve(hard_margin())
+    assert result.verdict != "verified" and result.certificate.failures == ["claimed value"]
 
 
 def test_ignoring_a_constraint_in_small_units_is_caught(monkeypatch):

@@ -93,9 +93,15 @@ def described(part: Any) -> str:
     return f"{type(part).__name__} in {names}" + (f", {size:,} rows" if size > 1 else "")
 
 
+@np.errstate(all="ignore")
 def prices(constraints: list[Any], factor: float = 1.0) -> tuple[Price, ...]:
     """Of these constraints, at the point that was placed last."""
-    return tuple(Price(described(each), np.asarray(factor * _multiplier(each))) for each in constraints)
+    found = []
+    for constraint in constraints:
+        reading = _reading(constraint, written=True)
+        multiplier, breach = np.asarray(factor * reading.multiplier), float(np.max(reading.breach, initial=0.0))
+        found.append(Price(described(constraint), multiplier, breach, factor * reading.product))
+    return tuple(found)
 
 
 def _multiplier(constraint: Any) -> Array:
@@ -120,9 +126,10 @@ def _excess(constraint: Any) -> Array:
 
 
 def _reading(constraint: Any, *, written: bool = False) -> Reading:
+    """Unless it is ``written``, it is the domain of a function, such as x ≥ 0 for log x, and has no multiplier."""
     excess = np.array(_excess(constraint))
     multiplier = np.array(_multiplier(constraint)) if written else np.zeros(excess.shape)
-    return Reading(excess, multiplier, isinstance(constraint, kinds.Equality | kinds.Zero), written)
+    return Reading(excess, multiplier, isinstance(constraint, kinds.Equality | kinds.Zero))
 
 
 def check_convex(problem: Any) -> None:

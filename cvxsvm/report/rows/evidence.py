@@ -62,11 +62,13 @@ def prices_sections(prices: Sequence[Price]) -> list[Section]:
         values = np.abs(price.multiplier) if np.iscomplexobj(price.multiplier) else price.multiplier
         values = np.where(np.abs(values) > _DUST * np.abs(values).max(initial=0), values, 0.0)
         shown = figure(values.item(), 6) if values.size == 1 else vector(values.ravel(), 4, 4)
-        rows.append((str(number), price.constraint, shown))
+        rows.append((str(number), price.constraint, shown, small(price.breach), small(price.product)))
     notes = ["A price is the constraint's multiplier: loosening it by δ improves the optimum by about δ times that."]
     if len(prices) > len(rows):
         notes.append(f"These are the first {len(rows)} of {len(prices):,}; the JSON has all.")
-    return [Section("Prices of the constraints", ("", "Constraint", "Price"), rows, notes)] if rows else []
+    headers = ("", "Constraint", "Price", "Breach", "Price × slack")
+    width = len(headers) if any(price.product is not None for price in prices) else headers.index("Breach")
+    return [Section("Prices of the constraints", headers[:width], [row[:width] for row in rows], notes)] if rows else []
 
 
 def check_record(check: Check) -> dict[str, Any]:

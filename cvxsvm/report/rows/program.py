@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,7 @@ def record(result: ProgramResult) -> dict[str, Any]:
         "upper_bound": certificate and certificate.upper,
         "variables": dict(result.variables),
         "constraint_multipliers": result.constraint_multipliers,
+        "constraints": list(map(asdict, result.prices)),
         "checks": [evidence_rows.check_record(check) for check, _ in evidence_rows.worst_checks(result)],
         "runs": list(map(evidence_rows.run_record, result.runs)),
         "tolerance": result.tol,

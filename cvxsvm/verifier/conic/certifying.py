@@ -43,7 +43,6 @@ class ConicCertificate(Bounds):
     objective: float  # At the point.
     maybe_zero: bool  # Whether the bounds are near 0 on both sides, but not within rounding of it.
     price: float  # Of the constraints that it misses, at their multipliers. It is part of the point's bound.
-    constraints: tuple[Reading, ...] = field(repr=False)
     x: Array = field(repr=False)
     y: Array = field(repr=False)
 
@@ -90,7 +89,6 @@ def certify(
         checks=checks,
         objective=stated.sign * objective,
         price=price,
-        constraints=tuple(each for each in readings if each.written),
         x=x.copy(),
         y=dual.y,
     )
