@@ -24,13 +24,13 @@ from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.preparation import Input, Preparation
 from cvxsvm.errors import InputError, NuOutOfRange
 from cvxsvm.losses import Kind, Loss, as_loss
+from cvxsvm.losses.suitability import check_formulation, check_options, checked_norm
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
 from cvxsvm.task import Task
 
 # Products of bounds, data and multipliers must stay within float64.
 _BOUND_RANGE = 1e-50, 1e50
-_WITH_OWN_SCALE = "nu-hinge", "nu-epsilon"  # Their models need a ρ or an ε beside w and b.
 _NU_DIGITS = 4  # Of a limit on ν in a message, rounded so that it works as shown.
 
 
@@ -96,7 +96,7 @@ class Problem:
         if multiclass not in STRATEGIES:
             raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
         self.loss, self.intercept = as_loss(loss, epsilon=epsilon, nu=nu, quantile=quantile), bool(intercept)
-        _check_options(self.loss, intercept, class_weight, multiclass)
+        check_options(self.loss, intercept, class_weight, multiclass)
         names = getattr(X, "columns", None) if feature_names is None else feature_names
         self.X = as_matrix(X, copy=copy_rows)
         if not sparse.issparse(self.X):
@@ -118,9 +118,10 @@ class Problem:
         self._given: dict[str, Any] = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0}
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty, self.formulation = constraints, penalty, formulation
-        self.norm = _checked_norm(norm, self.loss, linear=self.linear)
+        self.norm = checked_norm(norm, self.loss, linear=self.linear)
         self.sign_constraints = self._checked_additions(nonnegative, nonpositive)
-        self._check_formulation()
+        if formulation is not None:
+            check_formulation(formulation, self.loss, changed=self.has_additions or self.norm != "l2")
         # Centring needs a free b. Only the linear kernel's allows for additions that tie b down, or for a sphere.
         free = self.intercept and self.loss.sums_to_zero
         self.gram = self._gram(centred=(free or self.loss.is_sphere) if self.linear else free and self.plain)
@@ -187,21 +188,6 @@ class Problem:
     @property
     def has_additions(self) -> bool:
         return not (self.constraints is self.penalty is self.sign_constraints is None)
-
-    def _check_formulation(self) -> None:
-        if self.formulation is None:
-            return
-        if not callable(self.formulation):
-            raise InputError("A Problem's formulation must be a function of the data that returns a cvxpy.Problem.")
-        if self.has_additions or self.norm != "l2":
-            raise InputError(
-                "Your own formulation is the whole problem; write its norm, constraints and penalty in it."
-            )
-        if self.loss.is_sphere or self.loss.name in _WITH_OWN_SCALE:
-            raise InputError(
-                f"Your own formulation cannot stand for the {self.loss.name} loss; "
-                "use hinge for classes, squared for numbers or one-class for outliers."
-            )
 
     def _gram(self, centred: bool) -> Gram:
         return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred)
@@ -341,26 +327,6 @@ class Problem:
 def allows(largest_nu: float, nu: float) -> bool:
     """The largest ν is itself allowed, however it was rounded."""
     return nu <= largest_nu * (1 + ROUNDING)
-
-
-def _checked_norm(norm: Any, loss: Loss, *, linear: bool) -> str:
-    if (name := str(norm).lower()) not in ("l1", "l2"):
-        raise InputError(f"The norm must be 'l1' or 'l2', not {norm!r}.")
-    if name == "l1" and not linear:
-        raise InputError("The l1 norm needs the linear kernel, as only there does each weight belong to a column.")
-    if name == "l1" and not loss.takes_C:  # The objective would be 0 or unbounded, or has no w to penalise.
-        raise InputError(f"The {loss.name} loss has no optimum of use under the l1 norm; choose a loss that has a C.")
-    return name
-
-
-def _check_options(loss: Loss, intercept: Any, class_weight: Any, multiclass: str) -> None:
-    if not isinstance(intercept, bool | np.bool_):
-        raise InputError(f"intercept must be True or False, not {intercept!r}.")
-    if loss.has_totals and not intercept:
-        raise InputError(f"The {loss.name} loss always has an intercept, as every loss with a nu does.")
-    if loss.kind is not Kind.CLASSES and (class_weight is not None or multiclass != "ovo"):
-        option = "multiclass" if class_weight is None else "class_weight"
-        raise InputError(f"The {loss.name} loss has no classes, and so no {option}.")
 
 
 def _targets(y: Any, rows: int, loss: Loss) -> tuple[Labels | Array | None, Labels]:
