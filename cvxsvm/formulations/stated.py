@@ -17,6 +17,7 @@ from scipy import sparse, special
 
 from cvxsvm.arrays import Array
 from cvxsvm.conic import Cones, ConicForm
+from cvxsvm.data.matrices import dense
 from cvxsvm.errors import InputError
 from cvxsvm.solution import Price, Reading
 from cvxsvm.verifier.conic.duality import is_convex
@@ -46,8 +47,7 @@ class Statement:
         self.least = 0.0 if (self.sign * objective).is_nonneg() else -math.inf
         if not (self.form.c.any() or self.form.curved.any()):
             self.least = self.form.offset
-        parts = [objective, *(side for each in problem.constraints for side in each.args)]
-        self._domain = [each for part in parts for each in part.domain if each.variables()]
+        self._domain = [each for part in _roots(problem) for each in part.domain if each.variables()]
 
     def place(self, x: Array, y: Array, *, verified: bool = True) -> None:
         """Leave a point in the variables, and its multipliers in the constraints, as if Clarabel had returned it."""
@@ -120,8 +120,7 @@ def _excess(constraint: Any) -> Array:
     if isinstance(constraint, kinds.ExpCone):
         x, y, z = (np.asarray(side.value) for side in constraint.args)
         return np.where(np.minimum(y, z) < 0, np.maximum(x, -np.minimum(y, z)), x + special.rel_entr(y, z))
-    value = constraint.expr.value
-    value = value.toarray() if sparse.issparse(value) else np.asarray(value)
+    value = np.asarray(dense(constraint.expr.value))
     return -value if isinstance(constraint, kinds.NonNeg) else value
 
 
@@ -153,9 +152,14 @@ def _check_kinds(problem: Any) -> None:
             raise _unknown_cone(f"Constraint {number} is of the kind {type(constraint).__name__}")
 
 
+def _roots(problem: Any) -> list[Any]:
+    """The objective, and each side of each constraint."""
+    return [problem.objective.expr, *(side for each in problem.constraints for side in each.args)]
+
+
 def parts_of(problem: Any) -> Iterator[Any]:
     """Every expression in a problem, once."""
-    waiting, seen = [problem.objective.expr, *(side for each in problem.constraints for side in each.args)], set()
+    waiting, seen = _roots(problem), set()
     while waiting:
         if id(part := waiting.pop()) not in seen:
             seen.add(id(part))

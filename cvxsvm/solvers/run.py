@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
 
 from cvxsvm.verifier import Certificate, verdict
 from cvxsvm.verifier.certificate import Bounds
@@ -53,9 +55,18 @@ class Run:
         return self.certificate
 
     @property
+    def holds(self) -> bool:
+        return self.bounds is not None and self.bounds.holds
+
+    @property
     def gap(self) -> float:
         return math.inf if self.bounds is None else self.bounds.gap
 
     @property
     def verdict(self) -> str:
         return verdict.of_run(self.bounds, promised=self.status == OPTIMAL and self.tightened)
+
+    def after(self, attempts: Iterable[Attempt]) -> Self:
+        """This answer, with all the attempts that were made and their time."""
+        made = tuple(attempts)
+        return replace(self, attempts=made, seconds=sum(attempt.seconds for attempt in made))

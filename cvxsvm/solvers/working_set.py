@@ -9,6 +9,7 @@ import numpy as np
 
 from cvxsvm import formulations
 from cvxsvm.arrays import Array
+from cvxsvm.data.gram import LinearGram
 from cvxsvm.options import Options
 from cvxsvm.solution import Solution
 from cvxsvm.solvers.cvxpy.calling import call
@@ -35,7 +36,7 @@ class WorkingSet:
 
     @classmethod
     def whole(cls, task: Task) -> WorkingSet:
-        return cls(task, np.arange(len(task.gram.combine(np.zeros(len(task))))), np.arange(len(task)))
+        return cls(task, np.arange(_width(task)), np.arange(len(task)))
 
     @property
     def row_count(self) -> int:
@@ -43,22 +44,27 @@ class WorkingSet:
 
     @property
     def is_whole(self) -> bool:
-        return len(self.rows) == len(self.task) and len(self.columns) == len(WorkingSet.whole(self.task).columns)
+        return len(self.rows) == len(self.task) and len(self.columns) == _width(self.task)
 
     def design(self, weight: float = 1.0) -> formulations.Design:
         """``weight`` multiplies each row's, for a sample that stands for all the rows."""
-        task, whole = self.task, WorkingSet.whole(self.task)
+        task = self.task
         if self.is_whole:
             return formulations.Design.of(task)
         design = formulations.Design.of(task if len(self.rows) == len(task) else task.subset(self.rows))
 
         def on_everything(solution: Solution) -> Solution:
-            weights, own = np.bincount(self.columns, solution.weights, len(whole.columns)), solution.multipliers
+            weights, own = np.bincount(self.columns, solution.weights, _width(task)), solution.multipliers
             multipliers = None if own is None else np.bincount(self.rows, own, len(task))
             return Solution(weights, solution.intercept, multipliers, solution.value, split=solution.split)
 
         features, way_back = design.features[:, self.columns], (on_everything, *design.way_back)
         return replace(design, features=features, costs=weight * design.costs, way_back=way_back)
+
+
+def _width(task: Task) -> int:
+    assert isinstance(task.gram, LinearGram)
+    return int(task.gram.X.shape[1])
 
 
 def with_exact_zeros(task: Task, solution: Solution, tol: float) -> Certificate:
@@ -88,7 +94,7 @@ def search(task: Task, formulation: str, solver: str, options: Options) -> tuple
         attempts.append(attempt_of(reply, f"{len(chosen.columns):,} columns", certificate, rows=chosen.row_count))
         last = run_of(reply, formulation, solver, certificate, rows=chosen.row_count)
         best = last if run is None or certificate.holds or last.gap <= run.gap else run
-        run = replace(best, attempts=tuple(attempts), seconds=sum(each.seconds for each in attempts), tightened=False)
+        run = replace(best, tightened=False).after(attempts)
         wider, complete = _next(chosen, reply.solution, certificate, dropping=len(attempts) < _ROUNDS_THAT_DROP)
         if certificate.holds or (complete and not sampled):
             break

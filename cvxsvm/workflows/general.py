@@ -21,7 +21,7 @@ from cvxsvm.verifier import Certificate, certify_mended, verdict
 from cvxsvm.verifier.conic import tasks
 from cvxsvm.verifier.delivery import as_delivered
 from cvxsvm.workflows.evidence import Plan
-from cvxsvm.workflows.programs import agreement
+from cvxsvm.workflows.programs import agreement, verdict_of
 from cvxsvm.workflows.results import Evidence
 
 
@@ -112,9 +112,8 @@ def evidence_of(
 
     best, checks = min(usable, key=flaws, default=None), agreement(runs, options.tol)
     certificate = None if best is None else delivered(usable[best])
-    verdicts = (verdict.of_no_optimum() if run.shown else run.verdict for run in runs)
     return Evidence(
-        verdict=verdict.of_margin(verdicts, certificate, checks),
+        verdict=verdict.of_margin(map(verdict_of, runs), certificate, checks),
         runs=tuple(runs),
         checks=tuple(checks),
         certificate=certificate,

@@ -55,7 +55,7 @@ class _Route:
         if name not in self.runs:
             tried = list(self.searched) if name == self.main else []
             for chosen in self.sets:
-                if not any(map(_holds, tried)):
+                if not any(run.holds for run in tried):
                     tried.append(self._on(chosen, name))
             self.runs[name] = _best(tried)
         return self.runs[name]
@@ -72,12 +72,7 @@ class _Route:
         return replace(run, certificate=working_set.with_exact_zeros(self.task, solution, self.options.tol))
 
 
-def _holds(run: ConicRun) -> bool:
-    return run.certificate is not None and run.certificate.holds
-
-
 def _best(tried: Sequence[ConicRun]) -> ConicRun:
     """With every attempt. Of equals it is the last, which saw the most."""
-    best = min(reversed(tried), key=lambda run: (not _holds(run), run.gap))
-    attempts = tuple(attempt for run in tried for attempt in run.attempts)
-    return replace(best, attempts=attempts, seconds=sum(run.seconds for run in tried))
+    best = min(reversed(tried), key=lambda run: (not run.holds, run.gap))
+    return best.after(attempt for run in tried for attempt in run.attempts)

@@ -67,6 +67,10 @@ def no_optimum(shown: str) -> str:
     return "It is unbounded: from a feasible point, the objective improves without end along a checked direction."
 
 
+def verdict_of(run: ConicRun) -> str:
+    return verdict.of_no_optimum() if run.shown else run.verdict
+
+
 def agreement(runs: Sequence[ConicRun], tol: float) -> list[Check]:
     answered = [run for run in runs if run.status == OPTIMAL and run.value is not None and run.bounds is not None]
     if len(answered) < 2:
@@ -86,16 +90,16 @@ def certified(command: str, problem: Any, plan: Plan, options: Options, own_dual
             if runs[-1].shown:  # Then the dual has no optimum either.
                 break
     best, checks = min(runs, key=rank), agreement(runs, options.tol)
-    if not (best.proof and best.proof.holds):
+    if not best.holds:
         best = next((run for run in runs if run.shown), best)
     causes = [no_optimum(best.shown)] if best.shown else []
-    verdicts = [verdict.of_no_optimum() if run.shown else run.verdict for run in runs]
+    verdicts = list(map(verdict_of, runs))
     if others is not None and best.proof is not None and best.proof.holds:
         (solver,) = with_cones(solvers, others.form.cones, named=True)
         runs.append(theirs := Attempts(others, solver, options).run(OWN_DUAL.name))
         found, cause = _against_own_dual(best.proof, theirs, statement.sign, same_sense=statement.sign == others.sign)
         checks, causes = checks + found, causes + cause
-        verdicts.append(verdict.of_no_optimum() if theirs.shown else theirs.verdict)
+        verdicts.append(verdict_of(theirs))
     leave(statement, best)
     return ProgramResult(
         command=command,

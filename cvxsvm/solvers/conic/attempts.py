@@ -46,8 +46,6 @@ class ConicRun(Run):
 
     proof: ConicCertificate | None = None
     shown: str | None = None  # "infeasible" or "unbounded", by a ray that the verifier checked.
-    ray: Array | None = None  # y for the first, and a direction of x for the second.
-
     prices: tuple[Price, ...] = ()
 
     @property
@@ -63,7 +61,7 @@ class Attempts:
         """The best attempt, whose point is left in the problem's variables."""
         runs: list[ConicRun] = []
         for rung in (DEFAULTS, *_LADDER) if self.from_defaults else _LADDER:
-            if self.options.expired or any(run.shown or not rank(run)[0] for run in runs):
+            if self.options.expired or any(run.shown or run.holds for run in runs):
                 break
             self.options.tell(f"{formulation} with {self.solver}, attempt {len(runs) + 1}")
             units = self._units(rung, min(runs, key=rank).proof if runs else None)
@@ -71,11 +69,10 @@ class Attempts:
         best = min(runs, key=rank, default=self._run(formulation, status=OUT_OF_TIME))
         if runs and runs[-1].shown:
             best = runs[-1]
-        elif self.options.expired and rank(best)[0]:
+        elif self.options.expired and not best.holds:
             best = replace(best, status=OUT_OF_TIME)
         leave(self.statement, best)
-        attempts = tuple(run.attempts[0] for run in runs)
-        return replace(best, attempts=attempts, seconds=sum(each.seconds for each in attempts))
+        return best.after(run.attempts[0] for run in runs)
 
     def _on_rung(self, formulation: str, rung: Rung, units: Equilibration, *, dual: bool) -> Iterator[ConicRun]:
         """A solver of many cheap steps finds the active constraints long before it settles on them. So it gets a
@@ -89,10 +86,10 @@ class Attempts:
                 proof = self._proof(*units.restore(*(units.form.from_dual(*answer) if dual else answer)), value)
                 reply = replace(reply, value=self.statement.sign * value)
             run = self._described(formulation, rung, reply, proof, ", active set fixed" if again else "")
-            if not again and reply.status.startswith((INFEASIBLE, UNBOUNDED)) and (found := self._ray(rung)):
-                run = replace(run, shown=found[0], ray=found[1], solvable=False)
-            yield replace(run, tightened=False) if again and rank(run)[0] else run
-            if answer is None or not rank(run)[0] or rung is DEFAULTS or self.options.expired:
+            if not again and reply.status.startswith((INFEASIBLE, UNBOUNDED)) and (shown := self._no_optimum(rung)):
+                run = replace(run, shown=shown, solvable=False)
+            yield replace(run, tightened=False) if again and not run.holds else run
+            if answer is None or run.holds or rung is DEFAULTS or self.options.expired:
                 return
             if not dialect_of(self.solver).first_order or not len(active := _clearly_active(form, *answer)):
                 return
@@ -139,35 +136,35 @@ class Attempts:
             tightened=rung.tightens(solver, options) and dialect_of(solver).can_reach(options.tol),
         )
 
-    def _ray(self, rung: Rung) -> tuple[str, Array] | None:
+    def _no_optimum(self, rung: Rung) -> str | None:
         """A problem is unbounded if its dual is infeasible and it has a feasible point."""
         form, rung = self.statement.form, PLAIN if rung is DEFAULTS else rung
-        if (y := self._farkas(form, rung)) is not None:
-            return INFEASIBLE, y
-        if (direction := self._farkas(form.dual(), rung)) is None:
+        if self._has_ray(form, rung):
+            return INFEASIBLE
+        if not self._has_ray(form.dual(), rung):
             return None
         _, answer = self._solved(nothing := form.without_objective(), rung)
         if answer is None:
             return None
         x, y = answer[0], np.zeros(len(form.b))
         proof = certify(self.statement, x, DualPoint.of(nothing, x, y), self.options.tol, claimed_y=y, claimed_value=0)
-        return None if Condition.WRITTEN_CONSTRAINTS in proof.missed else (UNBOUNDED, direction[: len(x)])
+        return None if Condition.WRITTEN_CONSTRAINTS in proof.missed else UNBOUNDED
 
-    def _farkas(self, form: ConicForm, rung: Rung) -> Array | None:
-        """The ray with the least b·y + ½‖y‖². That problem always has an optimum, which is 0 if there is no ray."""
+    def _has_ray(self, form: ConicForm, rung: Rung) -> bool:
+        """Seeks the ray with the least b·y + ½‖y‖². That always has an optimum, which is 0 if there is no ray."""
         if not len(form.b):
-            return None
+            return False
         nothing = form.without_objective()
         units = Equilibration.of(nothing)
         _, answer = self._solved(replace(units.form.dual(), P=sparse.eye_array(len(form.b), format="csr")), rung)
         if answer is None:
-            return None
+            return False
         x, y = np.zeros(len(form.c)), answer[0]
         for floor in (_SMALL, 0.0):
             kept = units.restore(x, np.where(np.abs(y) > floor * np.abs(y).max(), y, 0.0))[1]
-            if proves_infeasible(form, ray := mended(nothing, x, kept, self.options, lift=False).y):
-                return ray
-        return None
+            if proves_infeasible(form, mended(nothing, x, kept, self.options, lift=False).y):
+                return True
+        return False
 
 
 def leave(statement: Statement, run: ConicRun) -> None:
@@ -179,7 +176,7 @@ def leave(statement: Statement, run: ConicRun) -> None:
 
 
 def rank(run: ConicRun) -> tuple[bool, bool, float]:
-    return run.proof is None or not run.proof.holds, run.proof is None or run.proof.breaks_additions, run.gap
+    return not run.holds, run.proof is None or run.proof.breaks_additions, run.gap
 
 
 def _clearly_active(form: ConicForm, x: Array, y: Array) -> Array:

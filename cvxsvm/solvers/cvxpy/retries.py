@@ -44,9 +44,8 @@ class Search:
 
     def best(self, rows: int) -> Run:
         best = min(self.runs, key=_rank, default=self._without_answer(OUT_OF_TIME, rows))
-        status = OUT_OF_TIME if self.options.expired and _rank(best)[0] else best.status
-        seconds = sum(attempt.seconds for attempt in self.attempts)
-        return replace(best, status=status, seconds=seconds, attempts=tuple(self.attempts))
+        status = OUT_OF_TIME if self.options.expired and not best.holds else best.status
+        return replace(best, status=status).after(self.attempts)
 
     def once(self, stage: Stage, budget: float) -> Run:
         """One attempt, whose arrays are not looked at."""
@@ -167,7 +166,7 @@ class Search:
 
 
 def _rank(run: Run) -> tuple[bool, float]:
-    return run.certificate is None or not run.certificate.holds, run.gap
+    return not run.holds, run.gap
 
 
 def attempt_of(reply: Reply, settings: str, certificate: Bounds | None, *, rows: int) -> Attempt:
