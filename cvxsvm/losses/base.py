@@ -147,7 +147,7 @@ class Loss(ABC):
 def one_sided(signs: Array, bounds: Array | float) -> tuple[Array, Array]:
     """The box from 0 to signsᵢ·boundsᵢ."""
     ends = signs * bounds
-    return np.minimum(ends, 0.0), np.maximum(ends, 0.0)
+    return np.minimum(ends, 0), np.maximum(ends, 0)
 
 
 def check_option(loss: Loss, name: str, least: float, most: float, allowed: str) -> None:

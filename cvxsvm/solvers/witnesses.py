@@ -14,7 +14,6 @@ from cvxsvm.options import Options
 from cvxsvm.solvers.native.active_set.faces import face_of
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate
-from cvxsvm.verifier.hulls import faithful_columns
 from cvxsvm.verifier.separability import Separability, check_overlap, check_separator
 from cvxsvm.verifier.support import is_another_optimum, on_margin
 
@@ -39,6 +38,8 @@ def from_twins(task: Task) -> Separability:
 
 def from_hulls(task: Task, options: Options) -> Separability:
     """Look for a common point of the classes' convex hulls, on a growing set of rows."""
+    from cvxsvm.verifier.hulls import faithful_columns  # It loads FLINT, which most fits do without.
+
     gram = task.gram
     if isinstance(gram, LinearGram):
         if gram.X.shape[1] > _LINEAR_COLUMNS and (len(task) > _KERNEL_ROWS or not sparse.issparse(gram.X)):

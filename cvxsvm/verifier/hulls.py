@@ -4,22 +4,22 @@ that: columns that are equal to within rounding can still separate the classes. 
 
 from __future__ import annotations
 
-from fractions import Fraction
-from typing import Any
-
 import numpy as np
+from flint import nmod_mat
 
 from cvxsvm.arrays import Array
+from cvxsvm.data.exact.numbers import PRIME, as_binary, nearest_floats, read_all
+from cvxsvm.data.exact.rows import WholeRows
+from cvxsvm.data.exact.work import NoExactAnswer, Work
 from cvxsvm.data.gram import ROUNDING, LinearGram
 from cvxsvm.data.matrices import used_columns
 from cvxsvm.task import Task
+from cvxsvm.verifier.exact.overlap import ray_near
+from cvxsvm.verifier.exact.task import ExactTask
 
-# Exact elimination takes a second at about this size.
-_RATIONAL_ROWS = 40
+_RATIONAL_ROWS = 80  # Exact elimination can take a second at about this size.
 _MOST_WORK = 3e8
-_WHOLE_NUMBER_COST = 30  # A product of Python's whole numbers, in products of floats.
-_PRIME = 2_147_483_629  # Below 2³¹, so that a product of two remainders fits in int64.
-_DIGITS = 53  # Binary, of a float64.
+_WHOLE_NUMBER_COST = 30  # A product of long whole numbers, in products of floats.
 _THIN = 1e-6  # Relative to the longest axis. Rounding would cost a coordinate along it six digits.
 _SURELY_NOT_ZERO = 1e-7  # A singular value far above rounding. A smaller one leaves the rank to exact arithmetic.
 _SURELY_NOT_NOISE = 1e3  # Times the noise: a singular value that contradicts the rank found.
@@ -48,9 +48,8 @@ def faithful_columns(X: Array) -> Array:
     thin = values <= _THIN * values[0]
     if not thin.any() or _WHOLE_NUMBER_COST * X.size * thin.sum() > _MOST_WORK:
         return moved / sizes
-    rows, row_scale = _whole(X)
-    directions, direction_scale = _whole(axes[thin].T / sizes[:, None])
-    along = (((rows - rows[0]) @ directions) / (row_scale * direction_scale)).astype(float)
+    products = map(_whole(X).times, read_all(axes[thin] / sizes, as_binary))
+    along = np.column_stack([nearest_floats(each - each[0]) for each in products])
     return np.column_stack([moved / sizes, along / _sizes(along)])
 
 
@@ -59,12 +58,8 @@ def _sizes(X: Array) -> Array:
     return np.where(sizes > 0, sizes, 1.0)
 
 
-def _whole(values: Array) -> tuple[Array, int]:
-    """Python's whole numbers, and the power of two that they are over."""
-    fractions, exponents = np.frexp(values)
-    shift = max(_DIGITS - int(exponents.min()), 0)
-    digits = (fractions * 2.0**_DIGITS).astype(np.int64).astype(object)
-    return digits << (exponents - _DIGITS + shift).astype(object), 2**shift
+def _whole(X: Array) -> WholeRows:
+    return WholeRows.of(X, as_binary, Work())
 
 
 def _by_conditioning(X: Array, signs: Array, shares: Array) -> bool:
@@ -84,43 +79,13 @@ def _by_conditioning(X: Array, signs: Array, shares: Array) -> bool:
 
 def _rank(X: Array) -> int:
     """The rank modulo a large prime, which is the exact rank unless the prime happens to divide a determinant."""
-    rows, rank = (_whole(X)[0] % _PRIME).astype(np.int64), 0
-    while rows.size:
-        if len(found := np.flatnonzero(rows[:, 0])):
-            pivot = rows[found[0]] * pow(int(rows[found[0], 0]), -1, _PRIME) % _PRIME
-            rows[found] = (rows[found] - rows[found, :1] * pivot) % _PRIME
-            rank += 1
-        rows = rows[:, 1:]
-    return rank
+    return nmod_mat(_whole(X).matrix(np.arange(X.shape[1])), PRIME).rank()
 
 
 def _by_elimination(part: Task, shares: Array) -> bool:
-    """Solve the system in rational arithmetic."""
-    vectors = part.gram.exact(np.arange(len(part)))
-    if vectors is None:
+    if part.gram.rounded:  # Its last digits are noise.
         return False
-    order = np.argsort(-shares)
-    columns = [[int(part.signs[i]) * entry for entry in [*vectors[i], Fraction(int(part.intercept))]] for i in order]
-    solution = _null_vector([list(equation) for equation in zip(*columns)], [Fraction(s) for s in shares[order]])
-    return any(solution) and min(solution) >= 0
-
-
-def _null_vector(equations: list[list[Any]], guess: list[Any]) -> list[Any]:
-    """Solve a homogeneous system, with the unknowns that it leaves free taken from ``guess``."""
-    pivots: dict[int, list[int]] = {}
-    previous = 1
-    rows = [[int(entry * scale) for entry in row] for row in equations if (scale := max(e.denominator for e in row))]
-    for column in range(len(guess)):  # Bareiss's elimination, which stays in whole numbers.
-        pivot = next((row for row in rows if row[column]), None)
-        if pivot is not None:
-            rows = [
-                [(pivot[column] * own - row[column] * other) // previous for own, other in zip(row, pivot)]
-                for row in rows
-                if row is not pivot and any(row)
-            ]
-            pivots[column], previous = pivot, pivot[column]
-    solution = list(guess)
-    for column, pivot in reversed(pivots.items()):
-        known = sum(entry * value for entry, value in zip(pivot[column + 1 :], solution[column + 1 :]))
-        solution[column] = -Fraction(known) / pivot[column]
-    return solution
+    try:
+        return ray_near(ExactTask.of(part, as_binary, Work()), shares) is not None
+    except NoExactAnswer:
+        return False

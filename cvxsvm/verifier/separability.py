@@ -11,7 +11,6 @@ from cvxsvm.arrays import Array
 from cvxsvm.losses import Kind
 from cvxsvm.task import Task
 from cvxsvm.verifier.certificate import Certificate
-from cvxsvm.verifier.hulls import hulls_meet
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +79,8 @@ def check_separator(task: Task, weights: Array) -> Separability:
 
 def check_overlap(task: Task, shares: Array) -> Separability:
     """Not separable, if the classes' averages under ``shares`` coincide. If δ apart, no margin exceeds δ/2."""
+    from cvxsvm.verifier.hulls import hulls_meet  # It loads FLINT, which most fits do without.
+
     rows = np.flatnonzero(shares > 0)
     part, shares = task.subset(rows), shares[rows]
     positive = part.signs > 0

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Matrix
-from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures
+from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures, Source
 from cvxsvm.data.gram.definite import MendedGram, checked_gram
 from cvxsvm.data.gram.kernel import KernelGram, MatrixGram, pivoted_cholesky
 from cvxsvm.data.gram.linear import LinearGram
@@ -26,6 +28,7 @@ __all__ = [
     "Measures",
     "MendedGram",
     "PointGram",
+    "Source",
     "check_square_fits",
     "gram_of",
     "pivoted_cholesky",
@@ -51,7 +54,8 @@ def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True) -> 
     with np.errstate(all="ignore"):
         matrix = kernel.values(rows, rows) if isinstance(kernel, Function) else kernel(rows)
     stored = any(isinstance(part, Function) for part in kernel.walk())
-    return checked_gram(matrix.astype(float, copy=False), copy_of, free_intercept=centred, stored=stored)
+    gram = checked_gram(matrix.astype(float, copy=False), copy_of, free_intercept=centred, stored=stored)
+    return gram if stored else replace(gram, computed_from=(rows, kernel))
 
 
 def check_square_fits(rows: int, memory: int, purpose: str) -> None:

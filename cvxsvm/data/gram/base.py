@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
+from cvxsvm.data.kernels import Kernel
 
 # The error allowed for a sum, relative to the sum of its terms' sizes: four roundings.
 ROUNDING = 2 * float(np.finfo(float).eps)
@@ -25,6 +26,15 @@ class Features:
 
     matrix: Matrix
     weights: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Source:
+    """Row i is ``X[index[i]]``, as the user gave it."""
+
+    X: Matrix
+    kernel: Kernel
+    index: Array
 
 
 @dataclass(frozen=True)
@@ -131,5 +141,5 @@ class Gram(ABC):
         """A number for each row, equal only where the rows are exactly equal."""
 
     @abstractmethod
-    def exact(self, rows: Array) -> list[list[Any]] | None:
-        """A vector of Fractions for each row, linearly related just as the φ(xᵢ) are, if the kernel allows that."""
+    def source(self) -> Source:
+        """What it was computed from, for exact arithmetic to compute it again."""

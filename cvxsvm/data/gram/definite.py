@@ -6,13 +6,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxsvm.arrays import Array
+from cvxsvm.data.gram.base import Source
 from cvxsvm.data.gram.kernel import LARGEST_ENTRY, MatrixGram
+from cvxsvm.data.kernels import Precomputed
 from cvxsvm.errors import InputError
 from cvxsvm.threads import slices
 
@@ -64,11 +65,9 @@ class MendedGram(MatrixGram):
         # The rounding is a matrix whose eigenvalues reach about δ either way, and the shift adds δ more.
         return np.abs(self.drift(weights)) + self.shift * np.linalg.norm(np.bincount(self.index, weights))
 
-    def exact(self, rows: Array) -> list[list[Any]] | None:
-        if self.rounded:
-            return None
-        block = self.given[np.ix_(self.index[rows], self.index[rows])].tolist()
-        return [[Fraction(entry) - Fraction(row[0]) for entry in row] for row in block]
+    def source(self) -> Source:
+        X, kernel = self.computed_from or (_symmetrised(self.given)[0], Precomputed())
+        return Source(X, kernel, self.index)
 
 
 def checked_gram(given: Array, index: Array | None, *, free_intercept: bool, stored: bool) -> MatrixGram:

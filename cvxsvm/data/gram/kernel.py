@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures
+from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures, Source
+from cvxsvm.data.kernels import Kernel, Precomputed
 from cvxsvm.data.kernels.algebra import FLOAT32_RANGE
 from cvxsvm.data.matrices import dense
 from cvxsvm.threads import slices
@@ -172,6 +172,7 @@ class KernelGram(Gram):
 @dataclass(frozen=True, eq=False)
 class MatrixGram(KernelGram):
     matrix: Array
+    computed_from: tuple[Matrix, Kernel] | None = field(default=None, kw_only=True)  # Unless the user gave it.
     positive = False
     centre = None
 
@@ -194,5 +195,6 @@ class MatrixGram(KernelGram):
             total += self.matrix.take(columns[piece], axis=0).T @ coefficients[piece]
         return total[rows]
 
-    def exact(self, rows: Array) -> list[list[Any]] | None:
-        return [list(map(Fraction, row)) for row in self.block(rows, rows).tolist()]
+    def source(self) -> Source:
+        X, kernel = self.computed_from or (self.matrix, Precomputed())
+        return Source(X, kernel, self.index)

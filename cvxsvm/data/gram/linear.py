@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
-from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures
+from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures, Source
+from cvxsvm.data.kernels import Linear
 from cvxsvm.data.matrices import (
     dense,
     distinct_rows,
@@ -21,7 +21,6 @@ from cvxsvm.data.matrices import (
     squared_norms,
     stored,
     take_rows,
-    used_columns,
 )
 from cvxsvm.threads import in_parallel, slices
 
@@ -132,9 +131,8 @@ class LinearGram(Gram):
     def identities(self) -> Array:
         return distinct_rows(self.original)[1]
 
-    def exact(self, rows: Array) -> list[list[Any]]:
-        original = take_rows(self.original, self.places(rows))
-        return [list(map(Fraction, row)) for row in used_columns(original)[0].tolist()]
+    def source(self) -> Source:
+        return Source(self.original, Linear(), self.places(np.arange(len(self))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -13,10 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
+from cvxsvm.data.gram.base import Source
 from cvxsvm.data.gram.kernel import LARGEST_ENTRY, KernelGram
-from cvxsvm.data.kernels import Kernel, Polynomial
+from cvxsvm.data.kernels import Kernel
 from cvxsvm.data.kernels.algebra import STEEP
-from cvxsvm.data.matrices import find_centre, shifted, used_columns
+from cvxsvm.data.matrices import find_centre, shifted
 from cvxsvm.data.points import Points, laid_out
 from cvxsvm.errors import InputError
 from cvxsvm.threads import cores, in_parallel, slices
@@ -191,8 +191,5 @@ class PointGram(KernelGram):
     def displacement(self) -> float:
         return 0.0 if self.pull is None else math.sqrt(self.centre @ self.pull)
 
-    def exact(self, rows: Array) -> list[list[Any]] | None:
-        if not isinstance(kernel := self.kernel, Polynomial):
-            return None
-        X = np.vectorize(Fraction, otypes=[object])(used_columns(self.original[self.index[rows]])[0])
-        return ((X @ X.T * Fraction(kernel.gamma) + Fraction(kernel.coef0)) ** kernel.degree).tolist()
+    def source(self) -> Source:
+        return Source(self.original, self.kernel, self.index)
