@@ -53,7 +53,9 @@ def certify_mended(
     mended = point.stretched() if task.additions is None or task.additions.linear else point
     carried = [check for check in reduced.checks if check.condition in _OF_THE_SOLVERS_ROWS] if reduced else []
     own_residuals = point.residuals if intercept == "given" else mended.residuals
-    return _judged(mended, solution, upper=mended.upper, own_residuals=own_residuals, carried=carried)
+    return _judged(
+        mended, solution, upper=mended.upper, own_residuals=own_residuals, carried=carried, unstretched=point
+    )
 
 
 def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: float) -> list[Certificate]:
@@ -68,7 +70,13 @@ def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: 
 
 
 def _judged(
-    point: Point, solution: Solution, *, upper: float, own_residuals: Array | None = None, carried: Sequence[Check] = ()
+    point: Point,
+    solution: Solution,
+    *,
+    upper: float,
+    own_residuals: Array | None = None,
+    carried: Sequence[Check] = (),
+    unstretched: Point | None = None,
 ) -> Certificate:
     """``own_residuals`` are the solver's own, where ``point`` is a mended one."""
     task, tol = point.task, point.tol
@@ -99,7 +107,11 @@ def _judged(
 
     gap, rounding = relative_gap(point.lower, upper, point.zero_scale), 0.0
     if gap > tol:
-        rounding = gap - point.gap_without_rounding(stretch=own_residuals is not None or task.hard)
+        # A stretch that only the allowance called for is part of the rounding, and no fault of the solver's.
+        bare = min(
+            each.gap_without_rounding(stretch=bool(unstretched) or task.hard) for each in {point, unstretched or point}
+        )
+        rounding = gap - bare
     return certificate_of(point, point.lower, upper, checks, rounding)
 
 
