@@ -16,6 +16,14 @@ def rational(values):
     return np.vectorize(Fraction, otypes=[object])(np.asarray(values, dtype=float))
 
 
+def decimal(values):
+    """Each float as its shortest decimal. Text and fractions are taken as they are."""
+    read = np.vectorize(
+        lambda value: Fraction(value if isinstance(value, str | Fraction) else repr(float(value))), [object]
+    )
+    return read(np.asarray(values, dtype=object))
+
+
 def extended(values):
     return np.asarray(values, dtype=float).astype(np.longdouble)
 

@@ -8,7 +8,7 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from benchmarks.hunt import audits, constraints, fits, losses, programs
+from benchmarks.hunt import audits, constraints, fits, losses, programs, proofs
 from benchmarks.timing import print_table
 
 # Each family's judge, how many of its problems go with 100 small ones, and whether the solver matters to it.
@@ -19,6 +19,9 @@ FAMILIES = {
     "large": (fits.large, 2, True),
     "other losses": (losses.small, 60, True),
     "other losses, large": (losses.large, 2, True),
+    "small, exact": (proofs.small, 100, False),
+    "composed kernels, exact": (proofs.composed, 20, False),
+    "other losses, exact": (proofs.other_losses, 60, False),
     "constraints": (constraints.constrained, 8, False),
     "convex problems": (programs.program, 20, False),
     "audits of arrays": (audits.arrays, 30, False),

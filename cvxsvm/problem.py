@@ -240,6 +240,10 @@ class Problem:
         return other
 
     @property
+    def balances_classes(self) -> bool:
+        return isinstance(self._given["class_weight"], str)
+
+    @property
     def gamma_is_open(self) -> bool:
         """Whether the kernel as given leaves γ out somewhere."""
         return any(getattr(part, "gamma", 0) is None for part in self._given["kernel"].walk())

@@ -166,7 +166,7 @@ def test_data_files(tmp_path, content, changes):
 @pytest.mark.parametrize(
     ("family", "solver", "count", "least_verified"),
     [
-        ("small", "native", 300, 0.85),
+        ("small", "native", 300, 0.9),
         ("small", "clarabel", 60, 0.85),
         ("small", "osqp", 30, 0.8),
         ("composed kernels", "native", 30, 0.7),
@@ -179,6 +179,9 @@ def test_data_files(tmp_path, content, changes):
         ("after the fit", "native", 3, 1),
         ("other losses", "native", 100, 0.8),
         ("other losses", "clarabel", 40, 0.8),
+        ("small, exact", "native", 120, 0.9),
+        ("composed kernels, exact", "native", 20, 0.9),
+        ("other losses, exact", "native", 120, 0.9),
     ],
 )
 def test_no_hostile_problem_gets_a_false_verdict(family, solver, count, least_verified):

@@ -1,5 +1,7 @@
 """Small inputs that other SVM tools get wrong, natively and through CVXPY."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -85,6 +87,12 @@ def test_indefinite_kernels_are_refused_with_the_evidence(X, kernel, eigenvalue)
         Problem(X, [-1, 1], kernel)
 
 
+def floats(value):
+    if isinstance(value, list):
+        return list(map(floats, value))
+    return float(Fraction(value)) if isinstance(value, str) else value
+
+
 @pytest.mark.parametrize("solver", ["native", *CVXPY_SOLVERS])
 @pytest.mark.parametrize("file", BUNDLED, ids=lambda file: file.path.stem)
 def test_bundled_problems_have_their_known_answers(file, solver):
@@ -92,13 +100,13 @@ def test_bundled_problems_have_their_known_answers(file, solver):
     result = cvxsvm.verify(cvxsvm.load_problem(file.path.stem), solver)
     assert result.verdict == answer.get("verdict", "verified") and answer["derivation"].strip()
     for name in answer.keys() - {"verdict", "derivation", "multipliers_unique", "objectives"}:
-        assert getattr(result, name) == approx(answer[name], rel=1e-8, abs=1e-12), name
+        assert getattr(result, name) == approx(floats(answer[name]), rel=1e-8, abs=1e-12), name
     if "multipliers" in answer:
-        assert result.support.tolist() == np.flatnonzero(answer["multipliers"]).tolist()
+        assert result.support.tolist() == np.flatnonzero(floats(answer["multipliers"])).tolist()
     if "multipliers_unique" in answer:
         assert result.tasks[0].main.support.unique is answer["multipliers_unique"]
     if "objectives" in answer:
-        assert [task.objective for task in result.tasks] == approx(answer["objectives"], rel=1e-8)
+        assert [task.objective for task in result.tasks] == approx(floats(answer["objectives"]), rel=1e-8)
 
 
 def test_the_witness_against_separability_is_the_midpoint():

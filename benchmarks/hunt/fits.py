@@ -58,11 +58,15 @@ def judge(case, solver):
         return "not separable"
     if result.verdict != "verified":
         return unverified(result)
+    check_model(case, result, result.objective)
+    return "verified"
+
+
+def check_model(case, result, objective):
     upper, number = predicted_objective(case, reloaded(result)), exact.arithmetic_for(len(case.X))
     lower = exact.dual_value(case.X, case.signs, case.costs, case.C, case.kernel, result.multipliers, number)
     require(upper is not None and upper - lower <= result.tol * upper, "a gap above the tolerance")
-    require(abs(result.objective - upper) <= result.tol * upper, "an objective that is not the model's")
-    return "verified"
+    require(abs(objective - upper) <= result.tol * upper, "an objective that is not the model's")
 
 
 def small(seed, solver):

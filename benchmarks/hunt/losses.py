@@ -53,7 +53,7 @@ def posed(case, seed):
     return problem, SimpleNamespace(case=case, loss=loss, number=number, y=y, s=number(case.costs), **terms)
 
 
-def _own_entries(p):
+def own_entries(p):
     return np.array([exact.kernel_matrix(row, row, p.case.kernel, p.number)[0, 0] for row in p.case.X[:, None]])
 
 
@@ -64,7 +64,7 @@ def _decisions(p, model):
         f = p.number(model.intercepts[0])[()] - ((p.number(p.case.X) - p.number(model.weights[0])) ** 2).sum(axis=1)
         sizes = np.abs(f.astype(float)) + model.intercepts[0]
     elif p.loss == "svdd":
-        f = f - _own_entries(p)
+        f = f - own_entries(p)
     truth = f.astype(float)
     allowed = 1e-7 * np.abs(truth) + 1e-12 * (sizes + abs(model.intercepts[0]))
     require((np.abs(model.decision_function(p.case.X) - truth) <= allowed).all(), "decisions of another function")
@@ -83,11 +83,15 @@ def primal(p, model, result):
     if p.loss == "nu-hinge":
         rho = p.number(result.rho)[()]
         return rho**2 * squared_norm / 2 + rho * (p.s @ np.maximum(1 - p.y * f, 0) - capacity)
-    width = p.number(result.epsilon or 0.0)[()]
+    return penalised(p, f, squared_norm, p.number(result.epsilon or 0.0)[()])
+
+
+def penalised(p, f, squared_norm, width):
+    """The objective of the losses that have a C. ``width`` is the tube's ε."""
     losses = np.maximum(1 - p.y * f if "hinge" in p.loss else np.abs(p.y - f) - width, 0)
     if p.loss == "quantile":
         losses = np.maximum(p.quantile * (p.y - f), (p.quantile - 1) * (p.y - f))
-    return squared_norm / 2 + p.C * (p.s @ (losses**2 if "squared" in p.loss else losses) + capacity * width)
+    return squared_norm / 2 + p.C * (p.s @ (losses**2 if "squared" in p.loss else losses) + p.nu * p.s.sum() * width)
 
 
 def _summing_to(values, bounds, total):
@@ -121,7 +125,7 @@ def feasible(p, multipliers):
     return beta
 
 
-def _squared_norm(p, beta):
+def squared_norm_of(p, beta):
     used = np.flatnonzero(beta != 0)
     if not len(used):
         return 0
@@ -132,17 +136,15 @@ def _squared_norm(p, beta):
 
 def dual(p, beta):
     if p.loss == "svdd":
-        return beta @ _own_entries(p) - _squared_norm(p, beta)
+        return beta @ own_entries(p) - squared_norm_of(p, beta)
     gain = 0 if p.loss == "nu-hinge" else p.y @ beta - p.epsilon * np.abs(beta).sum()
-    return gain - ((beta**2 / (4 * p.C * p.s)).sum() if "squared" in p.loss else 0) - _squared_norm(p, beta) / 2
+    return gain - ((beta**2 / (4 * p.C * p.s)).sum() if "squared" in p.loss else 0) - squared_norm_of(p, beta) / 2
 
 
 def _size(p, beta):
     """What an optimum of 0 is measured against: every row wrong by the largest target, and nothing cancelling in w."""
     wrong = 0.0 if p.loss == "nu-hinge" else float(np.abs(p.y).max() + p.epsilon) ** (2 if "squared" in p.loss else 1)
-    return (
-        float(p.C * p.s.sum()) * wrong + float(np.abs(beta).astype(float) @ _own_entries(p).astype(float) ** 0.5) ** 2
-    )
+    return float(p.C * p.s.sum()) * wrong + float(np.abs(beta).astype(float) @ own_entries(p).astype(float) ** 0.5) ** 2
 
 
 def judge(case, seed, solver):
@@ -169,8 +171,12 @@ def judge(case, seed, solver):
     return "verified"
 
 
+def small_case(seed):
+    return cases.composed(seed) if seed % 7 == 0 else cases.small(seed)
+
+
 def small(seed, solver):
-    return judge(cases.composed(seed) if seed % 7 == 0 else cases.small(seed), seed, solver)
+    return judge(small_case(seed), seed, solver)
 
 
 def large(seed, solver):

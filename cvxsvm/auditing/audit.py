@@ -21,6 +21,7 @@ from cvxsvm.model import Model
 from cvxsvm.options import CVXPY_TOL, NATIVE_TOL, Options, Progress
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.run import NATIVE, OPTIMAL, Run
+from cvxsvm.task import Task
 from cvxsvm.verifier import verdict
 from cvxsvm.verifier.audit import certify_foreign
 from cvxsvm.verifier.separability import from_answer
@@ -37,6 +38,7 @@ class _Audit:
     model: Model | None  # Unless the claim is plain arrays.
     support: Array | None
     diagnose: bool
+    exact: bool
 
 
 def audit(
@@ -48,6 +50,7 @@ def audit(
     time_limit: float | None = None,
     progress: Progress | None = None,
     diagnose: bool = True,
+    exact: bool = False,
     **settings: Any,
 ) -> Result:
     """``model`` is one of scikit-learn's fitted SVMs, a model or its file, a pair (w, b), an array of multipliers, or a
@@ -55,17 +58,23 @@ def audit(
 
     The model supplies the kernel, and the loss, C and the class weights where it knows them; ``settings`` are those of
     ``Problem``, and take precedence. The result's ``gap`` is the model's excess over the optimum; ``causes`` says why.
+    With ``exact``, each part of a typed answer is marked as exactly right or wrong.
     """
     started, claim = time.perf_counter(), claim_of(model)
     problem = problem_for(claim, X, y, settings)
     options = Options.start(CVXPY_TOL if tol is None else tol, time_limit, problem.memory, progress=progress)
+    if exact:
+        from cvxsvm.workflows.exact import check_problem
+
+        check_problem(problem)
     support = support_rows(claim, problem)
     answers.check_shapes(claim, problem)
     fitted = None if claim.classes is None else answers.fitted_model(claim, problem, support)
     if fitted is not None and isinstance(problem.kernel, Function) and claim.estimator is not None:
         check_same_function(claim.estimator, fitted, problem)
-    job = _Audit(problem, claim, fitted, support, diagnose)
-    tasks = tuple(run_jobs(_audit_task, job, range(len(problem.pairs)), options, "tasks", unreached=UNREACHED))
+    job = _Audit(problem, claim, fitted, support, diagnose, exact)
+    numbers = range(len(problem.pairs))
+    tasks = tuple(run_jobs(_audit_task, job, numbers, options, "tasks", threads=not exact, unreached=UNREACHED))
     audited = None
     if all(task.certificate is not None for task in tasks):
         audited = replace(fitted or assembled(problem, tasks), training=training_record(problem, tasks))
@@ -73,12 +82,34 @@ def audit(
 
 
 def _audit_task(job: _Audit, number: int, options: Options) -> TaskResult:
-    problem, claim = job.problem, job.claim
+    problem = job.problem
     task, total = problem.task(number), len(problem.codes)
-    reference = solve_task(task, total, Plan([NATIVE], []), replace(options, tol=min(NATIVE_TOL, options.tol / 10)))
-    if (optimum := reference.certificate) is None:
-        return reference
+    tighter = replace(options, tol=min(NATIVE_TOL, options.tol / 10))
+    reference = solve_task(task, total, Plan([NATIVE], [], exact=job.exact), tighter)
+    if not job.exact:
+        return reference if reference.certificate is None else _judged(job, task, number, reference, options)
+    from cvxsvm.auditing import exact
+    from cvxsvm.workflows.exact import with_exact
 
+    if reference.certificate is None:
+        reference = with_exact(problem, task, reference, tighter, thorough=False)
+    if reference.certificate is None:
+        return reference
+    audited = _judged(job, task, number, reference, options)
+    claimed = _fitted(job, task, number, audited.certificate) or exact.typed_of(job.claim, task)
+    return exact.marked(problem, task, audited, reference, claimed, options)
+
+
+def _fitted(job: _Audit, task: Task, number: int, certificate: Any) -> Any:
+    from cvxsvm.auditing.exact import fitted_of
+
+    return job.model and fitted_of(job.problem, job.model, job.support, task, number, certificate)
+
+
+def _judged(job: _Audit, task: Task, number: int, reference: TaskResult, options: Options) -> TaskResult:
+    """In floating point, against the optimum in ``reference``."""
+    problem, claim, optimum, total = job.problem, job.claim, reference.certificate, reference.total_rows
+    assert optimum is not None
     if job.model is None:
         answer = answers.typed_answer(claim, task)
     else:
@@ -87,6 +118,12 @@ def _audit_task(job: _Audit, number: int, options: Options) -> TaskResult:
     if answer.predictor is not None:
         predictor = answer.predictor, take_rows(problem.X, task.rows[reference.once])
     certificate = certify_foreign(task, answer.solution, optimum, options.tol, predictor)
+    if certificate.undecidable:
+        from cvxsvm.auditing import exact
+        from cvxsvm.workflows.rounding import where_affordable
+
+        with where_affordable():
+            certificate = exact.settled(task, claim, _fitted(job, task, number, certificate), certificate, options)
     outcome = verdict.of_audit(certificate, optimum)
 
     causes = []
@@ -113,7 +150,10 @@ def _audit_task(job: _Audit, number: int, options: Options) -> TaskResult:
         tightened=outcome == verdict.FAILED,
     )
     evidence = Evidence(
-        verdict=outcome, runs=(run,), extra=(("the optimum", reference.runs[0]),), certificate=certificate
+        verdict=outcome,
+        runs=(run,),
+        extra=tuple(("the optimum", run) for run in reference.runs[:1]),
+        certificate=certificate,
     )
     separability = from_answer(task, optimum)
     return TaskResult.of(task, total, evidence, separability=separability, causes=tuple(causes), given=claim.given)

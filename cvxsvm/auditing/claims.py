@@ -59,6 +59,7 @@ class Claim:
     vectors: Matrix | None = None  # which are these rows,
     support: Array | None = None  # or, if the tool keeps none, the training rows with these numbers.
     objective: float | None = None  # If plain arrays state one.
+    typed_objective: Any = None  # As it was written.
     typed: dict[str, Numbers] = field(default_factory=dict)  # Plain arrays as they were written.
     model: Model | None = None  # If it knows how its data were prepared.
     estimator: Any = None  # If it is scikit-learn's.
@@ -128,7 +129,9 @@ def _parsed(data: bytes, name: str) -> dict[str, Any]:
 
 def _entries(given: Mapping[str, Any]) -> dict[str, Any]:
     if {"command", "verdict"} <= given.keys():  # Our own --json output, whose other keys only describe the answer.
-        given = {key: given.get(key) for key in (*PARTS, *_OF_THE_PROBLEM) if key not in _found_options(given)}
+        exact = given["exact"] if isinstance(given.get("exact"), Mapping) and given["command"] != "audit" else {}
+        wanted = [key for key in (*PARTS, *_OF_THE_PROBLEM) if key not in _found_options(given)]
+        given = {key: given.get(key) for key in wanted} | {key: exact[key] for key in PARTS if key in exact}
     entries: dict[str, Any] = {}
     for key, value in given.items():
         if (name := _KEYS.get(str(key).strip().lower())) is None:
@@ -150,6 +153,7 @@ def _from_arrays(given: Mapping[str, Any]) -> Claim:
     entries = _entries(given)
     typed = {key: Numbers.of(entries[key], key) for key in PARTS if key in entries}
     arrays = {key: numbers.values[None] for key, numbers in typed.items()}
+    objective = Numbers.of(entries["objective"], "objective").entries if "objective" in entries else [None]
     for key in entries.keys() & {"objective", "C", *OPTIONS}:
         if len(values := Numbers.of(entries[key], key).values) != 1:
             raise InputError(f"The answer's {key} must be one number.")
@@ -166,6 +170,7 @@ def _from_arrays(given: Mapping[str, Any]) -> Claim:
         intercepts=arrays["intercept"][0] if "intercept" in arrays else None,
         multipliers=arrays.get("multipliers"),
         objective=entries.get("objective"),
+        typed_objective=objective[0],
         typed=typed,
     )
 

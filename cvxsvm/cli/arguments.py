@@ -130,6 +130,10 @@ def solving(parser: ArgumentParser, solver: str | None, *, repeated: bool = Fals
     add("--memory", type=number, metavar="MB", help="the budget for kernel matrices and caches (default 1024)")
 
 
+def exact(parser: ArgumentParser, what: str) -> None:
+    parser.add_argument("--exact", action="store_true", default=None, help=what)
+
+
 def cluster(parser: ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="send the pieces to this Dask scheduler")
 

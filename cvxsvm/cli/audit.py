@@ -15,6 +15,7 @@ def declare(parser: ArgumentParser) -> None:
     shared.data(parser)
     shared.model(parser)
     shared.solving(parser, None)
+    shared.exact(parser, 'mark numbers such as "2/3" as exactly right or wrong')
     shared.table(parser)
     shared.output(parser)
     shared.rows(parser)

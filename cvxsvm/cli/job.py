@@ -90,7 +90,7 @@ class Job:
             effort["time_limit"] = time_left(effort["time_limit"] - (time.monotonic() - self.started))
         if self.option("solver_option"):
             effort["solver_options"] = dict(self.arguments.solver_option)
-        return effort | shared.given(self.arguments, ("reduce",))
+        return effort | shared.given(self.arguments, ("reduce", "exact"))
 
     def run(self, work: Callable[[], Any]) -> int:
         with ExitStack() as stack:

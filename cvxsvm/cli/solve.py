@@ -11,6 +11,7 @@ def declare(parser: ArgumentParser) -> None:
     shared.keeping(parser)
     shared.model(parser)
     shared.solving(parser, "default native, or clarabel when a formulation is named")
+    shared.exact(parser, "prove the optimum in fractions, or under rbf and laplacian kernels to 20 digits")
     shared.table(parser)
     shared.output(parser)
     shared.rows(parser)

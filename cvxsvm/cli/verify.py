@@ -10,6 +10,7 @@ def declare(parser: ArgumentParser) -> None:
     shared.data(parser)
     shared.model(parser)
     shared.solving(parser, "default clarabel")
+    shared.exact(parser, "prove the optimum in fractions, or under rbf and laplacian kernels to 20 digits")
     shared.table(parser)
     shared.output(parser)
     shared.rows(parser)

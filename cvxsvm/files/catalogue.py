@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 import tomllib
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +55,7 @@ _CONTENT: dict[str, tuple[Any, Any]] = {
     "answer": (dict, (*_NUMBER, str, list, bool)),
 }
 KEYS = tuple(_CONTENT | _SETTINGS)
+_FRACTION = re.compile(r"-?[0-9]{1,300}(/[1-9][0-9]{0,300})?")  # No longer than a float can hold.
 _SKLEARN = ("iris", "wine", "breast_cancer", "digits", "diabetes")
 
 
@@ -137,6 +140,14 @@ def _too_large(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(_too_large, value.values() if isinstance(value, dict) else value))
     return isinstance(value, int) and abs(value) >= 2**63
+
+
+def known_objective(answer: dict[str, Any]) -> float | Fraction | None:
+    """From a problem file's answer. A whole number, or text such as "23/9", is exact."""
+    value = answer.get("objective")
+    if type(value) is int or (isinstance(value, str) and _FRACTION.fullmatch(value)):
+        return Fraction(value)
+    return value if isinstance(value, float) else None
 
 
 def bundled_paths() -> dict[str, Path]:

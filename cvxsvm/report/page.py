@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHORT = 10**16  # Numerator times denominator. A fraction with more digits than that says less than its decimals do.
 
 
 class Mark(str):
@@ -16,7 +19,7 @@ class Mark(str):
 
     @property
     def tone(self) -> str:
-        good, bad = self in ("verified", "holds", "as it should"), self in ("failed", "fails")
+        good, bad = self in ("verified", "holds", "as it should", "right"), self in ("failed", "fails", "wrong")
         return "good" if good else "bad" if bad else "unsure"
 
 
@@ -41,7 +44,17 @@ def visible(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def figure(value: float | None, digits: int = 10) -> str:
+def is_short(value: Fraction) -> bool:
+    return abs(value.numerator) * value.denominator < _SHORT
+
+
+def as_float(value: Fraction) -> float:
+    return float(value) if abs(value) < sys.float_info.max else math.inf
+
+
+def figure(value: float | Fraction | None, digits: int = 10) -> str:
+    if isinstance(value, Fraction):
+        return str(value) if is_short(value) else f"≈{figure(as_float(value), digits)}"
     return "–" if value is None or not math.isfinite(value) else f"{value + 0.0:.{digits}g}"
 
 
@@ -62,10 +75,10 @@ def some(items: Sequence[Any], most: int = 12) -> str:
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "") if len(items) else "none"
 
 
-def vector(values: Iterable[float], most: int = 8, digits: int = 6) -> str:
+def vector(values: Iterable[Any], most: int = 8, digits: int = 6) -> str:
     """Entries that are rounding error beside the largest are shown as 0."""
     values = list(values)
-    floor = 1e-12 * max(map(abs, values), default=0)
+    floor = 1e-12 * max((abs(value) for value in values if isinstance(value, float)), default=0)
     shown = [figure(value if abs(value) > floor else 0.0, digits) for value in values[:most]]
     return "(" + ", ".join(shown) + (f", … {len(values):,} in all)" if len(values) > most else ")")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from itertools import chain
 from typing import Any
 
@@ -26,9 +27,18 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
+    if isinstance(value, Fraction):
+        return _whole(value.numerator) + ("" if value.denominator == 1 else f"/{_whole(value.denominator)}")
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _whole(number: int) -> str:
+    """Python itself refuses to write more than 4,300 digits."""
+    from flint import fmpz
+
+    return str(fmpz(number))
 
 
 def predictions_csv(prediction: Any) -> str:

@@ -7,13 +7,14 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from cvxsvm.errors import InputError
 from cvxsvm.files.streams import FileName, replacing
-from cvxsvm.report.page import visible
+from cvxsvm.report.page import as_float, is_short, visible
 
 _NUMBER = re.compile(r"[+-]\d*\.?\d*(e[+-]?\d+)?", re.IGNORECASE)
 _MARKDOWN = re.compile(r"[\\`*_{}\[\]()<>#!|~$&@:]")  # Each is ASCII punctuation, which a backslash makes plain.
@@ -51,6 +52,8 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _cell(value: Any) -> Any:
+    if isinstance(value, Fraction):
+        return str(value) if is_short(value) else _cell(as_float(value))
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, int) else _inert(str(value))

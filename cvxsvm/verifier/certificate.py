@@ -69,6 +69,7 @@ class Certificate(Bounds):
     norm: float  # ‖w‖
     clearance: float  # No row is nearer the boundary than this, rounding allowed for. Negative if one is misclassified.
     constraint_multipliers: Array | None = field(default=None, repr=False)
+    evaluated_exactly: bool = field(default=False, repr=False)  # Then the bounds hold no allowance for rounding.
 
     @property
     def solution(self) -> Solution:

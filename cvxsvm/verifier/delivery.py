@@ -50,6 +50,27 @@ def _objective(task: Task, certificate: Certificate, squared_norm: float, margin
     return upper_bound(task, squared_norm, task.residuals(margins, certificate.split), intercepts)
 
 
+def delivered_offset(task: Task, certificate: Certificate) -> float:
+    """Our b minus the user's, from the weights as the model will hold them, whose rounding moves f by a constant."""
+    scale = 1.0 if task.loss.is_sphere else task.loss.decision_scale(certificate.split)
+    return -task.users_intercept(scale * certificate.weights, 0.0) / scale
+
+
+def model_terms(
+    loss: Loss, certificate: Certificate, offset: float, displacement: Array | float | None
+) -> tuple[Array, float]:
+    """The weights and the intercept that a Model holds for this certificate.
+
+    ``displacement`` is the task's under the linear kernel. Under any other it is None, and each row has one weight.
+    """
+    weights, scale = certificate.weights, loss.decision_scale(certificate.split)
+    if displacement is not None and loss.is_sphere:  # Its centre, and the square of its radius.
+        return weights + displacement, 2 * certificate.intercept + certificate.norm**2
+    if displacement is None and loss.copies > 1:
+        weights = weights.reshape(loss.copies, -1).sum(axis=0)
+    return scale * weights, scale * (certificate.intercept - offset)
+
+
 def certified_decisions(loss: Loss, y: Array, certificate: Certificate, places: Array | None = None) -> Array:
     """f as the model is to give it: for each of the user's rows in the task, or for those at ``places``."""
     rows = slice(len(y) // loss.copies) if places is None else places

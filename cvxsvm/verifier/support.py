@@ -17,6 +17,7 @@ from cvxsvm.verifier.check import Check, Condition
 _AT_THE_KINK = 1e-6  # Residuals are first-order in the error of w, so they are never held to a tighter tolerance.
 # A second optimum must differ by far more than a solver's error, while Σβ and w stay the same to near rounding.
 _DIFFERENT, _BALANCED, _SAME_W = 1e-4, 1e-9, 1e-12
+SUPPORT_CHECKS = Condition.SUPPORT_MARGINS, Condition.SUPPORT_NO_OTHERS, Condition.SUPPORT_ALONE
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,6 +48,18 @@ def of_margin(
     return worst_verdict([verdict], finished=proved)
 
 
+def of_proved(runs: Iterable[str], checks: Sequence[Check]) -> str:
+    """An optimum that exact arithmetic has proved. Only a run or a check that contradicts it can count against it."""
+    contradicted = any(check.condition in _CONTRADICTIONS and not check.holds for check in checks)
+    verdict = worst_verdict(runs)
+    return FAILED if verdict == FAILED or (verdict == VERIFIED and contradicted) else VERIFIED
+
+
+def of_marks(*, right: bool) -> str:
+    """An audit in exact arithmetic, which leaves no doubt."""
+    return VERIFIED if right else FAILED
+
+
 def of_missing_margin(*, asked_for: bool) -> str:
     """A hard margin that was shown not to exist: a failure if the user asked for it, and otherwise a finding."""
     return FAILED if asked_for else VERIFIED

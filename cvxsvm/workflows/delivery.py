@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -44,14 +45,10 @@ def assembled(problem: Problem, tasks: Sequence[TaskResult]) -> Model:
     else:
         _, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients(problem, tasks))
     for number, task in enumerate(tasks):
-        if (certificate := task.certificate) is None:
-            continue
-        scale = problem.loss.decision_scale(certificate.split)
-        intercepts[number] = scale * (certificate.intercept - task.offset)
-        if problem.linear and problem.loss.is_sphere:  # Its centre, and the square of its radius.
-            parts["weights"][number], intercepts[number] = task.weights, 2 * certificate.intercept + certificate.norm**2
-        elif problem.linear:
-            parts["weights"][number] = scale * certificate.weights
+        if task.certificate is not None:
+            weights, intercepts[number] = task.model_terms
+            if problem.linear:
+                parts["weights"][number] = weights
     return model_for(problem, intercepts, parts)
 
 
@@ -64,11 +61,11 @@ def coefficients(problem: Problem, tasks: Sequence[TaskResult]) -> Matrix:
     """A sparse row for each task, over the input rows: β, or the certified α under a kernel, on the model's scale."""
     values, rows, counts = [np.zeros(0)], [np.zeros(0, dtype=int)], np.zeros(len(tasks) + 1, dtype=int)
     for number, task in enumerate(tasks):
-        if (certificate := task.certificate) is not None:
-            own = certificate.multipliers * task.signs if task.linear else certificate.weights
-            own = own if task.loss.copies == 1 else own.reshape(task.loss.copies, -1).sum(axis=0)
+        if task.certificate is not None:
+            scale = task.loss.decision_scale(task.certificate.split)
+            own = scale * task.coefficients if task.linear else task.model_terms[0]
             used = np.flatnonzero(own != 0)
-            values.append(task.loss.decision_scale(certificate.split) * own[used])
+            values.append(own[used])
             rows.append(task.rows[used])
             counts[number + 1] = len(used)
     arrays = np.concatenate(values), np.concatenate(rows), np.cumsum(counts)
@@ -81,8 +78,8 @@ def training_record(problem: Problem, tasks: Sequence[TaskResult]) -> dict[str, 
         **{name: value for name, value in problem.loss.options.items() if name in OPTIONS},
         "intercept": problem.intercept,
         "class_weights": problem.class_weights.tolist(),
-        "verdict": verdict.worst_verdict(task.verdict for task in tasks),
-        "gap": max(task.gap for task in tasks),
+        "verdict": verdict.worst_verdict(task.model_verdict for task in tasks),
+        "gap": max(math.inf if task.certificate is None else task.certificate.gap for task in tasks),
         "weighted": bool(((problem.sample_weights != 0) & (problem.sample_weights != 1)).any()),
         "additions": not problem.plain,
     }

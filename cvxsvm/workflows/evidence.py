@@ -16,7 +16,7 @@ from cvxsvm.solvers.guess import Guess
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.polish import polish, snapped
-from cvxsvm.solvers.run import NATIVE, OPTIMAL, Run
+from cvxsvm.solvers.run import NATIVE, OPTIMAL, OUT_OF_ROUNDS, Run
 from cvxsvm.solvers.witnesses import multipliers_unique
 from cvxsvm.task import Task
 from cvxsvm.verifier import VERIFIED, Certificate, Check, Condition, certify_mended, support, verdict, zero
@@ -41,6 +41,7 @@ class Plan:
     uncentred: Task | None = None  # which is on these rows.
     named: bool = True  # Whether the user chose each solver.
     beside: bool = False  # Whether the task is only shown beside the one that was asked for.
+    exact: bool = False  # Whether exact arithmetic will follow.
 
     def of(self, task: Task) -> list[str]:
         return [name for name in self.formulations if FORMULATIONS[name].hard == task.hard]
@@ -79,10 +80,15 @@ def gather_evidence(task: Task, plan: Plan, guess: Guess, options: Options, done
     if not task.loss.has_margins and task.plain:  # Only the engine's w is exactly 0, as an optimum of 0 needs.
         task = zero.informed(task, guess.certificate)
     runs, extra = _runs(task, plan, guess, options, done)
-    if plan.through_cvxpy or plan.thorough:
+    if plan.through_cvxpy or plan.thorough or plan.exact:
         certificate = _polished(task, runs, guess, options)
     else:
         certificate = as_delivered(task, guess.certificate)
+    cut_short = options.expired or any(run.status == OUT_OF_ROUNDS for run in runs)
+    if task.plain and not cut_short and (not certificate.holds or any(map(_undecidable, runs))):
+        from cvxsvm.workflows import rounding
+
+        runs, certificate = rounding.settled(task, runs, certificate, options)
     checks: list[Check] = []
     unique, finished = None, True
     if len(values := [run.value for run in runs if run.status == OPTIMAL and run.value is not None]) > 1:
@@ -110,6 +116,10 @@ def gather_evidence(task: Task, plan: Plan, guess: Guess, options: Options, done
         certificate=certificate,
         support=support.classify(task, certificate, unique),
     )
+
+
+def _undecidable(run: Run) -> bool:
+    return run.certificate is not None and run.certificate.undecidable
 
 
 def _runs(

@@ -49,7 +49,7 @@ def solve_task(task: Task, total_rows: int, plan: Plan, options: Options) -> Tas
         return TaskResult.of(task, total_rows, evidence, separability=separability)
     started = time.perf_counter()
     guess = guess_for(task, plan, options)
-    if task.loss.has_totals:
+    if task.loss.has_totals and not plan.exact:
         refuse_small_nu(task, guess.certificate)
     soft = gather_evidence(task, plan, guess, options)
     assert soft.certificate is not None
@@ -108,6 +108,10 @@ def _separate(task: Task, plan: Plan, known: Separability, options: Options) -> 
         if not found.separable:
             found = min(known, check_overlap(task, guess.certificate.multipliers), key=lambda each: each.margin_limit)
         known = found
+    if known.separable is None and not options.expired:
+        from cvxsvm.workflows import rounding
+
+        known = rounding.separability(task, known, guess.certificate, options)
     return known, guess
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,11 +21,14 @@ from cvxsvm.solution import Price
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate, Check, verdict, worst_verdict
-from cvxsvm.verifier.delivery import certified_decisions
+from cvxsvm.verifier.delivery import certified_decisions, delivered_offset, model_terms
 from cvxsvm.verifier.separability import Separability, uncentred
 from cvxsvm.verifier.support import Support
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.row_table import RowTable, columns_of
+
+if TYPE_CHECKING:
+    from cvxsvm.workflows.exact_answers import ExactBounds, ExactOptimum
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Evidence:
     maximises: bool = False  # Only a formulation of the user's own may.
     prices: tuple[Price, ...] = ()  # Of the user's constraints.
     shown: str | None = None  # "infeasible" or "unbounded", by a ray that the verifier checked.
+    exact: Any = None  # One of ``exact_answers``, where that was asked for and proved.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +96,7 @@ class TaskResult:
             bounds=task.bounds,
             total_rows=total_rows,
             linear=isinstance(task.gram, LinearGram),
-            offset=0.0 if main.certificate is None else _offset(task, main.certificate),
+            offset=0.0 if main.certificate is None else delivered_offset(task, main.certificate),
             displacement=task.displacement if task.loss.is_sphere else 0.0,
             **more,
         )
@@ -119,14 +123,40 @@ class TaskResult:
         return self.main.runs + (self.hard.runs if self.hard else ())
 
     @property
+    def exact(self) -> Any:
+        return self.main.exact
+
+    @property
+    def proved(self) -> ExactBounds | None:
+        """The exact bounds, where they are about this result's own answer and not an audited one."""
+        return self.exact if self.certificate is not None and not self.given else None
+
+    @property
+    def exact_optimum(self) -> ExactOptimum | None:
+        """The same, where the optimum is rational."""
+        return self.exact if hasattr(self.proved, "objective") else None
+
+    @property
+    def model_verdict(self) -> str:
+        """For the floats that predict, which may miss the tolerance although the exact answer was proved."""
+        return self.verdict if self.proved is None else verdict.of_margin([self.verdict], self.certificate)
+
+    @property
+    def model_terms(self) -> tuple[Array, float]:
+        assert self.certificate is not None
+        return model_terms(self.loss, self.certificate, self.offset, self.displacement if self.linear else None)
+
+    @property
     def objective(self) -> float:
         if self.certificate is None:
             return math.inf
+        if self.proved is not None:
+            return self.proved.value
         return self.certificate.lower if self.main.maximises else self.certificate.upper
 
     @property
     def gap(self) -> float:
-        return math.inf if self.certificate is None else self.certificate.gap
+        return math.inf if self.certificate is None else (self.proved or self.certificate).gap
 
     @property
     def weights(self) -> Array | None:
@@ -232,12 +262,6 @@ class TaskResult:
         return self.separability.separable
 
 
-def _offset(task: Task, certificate: Certificate) -> float:
-    """From the weights as the model will hold them. Far from the origin, their rounding moves f by a constant."""
-    scale = 1.0 if task.loss.is_sphere else task.loss.decision_scale(certificate.split)
-    return -task.users_intercept(scale * certificate.weights, 0.0) / scale
-
-
 # Stands for every task that the time limit left no time to begin. In the model, such a task has f = 0.
 UNREACHED = TaskResult(
     Evidence(verdict=verdict.of_margin([], None)),
@@ -265,6 +289,7 @@ _OF_ONE_TASK = frozenset(
     "epsilon",
     "radius",
     "constraint_multipliers",
+    "exact",
 }
 
 
@@ -316,7 +341,11 @@ class Result(Displayed):
             raise InputError("Your own formulation has no table of rows; see its constraint_multipliers.")
         labels = problem.labels
         tables = [columns_of(task, labels) for task in answered.values()]
-        columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+        names = max(tables, key=len)  # Only a task with several optima says which of them use a row.
+        columns = {
+            name: np.concatenate([table.get(name, np.full(len(table["row"]), None)) for table in tables])
+            for name in names
+        }
         if len(self.tasks) > 1:
             columns = {"task": np.repeat(list(answered), [len(table["row"]) for table in tables])} | columns
         return RowTable(columns, problem.loss.wording(hard=False).symbol)

@@ -13,6 +13,7 @@ from cvxsvm.verifier.support import margin_tolerance
 from cvxsvm.workflows.displayed import Displayed
 
 if TYPE_CHECKING:
+    from cvxsvm.workflows.exact_answers import ExactOptimum
     from cvxsvm.workflows.results import TaskResult
 
 # Where a row with no multiplier lies, if not at the edge of its loss.
@@ -47,6 +48,8 @@ def columns_of(task: TaskResult, labels: Array) -> dict[str, Array]:
 
     Beyond classes, a row's margin is how far it lies inside the tube or the boundary.
     """
+    if task.exact_optimum is not None:
+        return _exact_columns(task, task.exact_optimum, labels)
     certificate, loss, rows, bounds = task.certificate, task.loss, task.rows[task.once], task.bounds[task.once]
     assert certificate is not None and task.decisions is not None
     coefficients, residuals, level, more = task.coefficients, task.y[task.once] - task.decisions, 0.0, {}
@@ -85,18 +88,33 @@ def columns_of(task: TaskResult, labels: Array) -> dict[str, Array]:
     }
 
 
+def _exact_columns(task: TaskResult, exact: ExactOptimum, labels: Array) -> dict[str, Array]:
+    """In Fractions."""
+    rows, found, support = exact.table.rows, exact.table.columns(), exact.support
+    missing = np.full(len(rows), np.nan)
+    numbers = "margin", "slack", "multiplier", "slack_multiplier", "margin_product", "slack_product"
+    columns = {"row": rows, "label": labels[rows]} | ({"residual": found["residual"]} if "residual" in found else {})
+    columns |= {name: found.get(name, missing) for name in numbers}
+    kinds = [np.isin(rows, each) for each in (support.bound, support.free, support.touching, rows)]
+    columns["role"] = np.array(_role_names(task), dtype=object)[np.argmax(kinds, axis=0)]
+    if exact.support_in:  # Off the margin, a row's multiplier is the same in all optima.
+        elsewhere = np.where(kinds[0], "every", "none").tolist()
+        columns["optima"] = np.array(list(map(exact.support_in.get, rows.tolist(), elsewhere)), dtype=object)
+    return columns
+
+
+def _role_names(task: TaskResult) -> list[str]:
+    wording = task.loss.wording(hard=False)
+    free = "support vector" if wording.bound is None else "free support vector"
+    return ["bound support vector", free, f"on the {wording.edge}", _CLEAR[task.loss.kind]]
+
+
 def _roles(task: TaskResult, beyond: Array) -> Array:
     assert task.certificate is not None
-    wording, near = task.loss.wording(hard=False), margin_tolerance(task.certificate) * task.certificate.unit
-    free = "support vector" if wording.bound is None else "free support vector"
+    near = margin_tolerance(task.certificate) * task.certificate.unit
     (low, high), own = task.box, task.coefficients
     room = margin_tolerance(task.certificate) * np.abs(own).max()
-    cases = {
-        "multiplier out of its range": (own < low - room) | (own > high + room),
-        "bound support vector": task.at_bound,
-        free: task.coefficients != 0,
-        f"on the {wording.edge}": np.abs(beyond) <= near,
-        _CLEAR[task.loss.kind]: beyond > 0,
-    }
-    names = np.array([*cases, "has a loss, but no multiplier"], dtype=object)
-    return names[np.select(list(cases.values()), range(len(cases)), len(cases))]
+    outside = (own < low - room) | (own > high + room)
+    cases = [outside, task.at_bound, own != 0, np.abs(beyond) <= near, beyond > 0]
+    names = np.array(["multiplier out of its range", *_role_names(task), "has a loss, but no multiplier"], dtype=object)
+    return names[np.select(cases, range(len(cases)), len(cases))]

@@ -48,6 +48,7 @@ class Settings:
     solver_options: Mapping[str, Any] | None
     progress: Progress | None
     most_rounds: float = math.inf
+    exact: bool = False
 
 
 def solve(
@@ -61,14 +62,16 @@ def solve(
     solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
     max_iter: float = math.inf,
+    exact: bool = False,
 ) -> Any:
     """One certified fit: with the native engine, or through CVXPY for a named solver, formulation or addition.
 
-    A Problem gives a ``Result``, and any convex ``cvxpy.Problem`` gives a ``ProgramResult``.
+    A Problem gives a ``Result``, and any convex ``cvxpy.Problem`` gives a ``ProgramResult``. With ``exact``, the
+    optimum is also proved in exact arithmetic, and ``result.exact`` holds it.
     """
     native = formulation is None and getattr(problem, "plain", False)
     name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
-    settings = Settings(tol, time_limit, reduce, solver_options, progress, max_iter)
+    settings = Settings(tol, time_limit, reduce, solver_options, progress, max_iter, exact)
     if _is_cvxpy(problem):
         return _run_program("solve", problem, formulation, Plan([name], []), settings)
     problem, chosen = formulations_for(problem, formulation, [name])
@@ -87,13 +90,14 @@ def verify(
     reduce: bool | None = None,
     solver_options: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
+    exact: bool = False,
 ) -> Any:
     """Solve every formulation (or the one named) with one solver, run every check, and give one verdict.
 
     A ``cvxpy.Problem`` is checked against its derived dual, and against a ``dual`` that you derived by hand.
     """
     plan = Plan([solver_name(DEFAULT if solver is None else solver)], [], thorough=True)
-    settings = Settings(tol, time_limit, reduce, solver_options, progress)
+    settings = Settings(tol, time_limit, reduce, solver_options, progress, exact=exact)
     if dual is not None and not _is_cvxpy(dual):
         raise InputError(f"The dual must be a cvxpy.Problem, not a {type(dual).__name__}.")
     if dual is not None and isinstance(problem, Problem):
@@ -150,6 +154,8 @@ def _is_cvxpy(problem: Any) -> bool:
 def _run_program(command: str, problem: Any, formulation: Any, plan: Plan, settings: Settings, dual: Any = None) -> Any:
     from cvxsvm.workflows import programs
 
+    if settings.exact:
+        raise InputError("There is no exact answer for a cvxpy.Problem; give a cvxsvm.Problem, and no dual.")
     if NATIVE in plan.solvers:
         raise InputError("The native engine takes no cvxpy.Problem; choose a CVXPY solver.")
     plan = replace(plan, formulations=programs.formulations_of(formulation, both=plan.thorough))
@@ -202,6 +208,11 @@ def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> 
     started = time.perf_counter()
     problem.check_nu()
     options, numbers, uncentred = _options(problem.memory, plan, settings), range(len(problem.pairs)), None
+    if settings.exact:
+        from cvxsvm.workflows.exact import check_problem
+
+        check_problem(problem)
+        plan = replace(plan, exact=True)
     if plan.through_cvxpy:
         plan = replace(
             plan, small=int(np.count_nonzero(problem.costs)) <= whole_rows(problem, from_defaults=plan.from_defaults)
@@ -213,7 +224,9 @@ def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> 
     if len(numbers) > 1:
         plan = replace(plan, sharing=Sharing(problem.multiclass == "ovo", options.memory))
     shared = problem, uncentred if uncentred and uncentred.gram is not problem.gram else None, plan, command
-    threads = not plan.through_cvxpy  # CVXPY and its solvers hold the GIL and change process-wide state.
+    threads = not (
+        plan.through_cvxpy or plan.exact
+    )  # CVXPY, its solvers and FLINT hold the GIL and change process-wide state.
     try:
         tasks = run_jobs(_one_task, shared, numbers, options, "tasks", threads=threads, unreached=UNREACHED)
     except overlap.SmallNu:
@@ -249,6 +262,10 @@ def _one_task(shared: tuple[Problem, Problem | None, Plan, str], number: int, op
         from cvxsvm.workflows.constrained import solve_constrained
 
         result = solve_constrained(problem, task, plan, options)
+    if plan.exact:
+        from cvxsvm.workflows.exact import with_exact
+
+        return with_exact(problem, task, result, options, thorough=plan.thorough)
     return (
         replace(result, differences=differences(task, result.runs, own=result.own)) if command == "compare" else result
     )

@@ -33,17 +33,17 @@ _PRECISION = threading.RLock()  # FLINT has one precision for the whole process.
 
 @contextmanager
 def precision(bits: int) -> Iterator[None]:
-    with _PRECISION, ctx.workprec(bits):
+    with _PRECISION, ctx.workprec(bits or PRECISIONS[0]):
         yield
 
 
-def exact_gram(source: Source, read: Reader, work: Work, bits: int = PRECISIONS[0]) -> ExactGram:
+def exact_gram(source: Source, read: Reader, work: Work) -> ExactGram:
     rational = kernels.is_rational(source.kernel)
     points, index = np.unique(source.index, return_inverse=True)
     X = take_rows(source.X, points)
     rows = WholeRows.of(X[:, points] if isinstance(source.kernel, Precomputed) else X, read, work)
     kind = ExactLinearGram if isinstance(source.kernel, Linear) else ExactKernelGram
-    return kind(rows, index, source.kernel, read, 0 if rational else bits)
+    return kind(rows, index, source.kernel, read, 0 if rational else PRECISIONS[0])
 
 
 class ExactGram(ABC):
@@ -54,6 +54,9 @@ class ExactGram(ABC):
         self._columns: dict[int, Array] = {}
         self._last: tuple[Array, tuple[Array, Array]] | None = None
 
+    def with_precision(self, bits: int) -> ExactGram:
+        return type(self)(self.points, self.index, self.kernel, self.read, bits)
+
     @property
     def digits(self) -> float:
         """About how long an entry of K is."""
@@ -61,12 +64,12 @@ class ExactGram(ABC):
 
     def diagonal(self) -> tuple[Array, Array]:
         """Kᵢᵢ."""
-        with precision(self.bits or PRECISIONS[0]):
+        with precision(self.bits):
             if isinstance(self.kernel, Precomputed):
                 own = self.points.values[self.points.codes.diagonal()] * fmpq(1, self.points.denominator)
             else:
                 own = kernels.values(self.kernel, Pairs(self.points), self.read)
-            return _enclosed(own[self.index])
+            return enclosed(own[self.index])
 
     def scores(self, weights: Array, rows: Array | None = None) -> tuple[Array, Array]:
         """w·φ(xᵢ), for all rows or for some."""
@@ -139,14 +142,16 @@ class ExactKernelGram(ExactGram):
         if not len(columns):
             return zeros(len(points)), zeros(len(points))
         matrix, scores = arb_mat if self.bits else fmpq_mat, []
-        with precision(self.bits or PRECISIONS[0]):
+        with precision(self.bits):
             vector = matrix(len(sums), 1, sums.tolist())
             for piece in slices(len(points), max(_PIECE // len(columns), 1)):
                 entries = self._entries(points[piece], columns)
                 scores += (matrix(*entries.shape, entries.ravel().tolist()) * vector).entries()
-            return _enclosed(objects(scores))
+            return enclosed(objects(scores))
 
     def _entries(self, points: Array, columns: Array) -> Array:
+        if not len(columns):
+            return np.zeros((len(points), 0), dtype=object)
         new = np.array(sorted(set(columns.tolist()) - self._columns.keys()), dtype=int)
         if len(new):
             self._compute(new)
@@ -160,7 +165,7 @@ class ExactKernelGram(ExactGram):
         for piece in slices(len(columns), max(_PIECE // count, 1)):
             self.work.options.tell(f"the exact kernel, column {piece.start + 1:,} of {len(columns):,}")
             chosen = self.points[columns[piece]]
-            with precision(self.bits or PRECISIONS[0]):
+            with precision(self.bits):
                 if isinstance(self.kernel, Precomputed):
                     tile = chosen.values[chosen.dense_codes(np.arange(count))] * fmpq(1, chosen.denominator)
                 else:
@@ -168,7 +173,7 @@ class ExactKernelGram(ExactGram):
             self._columns.update(zip(columns[piece].tolist(), tile))
 
 
-def _enclosed(numbers: Array) -> tuple[Array, Array]:
+def enclosed(numbers: Array) -> tuple[Array, Array]:
     """A rational number near each of these, and a rational bound on how far it is off."""
     values, errors = numbers.copy(), zeros(len(numbers))
     for at, ball in enumerate(numbers.tolist()):

@@ -17,7 +17,7 @@ from cvxsvm.report.rows import problem as problem_rows
 from cvxsvm.solvers.registry import DEFAULT, dialect_of
 from cvxsvm.solvers.run import BEYOND_FLOAT64, OPTIMAL, OUT_OF_ROUNDS, OUT_OF_TIME, Run
 from cvxsvm.verifier import VERIFIED, Condition
-from cvxsvm.workflows.results import Difference, Result, TaskResult
+from cvxsvm.workflows.results import Difference, Evidence, Result, TaskResult
 
 _TASKS_SHOWN, _WITNESS_ROWS_SHOWN = 30, 8
 
@@ -44,15 +44,21 @@ def summary(result: Result) -> str:
     task = result.tasks[worst_task(result)]
     certificate, many = task.certificate, len(result.tasks) > 1
     if task.separable is False and math.isinf(result.problem.C):
-        return f"No hard margin exists. The data are {task.separability.statement}. Choose a finite C."
+        proved = ", as is proved exactly" if task.exact else ""
+        return f"No hard margin exists{proved}. The data are {task.separability.statement}. Choose a finite C."
     if not task.reached:
         verified = sum(each.verdict == VERIFIED for each in result.tasks)
         return " ".join([f"{verified:,} of {len(result.tasks):,} tasks are verified.", *task.causes])
+    if task.exact is not None:
+        reason = _reason(task) if task.verdict != VERIFIED and result.command != "audit" else ""
+        return " ".join(filter(None, [_exact().summary(result, task), reason, *task.causes]))
     if certificate is None or not math.isfinite(certificate.gap):
         undecided = task.separable is None and math.isinf(result.problem.C)
         separability = f"Separability is {task.separability.statement}." if undecided else ""
         return " ".join(task.causes) or " ".join(filter(None, ["No bounds were found.", _reason(task), separability]))
-    gap = f"relative gap {small(task.gap)}, tolerance {result.tol:g}"
+    exactly = all(each.certificate and each.certificate.evaluated_exactly for each in result.tasks)
+    how = "the model's floats, evaluated exactly" if exactly else "floating-point evidence"
+    gap = f"{how}; {'worst ' * many}relative gap {small(task.gap)}, tolerance {result.tol:g}"
     if result.command == "audit":
         upper, lower = figure(certificate.upper), figure(certificate.lower)
         text = f"The model's objective is {upper} and the optimum is {lower} ({gap})."
@@ -60,12 +66,19 @@ def summary(result: Result) -> str:
         text = f"The optimum lies in [{figure(certificate.lower, 12)}, {figure(certificate.upper, 12)}] ({gap})."
     if many:
         verified = sum(each.verdict == VERIFIED for each in result.tasks)
-        text = f"{verified:,} of {len(result.tasks):,} tasks are verified (worst {gap})."
+        text = f"{verified:,} of {len(result.tasks):,} tasks are verified ({gap})."
     if task.verdict != VERIFIED and result.command != "audit":
         if not many and task.main.guess and task.gap < min((run.gap for run in task.main.runs), default=0):
             text += " Those bounds are the native engine's."
         text += " " + _reason(task)
     return " ".join([text, *task.causes])
+
+
+def _exact() -> Any:
+    """Its rows load FLINT, which other results do without."""
+    from cvxsvm.report.rows import exact
+
+    return exact
 
 
 def _reason(task: TaskResult) -> str:
@@ -79,12 +92,19 @@ def _reason(task: TaskResult) -> str:
         )
     if BEYOND_FLOAT64 in statuses or (certificate and certificate.undecidable and OUT_OF_TIME not in statuses):
         centre = "subtract a constant from the target, " if task.loss.kind is Kind.NUMBERS else ""
-        remedy = f"{centre}scale the columns, lower C or raise the tolerance"
+        remedy = f"{centre}scale the columns, lower C or raise the tolerance, or prove the optimum with --exact"
         return f"Rounding in float64 is larger than the tolerance here; {remedy}."
     if OUT_OF_TIME in statuses:
         return "The time limit was reached."
     if OUT_OF_ROUNDS in statuses:
         return "The engine used all the rounds that max_iter allows."
+    if (
+        task.separable and task.separability.weights is None and np.isinf(task.bounds[0])
+    ):  # Only exact arithmetic found a separator.
+        return (
+            f"The data are separable, but by a margin of {task.separability.margin:.3g}, which is too thin for "
+            "float64; choose a finite C, or prove the optimum with --exact."
+        )
     if missed:
         return run_reason(missed[0])
     failures = [check.name for check in task.main.checks if not check.holds]
@@ -112,7 +132,8 @@ def _tasks(result: Result) -> Section:
     rows = []
     for number, task in ((number, result.tasks[number]) for number in shown):
         support = "–" if task.support is None else f"{len(task.support):,}"
-        figures = f"{len(task.rows[task.once]):,}", figure(task.objective), small(task.gap), support
+        objective = figure((task.exact_optimum or task).objective)
+        figures = f"{len(task.rows[task.once]):,}", objective, small(task.gap), support
         rows.append((problem_rows.task_name(result.problem, number), *figures, Mark(task.verdict)))
     notes = []
     if len(shown) < len(numbers):
@@ -126,6 +147,8 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
         rows=len(task.rows[task.once]), C=result.problem.C, from_defaults=result.command == "compare"
     )
     witness = _separability_notes(task)
+    if task.exact is not None:
+        sections += _exact().sections(task, with_checks=result.command != "solve")
     if (task.main.runs or hard) and result.command != "audit":
         title = "Runs" if task.loss.name != HINGE or task.own else "Hard margin" if hard else "Soft margin"
         sections += runs.sections(title, task.main, setting, witness if hard else [])
@@ -135,7 +158,9 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
         if result.command != "solve" or task.verdict != VERIFIED:
             sections.append(
                 evidence_rows.checks_section(
-                    "Checks", task.main, _legend(task, with_bounds=result.command not in ("verify", "compare"))
+                    "Checks in floating point" if task.exact else "Checks",
+                    task.main,
+                    _legend(task, with_bounds=result.command not in ("verify", "compare")),
                 )
             )
         sections.append(solution.section(result, task))
@@ -143,11 +168,11 @@ def _task_sections(result: Result, task: TaskResult) -> list[Section]:
         if setting.rows <= row_table.MOST_PRINTED and not task.own:
             sections.append(row_table.section(result, task))
     if task.hard is not None:
-        notes = [*witness]
+        notes = [*witness, *([_exact().hard_margin_note(task.hard.exact)] if task.hard.exact else [])]
         for check in task.hard.checks:
             outcome = "holds" if check.holds else "fails"
             notes.append(f"{check.name.capitalize()} ({check.statement}) {outcome}: {small(check.value)}.")
-        if task.separable and not task.hard.runs:
+        if task.separable and not task.hard.runs and not task.hard.exact:
             notes.append("The margin is too thin to compute quickly; -C inf gives it full effort.")
         sections += runs.sections("Hard margin (beside the verdict)", task.hard, setting, notes)
     for title, across in (("Primal against dual", False), ("Solver against solver", True)):
@@ -175,9 +200,11 @@ def _separability_notes(task: TaskResult) -> list[str]:
         return notes
     assert witness.shares is not None
     positive, sums = task.signs[np.searchsorted(task.rows, witness.rows)] > 0, []
+    exact = (task.hard or task.main).exact
+    weights = witness.shares if exact is None else np.array(list(exact.shares.values()))
     for side in (~positive, positive):
-        shares = zip(witness.shares[side], witness.rows[side])
-        terms = [f"row {row}" if share == 1 else f"{share:.4g} × row {row}" for share, row in shares]
+        shares = zip(weights[side], witness.rows[side])
+        terms = [f"row {row}" if share == 1 else f"{figure(share, 4)} × row {row}" for share, row in shares]
         sums.append(" + ".join(terms) or "0")
     return [*notes, " = ".join(sums)]
 
@@ -215,6 +242,7 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
     support = task.main.support
     return {
         **evidence_rows.evidence_record(task.main),
+        **({"exact": _exact().record(task.exact), "model_verdict": task.model_verdict} if task.exact else {}),
         "classes": problem_rows.task_classes(result.problem, number),
         **{name: getattr(task, name) for name in names},
         "objective": task.certificate and task.objective,
@@ -232,7 +260,7 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
             "weights": witness.weights if task.linear else None,
             "intercept": witness.intercept if task.linear else None,
         },
-        "hard_margin": task.hard and evidence_rows.evidence_record(task.hard),
+        "hard_margin": task.hard and _hard_record(task.hard),
         "differences": [
             {
                 **{
@@ -244,3 +272,7 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
             for each in task.differences
         ],
     }
+
+
+def _hard_record(hard: Evidence) -> dict[str, Any]:
+    return evidence_rows.evidence_record(hard) | ({"exact": _exact().record(hard.exact)} if hard.exact else {})

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from cvxsvm.data.labels import Kind
+from cvxsvm.files.catalogue import known_objective
 from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, seconds, small
 from cvxsvm.workflows.listing import ProblemList, SolverList
 from cvxsvm.workflows.predicting import Prediction
@@ -34,7 +35,7 @@ def page(result: Prediction | SolverList | ProblemList) -> Page:
             "cvxsvm solvers", [Section("Solvers", ("Name", "Self-test", "Worst gap", "Seconds", ""), rows, [note])]
         )
     listed = [
-        (file.path.stem, file.content.get("title", ""), figure(file.content.get("answer", {}).get("objective"), 8))
+        (file.path.stem, file.content.get("title", ""), figure(known_objective(file.content.get("answer", {})), 8))
         for file in result.problems
     ]
     note = "Try `cvxsvm verify NAME`. `cvxsvm problems NAME` shows the known answer and how it was derived."

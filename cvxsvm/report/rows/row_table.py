@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def section(result: Result, task: TaskResult) -> Section:
     assert task.certificate is not None
     wording, columns = task.loss.wording(hard=False), columns_of(task, result.problem.labels)
     level = "" if task.loss.kind is not Kind.CLASSES else " − 1" if task.rho is None else " − ρ"
-    for name in ("margin_product", "slack_product"):
+    for name in () if task.exact_optimum else ("margin_product", "slack_product"):
         columns[name] = np.where(columns[name] < _NO_PRODUCT * task.certificate.scale, 0.0, columns[name])
     headers = _headers(wording.symbol) | _products(wording, level, has_slack=bool(np.isfinite(task.bounds[0])))
     note = "At the optimum each product is 0, which is complementary slackness"
@@ -31,7 +32,10 @@ def section(result: Result, task: TaskResult) -> Section:
         note += f". The residual is r, and m = {'ε − |r|' if task.epsilon else '−|r|'}"
     elif task.loss.kind is Kind.OUTLIERS:
         note += ". Here m is the decision value f"
-    return _section(columns, headers, [f"{note}."])
+    notes = [f"{note}."]
+    if "optima" in columns:
+        notes.append("The last column says whether every optimum, some or none have the row as a support vector.")
+    return _section(columns, headers, notes)
 
 
 def _headers(symbol: str) -> dict[str, str]:
@@ -47,7 +51,7 @@ def _section(columns: dict[str, Any], headers: dict[str, str], notes: Sequence[s
     """A column that the loss does not have is left out."""
     shown = {name: values.tolist() for name, values in columns.items() if not all(map(_is_missing, values.tolist()))}
     cells = [
-        [figure(each, _DIGITS) if isinstance(each, float) else str(each) for each in values]
+        [figure(each, _DIGITS) if isinstance(each, float | Fraction) else str(each) for each in values]
         for values in shown.values()
     ]
     names = [headers.get(name, name.replace("_", " ").capitalize()) for name in shown]

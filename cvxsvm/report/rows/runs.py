@@ -119,6 +119,8 @@ def strong_duality(evidences: Sequence[AnyEvidence]) -> Section | None:
     if (certificate := main.certificate) is not None and certificate.bounded:
         bounds = certificate.upper, certificate.lower
         rows.append(("recomputed: P and D", *_side_by_side(*(bounds[::-1] if main.maximises else bounds))))
+    if (optimum := getattr(getattr(main, "exact", None), "objective", None)) is not None:
+        rows.append(("exactly: P and D", figure(optimum), figure(optimum), "0"))
     rows += [row for evidence in beside for row in _pairs(evidence, " (C = inf)")]
     note = (
         f"P is the primal objective at {'w and b' if isinstance(main, Evidence) else 'the point'}, and D is the dual "

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from cvxsvm.arrays import Array
+from cvxsvm.files.catalogue import known_objective
 from cvxsvm.losses import Kind
 from cvxsvm.report.page import Section, figure, percent, some, vector
 from cvxsvm.workflows.results import Result, TaskResult
@@ -21,11 +22,39 @@ _Rows = list[tuple[str, str]]
 
 
 def section(result: Result, task: TaskResult) -> Section:
-    audit, symbol, rows, notes = result.command == "audit", _symbol(task), [("Objective", figure(task.objective))], []
+    audit, symbol, notes = result.command == "audit", _symbol(task), []
+    if task.exact_optimum is None:
+        rows, optima = _floats(result, task), []
+    else:
+        from cvxsvm.report.rows import exact
+
+        rows, optima = exact.solution_rows(task, has_intercept=result.problem.intercept), exact.optima_rows(task)
+    rows += _quality(task)
+    if task.loss.kind is Kind.CLASSES and task.rho:
+        notes.append("The model divides w and b by ρ, so that its margins lie at ±1.")
+    if task.given and "multipliers" not in task.given:
+        notes.append(f"The checks that need {symbol} use the optimum's, which shows the rows where the model is wrong.")
+    if (support := task.main.support) is not None:
+        rows += _support_vectors(task, hard=math.isinf(result.problem.C)) + optima
+        if support.unique is False:
+            notes.append(f"{symbol} is not unique: right solvers may differ in it, and even in the support vectors.")
+            if task.exact is None and task.linear and result.problem.plain:
+                notes.append("--exact says which rows are support vectors in every optimum.")
+        if support.unique is None and task.exact_optimum:
+            more = " `verify --exact` spends longer on that." if result.command == "solve" else ""
+            notes.append(f"So many rows lie on the margin that it was not decided whether {symbol} is unique.{more}")
+        notes.append(f"{symbol} is unique. Rows are counted from 0." if support.unique else "Rows are counted from 0.")
+    if not audit and len(result.tasks) == 1:
+        rows += _known_objective(result, task)
+    return Section("The model" if audit else "Solution", rows=rows, notes=notes)
+
+
+def _floats(result: Result, task: TaskResult) -> _Rows:
+    audit, rows = result.command == "audit", [("Objective", figure(task.objective))]
     if task.weights is not None:
         name = "Centre" if task.loss.is_sphere else "w"
         derived = task.given and "weights" not in task.given
-        rows.append((f"{name}, from its {symbol}" if derived else name, vector(task.weights)))
+        rows.append((f"{name}, from its {_symbol(task)}" if derived else name, vector(task.weights)))
     if result.problem.norm == "l1" and task.weights is not None:
         named = [f"{name}: {figure(weight, 4)}" for name, weight in named_weights(result, task).items()]
         rows.append(("Weights that are not 0", f"{len(named):,} of {len(task.weights):,}; {some(named, 10)}"))
@@ -34,19 +63,7 @@ def section(result: Result, task: TaskResult) -> Section:
     rows += [(_FINDINGS.get(name, name), figure(value, 8)) for name, value in task.findings.items()]
     if task.loss.kind is Kind.OUTLIERS and not audit:
         rows[-1] = rows[-1][0], rows[-1][1] + _other_boundaries(task)
-    rows += _quality(task)
-    if task.loss.kind is Kind.CLASSES and task.rho:
-        notes.append("The model divides w and b by ρ, so that its margins lie at ±1.")
-    if task.given and "multipliers" not in task.given:
-        notes.append(f"The checks that need {symbol} use the optimum's, which shows the rows where the model is wrong.")
-    if (support := task.main.support) is not None:
-        rows += _support_vectors(task, hard=math.isinf(result.problem.C))
-        if support.unique is False:
-            notes.append(f"{symbol} is not unique: right solvers may differ in it, and even in the support vectors.")
-        notes.append(f"{symbol} is unique. Rows are counted from 0." if support.unique else "Rows are counted from 0.")
-    if not audit and len(result.tasks) == 1:
-        rows += _known_objective(result, task)
-    return Section("The model" if audit else "Solution", rows=rows, notes=notes)
+    return rows
 
 
 def named_weights(result: Result, task: TaskResult) -> dict[str, float]:
@@ -126,8 +143,11 @@ def _listed(rows: Array, meaning: str) -> str:
 
 def _known_objective(result: Result, task: TaskResult) -> _Rows:
     answer = not task.own and result.problem.origin and result.problem.origin.answer
-    if not answer or not isinstance(known := answer.get("objective"), int | float):
+    if not answer or (known := known_objective(answer)) is None:
         return []
     assert task.certificate is not None
-    agrees = abs(task.objective - known) <= (2 * result.tol + _KNOWN_DIGITS) * (abs(known) or task.certificate.scale)
+    size = abs(float(known)) or task.certificate.scale
+    agrees = abs(task.objective - known) <= (2 * result.tol + _KNOWN_DIGITS) * size
+    if task.exact_optimum and not isinstance(known, float):
+        agrees = task.exact_optimum.objective == known
     return [("Known objective", f"{figure(known)}, which {'agrees' if agrees else 'does NOT agree'}")]

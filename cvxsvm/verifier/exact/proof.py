@@ -36,7 +36,7 @@ class Proof:
     checks: tuple[Check, ...]
     answer: Answer = field(repr=False)
     residuals: Array = field(repr=False)
-    rational: bool  # Whether no ball had any width, so that the checks allowed no error.
+    rational: bool  # Whether the checks allowed no error. Even balls may have no width, as exp(0) has none.
 
     @property
     def holds(self) -> bool:
@@ -83,7 +83,8 @@ def prove(task: ExactTask, answer: Answer) -> Proof:
     weights, coefficients, wording = answer.weights, answer.coefficients, task.floats.wording
     residuals, errors = residuals_at(task, weights, answer.intercepts)
     lower, upper = lower_bound(task, coefficients), upper_bound(task, weights, answer.intercepts)
-    rational, gap = not errors.any(), relative_gap(lower, upper)
+    gap = relative_gap(lower, upper)
+    rational = not task.gram.bits or (gap == 0 and not errors.any())
     checks = [Check(Condition.GAP, "P − D = 0", gap, 0.0 if rational else ENCLOSED), *feasibility(task, coefficients)]
     if rational:
         # A row whose β could rise has no slope upwards, and one whose β could fall has none downwards.

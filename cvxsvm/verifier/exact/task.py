@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from flint import fmpq
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.exact.gram import PRECISIONS, ExactGram, exact_gram
+from cvxsvm.data.exact.gram import ExactGram, exact_gram
 from cvxsvm.data.exact.numbers import ONE, ZERO, Reader, objects, read_all, total, zeros
 from cvxsvm.data.exact.work import NoExactAnswer, Work
 from cvxsvm.losses import Loss
@@ -36,17 +36,15 @@ class ExactTask:
     loss: Loss  # With rational options.
 
     @classmethod
-    def of(
-        cls, task: Task, read: Reader, work: Work, *, costs: Array | None = None, bits: int = PRECISIONS[0]
-    ) -> ExactTask:
+    def of(cls, task: Task, read: Reader, work: Work, costs: Array | None = None) -> ExactTask:
         """The loss's own methods make the numbers, from exact ones. ``costs`` stand in for the task's rounded ones."""
-        gram, loss = exact_gram(task.gram.source(), read, work, bits), copy.copy(task.loss)
+        gram, loss = exact_gram(task.gram.source(), read, work), copy.copy(task.loss)
         vars(loss).update({name: read(value) for name, value in loss.options.items() if isinstance(value, float)})
         signs, costs = task.signs.astype(int).astype(object), read_all(task.costs, read) if costs is None else costs
         y, errors = gram.diagonal() if loss.is_sphere else (read_all(task.y, read), zeros(len(task)))
         total_cost: Any = total(costs) / loss.copies
         try:
-            price: Any = ONE if task.hard else loss.price(read(task.C), total_cost)  # type: ignore[arg-type]
+            price: Any = ONE if task.hard else loss.price(read(task.C), total_cost)
             bounds = np.full(len(task), np.inf) if task.hard else price * costs
             low, high = loss.box(signs, bounds)
             targets, curvatures = loss.targets(y, signs), loss.curvatures(bounds)
@@ -74,6 +72,15 @@ class ExactTask:
             totals=totals,
             loss=loss,
         )
+
+    def with_precision(self, bits: int) -> ExactTask:
+        if bits == self.gram.bits:
+            return self
+        task = replace(self, gram=self.gram.with_precision(bits))
+        if not self.loss.is_sphere:
+            return task
+        y, errors = task.gram.diagonal()
+        return replace(task, y=y, targets=self.loss.targets(y, self.floats.signs), target_errors=errors)
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -105,6 +112,9 @@ class ExactTask:
 
     def can_fall(self, coefficients: Array) -> Array:
         return ~self.has_low | (coefficients > self.low)
+
+    def inside(self, coefficients: Array) -> Array:
+        return self.can_rise(coefficients) & self.can_fall(coefficients)
 
     def clipped(self, coefficients: Array) -> Array:
         """The nearest point of the box."""

@@ -1,0 +1,1 @@
+"""Searches in exact arithmetic. What they find goes to ``verifier.exact``."""
