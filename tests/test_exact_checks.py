@@ -154,3 +154,24 @@ def test_separability_that_floats_leave_open_is_decided():
     result = cvxsvm.solve(Problem(np.arange(12), np.arange(12) % 2, "rbf(0.001)", np.inf))
     assert (result.verdict, result.separable) == ("inconclusive", True) and "too thin" in result.summary
     assert "too thin" in result.to_html()
+
+
+def test_optimal_arrays_that_cannot_predict_are_not_verified():
+    """Under this kernel, x·x′ is near 2e18, and its rounding is far larger than f."""
+    problem = Problem(np.array([[4, 2], [3, 4], [3, 3], [2, 2], [4, 1]]) + 1e9, [0, 0, 1, 1, 1], "poly(1, 1, 0)")
+    result = cvxsvm.audit(cvxsvm.solve(problem, exact=True).model, problem, exact=True)
+    assert result.verdict == "inconclusive" and "spoil its predictions" in result.summary
+
+
+def test_under_rbf_twenty_digits_are_right_and_twelve_are_not():
+    """For two rows, the optimum and both λ are 1/(1 − 1/e)."""
+    problem = Problem([0, 1], [0, 1], "rbf(1)", 10)
+    for digits, right in (("1.5819767068693264244", True), ("1.58197670687", False)):
+        result = cvxsvm.audit({"lambda": [digits] * 2, "b": 0, "objective": digits}, problem, exact=True)
+        assert result.exact.marks.right == {"intercept": True, "multipliers": right, "objective": right}
+
+
+def test_an_optimum_beyond_the_range_of_floats_is_still_proved():
+    result = cvxsvm.solve(Problem([1e-300, 3e-300], [0, 1], C=np.inf), exact=True)
+    assert (result.verdict, result.exact.weights) == ("verified", [10**300])
+    assert result.separability.margin == pytest.approx(1e-300, rel=1e-15, abs=0) and "is not verified" in result.summary

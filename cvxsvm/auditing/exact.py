@@ -24,13 +24,15 @@ from cvxsvm.options import Options
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.exact.systems import MOST_DIGITS
 from cvxsvm.task import Task
-from cvxsvm.verifier import VERIFIED, Certificate, verdict
+from cvxsvm.verifier import Certificate, verdict
 from cvxsvm.verifier.exact import floats
 from cvxsvm.verifier.exact.marking import Fitted, Typed
 from cvxsvm.workflows import rounding
 from cvxsvm.workflows.exact import job_for, outcome_of, with_exact
 from cvxsvm.workflows.exact_answers import ExactBounds, ExactOverlap
 from cvxsvm.workflows.results import TaskResult
+
+_UNCLEAR = "But rounding in float64 may spoil its predictions; scale the columns, and fit it again."
 
 
 def typed_of(claim: Claim, task: Task) -> Typed:
@@ -88,8 +90,10 @@ def marked(
     if not isinstance(outcome.answer, ExactBounds) or outcome.answer.marks is None:
         unfinished = replace(audited.main, verdict=verdict.worst_verdict([audited.verdict], finished=False))
         return replace(audited, main=unfinished, causes=(*audited.causes, str(outcome.cause)))
-    main = replace(audited.main, verdict=verdict.of_marks(right=outcome.answer.marks.holds), exact=outcome.answer)
-    return replace(audited, main=main, causes=() if main.verdict == VERIFIED else audited.causes)
+    right = outcome.answer.marks.holds
+    clear = isinstance(claimed, Typed) or (audited.certificate is not None and audited.certificate.predicts_clearly)
+    main = replace(audited.main, verdict=verdict.of_marks(right=right, predicts_clearly=clear), exact=outcome.answer)
+    return replace(audited, main=main, causes=audited.causes if not right else () if clear else (_UNCLEAR,))
 
 
 def settled(task: Task, claim: Claim, fitted: Fitted | None, certificate: Certificate, options: Options) -> Certificate:

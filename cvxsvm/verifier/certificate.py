@@ -11,6 +11,7 @@ from cvxsvm.task import Task
 from cvxsvm.verifier.check import Check, Condition
 
 _ORDER_OF_MAGNITUDE = 10  # The solver's own arithmetic rounds too, and in more steps than the verifier's.
+_MOST_ROUNDING = 1e-3  # Of a typical f, which is as much as other solvers' usual tolerance changes it by.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,6 +71,11 @@ class Certificate(Bounds):
     clearance: float  # No row is nearer the boundary than this, rounding allowed for. Negative if one is misclassified.
     constraint_multipliers: Array | None = field(default=None, repr=False)
     evaluated_exactly: bool = field(default=False, repr=False)  # Then the bounds hold no allowance for rounding.
+
+    @property
+    def predicts_clearly(self) -> bool:
+        """Whether f in float64, as a model computes it, is near the f that exact arithmetic gives for its arrays."""
+        return self.margin_error <= _MOST_ROUNDING * self.unit
 
     @property
     def solution(self) -> Solution:

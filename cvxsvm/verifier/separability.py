@@ -33,7 +33,8 @@ class Separability:
             return "not decided" + (f": no margin wider than {self.margin_limit:.3g} exists" if known else "")
         assert self.rows is not None
         if self.through_origin:
-            return f"not separable with b = 0: an average of yᵢφ(xᵢ) over {len(self.rows)} rows is exactly 0"
+            which = f"an average of yᵢφ(xᵢ) over {len(self.rows)} rows" if len(self.rows) > 1 else "one row's φ(x)"
+            return f"not separable with b = 0: {which} is exactly 0"
         return f"not separable: an average of each class, on {len(self.rows)} rows in all, is exactly the same point"
 
 

@@ -55,9 +55,9 @@ def of_proved(runs: Iterable[str], checks: Sequence[Check]) -> str:
     return FAILED if verdict == FAILED or (verdict == VERIFIED and contradicted) else VERIFIED
 
 
-def of_marks(*, right: bool) -> str:
-    """An audit in exact arithmetic, which leaves no doubt."""
-    return VERIFIED if right else FAILED
+def of_marks(*, right: bool, predicts_clearly: bool) -> str:
+    """An audit in exact arithmetic. A model with the right arrays must also be able to predict with them."""
+    return FAILED if not right else VERIFIED if predicts_clearly else INCONCLUSIVE
 
 
 def of_missing_margin(*, asked_for: bool) -> str:

@@ -29,11 +29,9 @@ def deliver(problem: Problem, tasks: Sequence[TaskResult]) -> tuple[tuple[TaskRe
         return tuple(tasks), None
     model, checked = assembled(problem, tasks), list(tasks)
     for number, check in prediction_checks(problem, model, certified):
-        evidence = checked[number].main
-        evidence = replace(
-            evidence, verdict=verdict.with_check(evidence.verdict, check), checks=(*evidence.checks, check)
-        )
-        checked[number] = replace(checked[number], main=evidence)
+        task = checked[number]  # An exact answer stands, whatever becomes of its rounding.
+        outcome = task.verdict if task.proved else verdict.with_check(task.verdict, check)
+        checked[number] = replace(task, main=replace(task.main, verdict=outcome, checks=(*task.main.checks, check)))
     return tuple(checked), replace(model, training=training_record(problem, checked))
 
 

@@ -20,7 +20,7 @@ from cvxsvm.problem import Problem
 from cvxsvm.solution import Price
 from cvxsvm.solvers.run import Run
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, Check, verdict, worst_verdict
+from cvxsvm.verifier import Certificate, Check, Condition, verdict, worst_verdict
 from cvxsvm.verifier.delivery import certified_decisions, delivered_offset, model_terms
 from cvxsvm.verifier.separability import Separability, uncentred
 from cvxsvm.verifier.support import Support
@@ -139,7 +139,10 @@ class TaskResult:
     @property
     def model_verdict(self) -> str:
         """For the floats that predict, which may miss the tolerance although the exact answer was proved."""
-        return self.verdict if self.proved is None else verdict.of_margin([self.verdict], self.certificate)
+        if self.proved is None:
+            return self.verdict
+        checks = [check for check in self.main.checks if check.condition is Condition.PREDICTIONS]
+        return verdict.of_margin([self.verdict], self.certificate, checks)
 
     @property
     def model_terms(self) -> tuple[Array, float]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -35,7 +35,7 @@ def summary(result: Result, task: TaskResult) -> str:
         text = f"Proved in ball arithmetic: the optimum lies in {_enclosure(task.exact)}."
     missed = [each.certificate for each in result.tasks if each.proved and each.model_verdict != each.verdict]
     if gaps := [certificate.gap for certificate in missed if certificate is not None]:
-        known = f" (gap {small(max(gaps))})" if math.isfinite(max(gaps)) else ""
+        known = f" (its gap may be up to {small(max(gaps))})" if math.isfinite(max(gaps)) else ""
         text += (
             f" The model that predicts is that optimum rounded to float64, and is not verified{known}; "
             "for a model to use, scale the columns or lower C."
@@ -47,7 +47,7 @@ def _equal_to(value: Fraction) -> str:
     if is_short(value):
         return f"= {value}"
     digits = math.ceil(max(abs(value.numerator), value.denominator).bit_length() * math.log10(2))
-    return f"≈ {_decimal(value, 12, ROUND_FLOOR)} (a fraction of about {digits:,} digits)"
+    return f"≈ {_decimal(value, 12, ROUND_HALF_EVEN)} (a fraction of about {digits:,} digits)"
 
 
 def _decimal(value: Fraction, digits: int, rounding: str) -> str:

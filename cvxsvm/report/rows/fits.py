@@ -61,6 +61,7 @@ def summary(result: Result) -> str:
     gap = f"{how}; {'worst ' * many}relative gap {small(task.gap)}, tolerance {result.tol:g}"
     if result.command == "audit":
         upper, lower = figure(certificate.upper), figure(certificate.lower)
+        upper = f"at most {upper}" if certificate.undecidable else upper
         text = f"The model's objective is {upper} and the optimum is {lower} ({gap})."
     else:
         text = f"The optimum lies in [{figure(certificate.lower, 12)}, {figure(certificate.upper, 12)}] ({gap})."

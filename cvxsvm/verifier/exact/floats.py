@@ -33,8 +33,6 @@ _MEASURED_AGAIN = (
     *(Condition.GAP, Condition.STATIONARITY_W, Condition.SLACKNESS_LAMBDA, Condition.SLACKNESS_MU),
     *(Condition.SLACKNESS, Condition.CLAIMED_VALUE, Condition.KERNEL_AS_GIVEN),
 )
-# Of a typical f. A model predicts in float64, and with more rounding than this it is not the function that was proved.
-_MOST_ROUNDING = 1e-3
 
 
 def point_of(task: ExactTask, weights: Array, intercept: fmpq, split: fmpq) -> Point:
@@ -86,9 +84,7 @@ def of_run(task: ExactTask, certificate: Certificate, value: float | None) -> Ce
 def of_point(task: ExactTask, certificate: Certificate, point: Point, value: float | None = None) -> Certificate:
     """``certificate`` with exact bounds, from ``point`` and its own multipliers. Unchanged unless those verify it."""
     floats, tol = task.floats, certificate.tol
-    if not (
-        certificate.margin_error <= _MOST_ROUNDING * certificate.unit and np.isfinite(certificate.multipliers).all()
-    ):
+    if not (certificate.predicts_clearly and np.isfinite(certificate.multipliers).all()):
         return certificate
     coefficients = _feasible(task, read_all(floats.coefficients(certificate.multipliers), as_binary))
     upper, lower = upper_bound(task, *point), lower_bound(task, coefficients)

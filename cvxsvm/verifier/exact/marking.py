@@ -9,12 +9,14 @@ import numpy as np
 from flint import fmpq
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.exact.numbers import ZERO, as_binary, total
+from cvxsvm.data.exact.numbers import ZERO, dot, float_above, total
 from cvxsvm.losses import Kind
 from cvxsvm.verifier.exact.floats import model_point
-from cvxsvm.verifier.exact.proof import ENCLOSED, Proof, lower_bound, relative_gap, upper_bound
+from cvxsvm.verifier.exact.proof import Proof, lower_bound, relative_gap, upper_bound
 from cvxsvm.verifier.exact.support import intercept_interval
 from cvxsvm.verifier.exact.task import ExactTask
+
+_TWENTY_DIGITS = fmpq(1, 10**19)  # A unit in the twentieth digit, at most.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +55,41 @@ def marks_of(task: ExactTask, optimum: Proof, claimed: Typed | Fitted) -> Marks:
         objective = upper_bound(task, *model_point(task, claimed.weights, claimed.intercept, claimed.split))
         excess = math.inf if claimed.intercept and not len(task.totals) else relative_gap(optimum.lower, objective)
         return Marks({"model": excess <= claimed.tol}, excess)
-    allowed, right = 0.0 if optimum.rational else 2 * ENCLOSED, {}
+    allowed, right = ZERO if optimum.rational else _TWENTY_DIGITS, {}
     if claimed.weights is not None:  # w is unique.
         right["weights"] = np.array_equal(claimed.weights, optimum.answer.weights)
     if claimed.intercept is not None:
         (low, high), b = intercept_interval(task, optimum), claimed.intercept
-        room = as_binary(allowed) * max(abs(b), np.abs(optimum.residuals).max(), np.abs(task.targets).max())
+        room = allowed * max(abs(b), _largest(optimum.residuals), _largest(task.targets))
         right["intercept"] = (low is None or low - room <= b) and (high is None or b <= high + room)
-    if claimed.multipliers is not None:  # Any feasible λ whose dual value is the optimum.
-        value = lower_bound(task, _coefficients(task, claimed.multipliers))
-        right["multipliers"] = relative_gap(value, optimum.upper) <= allowed
+    if claimed.multipliers is not None:
+        own = _coefficients(task, claimed.multipliers)
+        # Any feasible λ whose dual value is the optimum is right.
+        right["multipliers"] = (
+            lower_bound(task, own) == optimum.upper if optimum.rational else _near(task, own, optimum)
+        )
     if claimed.objective is not None:
-        right["objective"] = relative_gap(claimed.objective, optimum.upper) <= allowed
+        right["objective"] = relative_gap(claimed.objective, optimum.upper) <= float_above(allowed)
     return Marks(right)
+
+
+def _near(task: ExactTask, own: Array, optimum: Proof) -> bool:
+    """Whether β is feasible and gives the optimum's f and its Σtargetᵢβᵢ, each to 20 digits.
+
+    The dual value would not do: its error is the square of that in β.
+    """
+    best = optimum.answer.coefficients
+    change, room = own - best, _TWENTY_DIGITS * total(np.abs(best))
+    if _largest(np.append(own - task.clipped(own), task.sums(change))) > room:
+        return False
+    if task.curvatures is not None:  # Then β is unique.
+        return _largest(change) <= room
+    same_f = _largest(task.gram.scores(change)[0]) <= room * _largest(task.gram.diagonal()[0])
+    return same_f and abs(dot(task.targets, change)) <= room * _largest(task.targets)
+
+
+def _largest(values: Array) -> fmpq:
+    return max(np.abs(values))
 
 
 def _coefficients(task: ExactTask, multipliers: Array) -> Array:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from flint import fmpq
+from flint import arb, fmpq
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.exact.numbers import ZERO, float_above, float_below, nearest_floats, total
+from cvxsvm.data.exact.gram import precision
+from cvxsvm.data.exact.numbers import ZERO, nearest_floats, total
 from cvxsvm.verifier.exact.proof import Proof, is_ray
 from cvxsvm.verifier.exact.task import ExactTask
 from cvxsvm.verifier.separability import Separability
@@ -49,8 +50,14 @@ def separability_of(task: ExactTask, proof: Proof | None, ray: Array | None) -> 
         return Separability(False, 0.0, 0.0, rows, nearest_floats(shares), through_origin=not len(task.totals))
     if proof is None or proof.upper is None:
         return Separability()
-    widest = 1 / math.sqrt(2 * float_below(proof.lower)) if proof.lower is not None and proof.lower > 0 else math.inf
-    return Separability(True, 1 / math.sqrt(2 * float_above(proof.upper)), widest)
+    widest = _margin(proof.lower) if proof.lower is not None and proof.lower > 0 else math.inf
+    return Separability(True, _margin(proof.upper), widest)
+
+
+def _margin(objective: fmpq) -> float:
+    """1/‖w‖, where ½‖w‖² may be too large for a float."""
+    with precision(0):
+        return float(arb(2 * objective).rsqrt())
 
 
 def shares_of(task: ExactTask, ray: Array) -> tuple[Array, Array]:
