@@ -2,14 +2,14 @@
 
 import sys
 
-from benchmarks import everything, fits, own_models, scale, sweeps
+from benchmarks import everything, fits, own_models, proofs, scale, sweeps
 
 TABLES = {
     table.__name__: table
     for table in (
         *(scale.verify, fits.kernel, fits.linear, fits.unseen, fits.classes, fits.predict, sweeps.tune, sweeps.path),
         *(scale.large, scale.other_losses, scale.startup, scale.reading, everything.everything),
-        own_models.own_models,
+        *(own_models.own_models, proofs.exact),
     )
 }
 
