@@ -49,6 +49,7 @@ def whole_page(result: Any, command_line: str | None = None) -> str:
             "formulas": _formulas(problem, {run.formulation for run in runs}, hard),
             "steps": _steps(problem, hard) if problem.plain else [],
             "known": _known(problem),
+            "proved": all(getattr(task, "exact", None) for task in fit.tasks),
             "wording": problem.loss.wording(hard=False),
             "problem": problem,
             "pictures": _pictures(result),

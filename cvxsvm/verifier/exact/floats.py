@@ -21,6 +21,7 @@ from cvxsvm.data.exact.numbers import (
     total,
     zeros,
 )
+from cvxsvm.losses import Kind
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.check import Check, Condition
 from cvxsvm.verifier.delivery import delivered_offset, model_terms
@@ -86,7 +87,8 @@ def of_point(task: ExactTask, certificate: Certificate, point: Point, value: flo
     floats, tol = task.floats, certificate.tol
     if not (certificate.predicts_clearly and np.isfinite(certificate.multipliers).all()):
         return certificate
-    coefficients = _feasible(task, read_all(floats.coefficients(certificate.multipliers), as_binary))
+    own = read_all(floats.coefficients(certificate.multipliers).reshape(task.loss.copies, -1).sum(axis=0), as_binary)
+    coefficients = _feasible(task, own) if task.loss.copies == 1 else _feasible_sides(task, own)
     upper, lower = upper_bound(task, *point), lower_bound(task, coefficients)
     if upper is None or lower is None:
         return certificate
@@ -133,3 +135,26 @@ def _feasible(task: ExactTask, coefficients: Array) -> Array:
                 coefficients[own & rows] -= room[own & rows] * (excess / most)
                 break
     return coefficients
+
+
+def coefficients_of(task: ExactTask, multipliers: Array) -> Array:
+    """From the multipliers that users see. Where rows stand twice, β goes to the side that has its sign."""
+    if task.loss.kind is Kind.CLASSES:
+        return multipliers * task.floats.signs.astype(int)
+    if task.loss.copies == 1:
+        return multipliers
+    above, below = np.maximum(multipliers, ZERO), np.minimum(multipliers, ZERO)
+    if len(task.totals) == 2:  # A tube of no width leaves part of CνS unused. It lies on both sides, where it cancels.
+        spare, room = task.totals[0] - total(above), task.high[: len(above)] - np.abs(multipliers)
+        both = room * (spare / total(room)) if spare > 0 and total(room) > 0 else ZERO
+        above, below = above + both, below - both
+    return np.concatenate([above, below])
+
+
+def _feasible_sides(task: ExactTask, multipliers: Array) -> Array:
+    """For rows that stand twice. Users have only each row's sum, so that is what must give the bound."""
+    above, below = task.clipped(np.concatenate([multipliers, multipliers])).reshape(2, -1)
+    if len(task.totals):
+        size = min(total(above), -total(below), *(task.totals[:1] if task.loss.has_totals else ()))
+        above, below = (side * (size / abs(total(side))) if side.any() else side for side in (above, below))
+    return coefficients_of(task, above + below)

@@ -10,8 +10,7 @@ from flint import fmpq
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.exact.numbers import ZERO, dot, float_above, total
-from cvxsvm.losses import Kind
-from cvxsvm.verifier.exact.floats import model_point
+from cvxsvm.verifier.exact.floats import coefficients_of, model_point
 from cvxsvm.verifier.exact.proof import Proof, lower_bound, relative_gap, upper_bound
 from cvxsvm.verifier.exact.support import intercept_interval
 from cvxsvm.verifier.exact.task import ExactTask
@@ -63,7 +62,7 @@ def marks_of(task: ExactTask, optimum: Proof, claimed: Typed | Fitted) -> Marks:
         room = allowed * max(abs(b), _largest(optimum.residuals), _largest(task.targets))
         right["intercept"] = (low is None or low - room <= b) and (high is None or b <= high + room)
     if claimed.multipliers is not None:
-        own = _coefficients(task, claimed.multipliers)
+        own = coefficients_of(task, claimed.multipliers)
         # Any feasible λ whose dual value is the optimum is right.
         right["multipliers"] = (
             lower_bound(task, own) == optimum.upper if optimum.rational else _near(task, own, optimum)
@@ -90,17 +89,3 @@ def _near(task: ExactTask, own: Array, optimum: Proof) -> bool:
 
 def _largest(values: Array) -> fmpq:
     return max(np.abs(values))
-
-
-def _coefficients(task: ExactTask, multipliers: Array) -> Array:
-    """β on the task's rows. Where they stand twice, it goes to the side that has its sign."""
-    if task.loss.kind is Kind.CLASSES:
-        return multipliers * task.floats.signs.astype(int)
-    if task.loss.copies == 1:
-        return multipliers
-    above, below = np.maximum(multipliers, ZERO), np.minimum(multipliers, ZERO)
-    if len(task.totals) == 2:  # A tube of no width leaves part of CνS unused. It lies on both sides, where it cancels.
-        spare, room = task.totals[0] - total(above), task.high[: len(above)] - np.abs(multipliers)
-        both = room * (spare / total(room)) if spare > 0 and total(room) > 0 else ZERO
-        above, below = above + both, below - both
-    return np.concatenate([above, below])
