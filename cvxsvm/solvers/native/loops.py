@@ -1,15 +1,13 @@
-"""The inner loops, compiled by Numba. Importing this module is what loads Numba, so only large problems do."""
+"""The inner loops of SMO, of coordinate descent and of Newton's method on sparse rows."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-import numba
 import numpy as np
 
 from cvxsvm.arrays import Array
+from cvxsvm.solvers.native.compiling import compiled, inner
 
 # A row's number rides in the low bits of its float32 score, so that an arg-max is one vectorised integer maximum.
 INDEX_BITS = 15
@@ -19,39 +17,14 @@ _SCORE = np.int32(-(2**INDEX_BITS))
 _SEED, _MULTIPLIER, _INCREMENT = map(np.uint64, (88172645463325252, 6364136223846793005, 1442695040888963407))
 
 
-_inner: Any = numba.njit(nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
-
-
-def _compiled(function: Callable[..., Any]) -> Any:
-    """Numba keeps compiled code on disk. That only saves time, so no fault of its cache may end a fit."""
-    kept, fresh = _inner(function), _inner(function)
-    try:
-        kept.enable_caching()
-    except RuntimeError:  # There is no folder that it may write to.
-        return fresh
-
-    def run(*arguments: Any) -> Any:
-        nonlocal kept
-        if kept is not fresh:
-            try:
-                return kept(*arguments)
-            except Exception:  # The loops raise nothing, so this came from loading or saving, before any work.
-                with suppress(Exception):
-                    kept.recompile()  # This empties a damaged cache, for the next process.
-                kept = fresh
-        return fresh(*arguments)
-
-    return run
-
-
-@_inner
+@inner
 def _tagged(score: float, row: int, allowed: int) -> int:
     """Negative for a negative score, and 0 where the mask ``allowed`` is."""
     return np.int32(np.int32((np.float32(score).view(np.int32) & _SCORE) | np.int32(row)) & allowed)  # type: ignore
 
 
-@_inner
-def _row(K: Array, slots: Array, blocks: Any, i: int) -> Array:
+@inner
+def kernel_row(K: Array, slots: Array, blocks: Any, i: int) -> Array:
     """Row i, which is put together from ``blocks`` the first time if its slot is negative."""
     if slots[i] < 0:
         first, across, second = blocks
@@ -69,8 +42,7 @@ def _row(K: Array, slots: Array, blocks: Any, i: int) -> Array:
     return K[slots[i]]
 
 
-@_compiled
-def smo(
+def _smo(
     K: Array,
     slots: Array,
     blocks: Any,
@@ -114,7 +86,10 @@ def smo(
     return taken
 
 
-@_inner
+smo, inner_smo = compiled(_smo), inner(_smo)
+
+
+@inner
 def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     """Each raises one β and lowers another, with second-order selection among the rows that the masks allow."""
     K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, unit, target = state
@@ -124,7 +99,7 @@ def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         if rising[k] and (i < 0 or slopes[k] > slopes[i]):
             i = k
     for step in range(steps if i >= 0 else 0):
-        top, row, own = slopes[i], _row(K, slots, blocks, i), diagonal[i]
+        top, row, own = slopes[i], kernel_row(K, slots, blocks, i), diagonal[i]
         best, widest = np.int32(0), np.int32(0)
         for k in range(count):
             gap = np.float32(top - slopes[k])
@@ -141,7 +116,7 @@ def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         beta[j] = low[j] if move == room_j else beta[j] - move
         rising[i], falling[i] = -1 if beta[i] < high[i] else 0, -1
         rising[j], falling[j] = -1, -1 if beta[j] > low[j] else 0
-        other, amount = _row(K, slots, blocks, j), real(move)
+        other, amount = kernel_row(K, slots, blocks, j), real(move)
         slopes[i] -= amount * curvatures[i]
         slopes[j] += amount * curvatures[j]
         # Row j can rise now, so the next i is at least as high as it.
@@ -154,7 +129,7 @@ def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     return steps if i >= 0 else 0
 
 
-@_inner
+@inner
 def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     """Each moves the β whose slope is steepest."""
     K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, _, target = state
@@ -166,7 +141,7 @@ def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         if best <= _INDEX or 2 * abs(slopes[i]) <= target:
             return step
         moved = min(max(beta[i] + slopes[i] / max(diagonal[i], flat), low[i]), high[i])
-        row, amount, beta[i] = _row(K, slots, blocks, i), K.dtype.type(moved - beta[i]), moved
+        row, amount, beta[i] = kernel_row(K, slots, blocks, i), K.dtype.type(moved - beta[i]), moved
         rising[i], falling[i] = -1 if moved < high[i] else 0, -1 if moved > low[i] else 0
         slopes[i] -= amount * curvatures[i]
         for k in range(len(beta)):
@@ -174,7 +149,7 @@ def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     return steps
 
 
-@_compiled
+@compiled
 def gather(store: Array, slots: Array, columns: Array) -> Array:
     """``store[slots][:, columns]`` without the copy in between."""
     block = np.empty((len(slots), len(columns)), store.dtype)
@@ -185,7 +160,7 @@ def gather(store: Array, slots: Array, columns: Array) -> Array:
     return block
 
 
-@_compiled
+@compiled
 def accumulate(store: Array, slots: Array, coefficients: Array, start: int, total: Array) -> None:
     """``total += coefficients @ store[slots, start : start + len(total)]``."""
     for i in range(len(slots)):
@@ -194,7 +169,7 @@ def accumulate(store: Array, slots: Array, coefficients: Array, start: int, tota
             total[j] += coefficient * source[j]
 
 
-@_compiled
+@compiled
 def coordinate_sweeps(
     rows: Any,
     places: Array,
@@ -250,7 +225,7 @@ def coordinate_sweeps(
         count, previous = kept, worst
 
 
-@_compiled
+@compiled
 def add_outer_products(rows: Any, places: Array, factors: Array, groups: Array, lower: Array, sums: Array) -> None:
     """For the sparse rows x at ``places``, add factor·xxᵀ to the lower triangle and factor·x to its group's sum."""
     data, indices, starts = rows
@@ -263,7 +238,7 @@ def add_outer_products(rows: Any, places: Array, factors: Array, groups: Array, 
                 line[np.uint64(indices[k])] += value * data[k]
 
 
-@_compiled
+@compiled
 def conjugate_gradients(
     rows: Any,
     width: int,

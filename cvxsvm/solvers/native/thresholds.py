@@ -135,3 +135,15 @@ DEPENDENT_ROUNDINGS = 1e3  # A row of length 1 within so many roundings of the o
 QR_ENTRIES = 200_000  # Up to here, a face is factorised from the rows, which does not square the conditioning.
 DUST = 1e-11  # A β this near an end of its box, relative to the largest, is rounding,
 DUST_IN_A_MARGIN = 1e-9  # if putting it there moves its own margin by no more than this.
+
+# A task whose whole matrix is at hand.
+BURST, ROWS_PER_BURST_STEP = 12, 16  # Steps of SMO between looks at the free rows: so many, and one for so many rows.
+STEP_COST = 6  # A step of SMO, for each row, in multiplications of a factorisation.
+WHOLE_WORK, WHOLE_SPARE_ROWS = 300, 300  # Past so many multiplications for each entry, the other methods do better.
+FACE_RIDGE = 1e-12  # Of the diagonal. Along a flat direction it gives a step so long that it ends at the box.
+WHOLE_AIM = 1 / 50  # Of the tolerance. A miss would cost many times the whole solve.
+SLOPE_ROUNDING = 1e-15  # Of the root of Σβᵢ²Kᵢᵢ·Kⱼⱼ. A smaller violation is noise.
+WHOLE_DUST = 1e-12  # Of the largest β. One this near an end of its box would fix b, where b is free.
+SAME_POINT, SAME_SLOPE = 1e-15, 1e-7  # Squared distance over the diagonal, and a slope over the unit, for twins.
+FOLD_ENTRIES = 3e7  # Folds times entries between looks at the clock, counting a hundredth of the matrix for each.
+WHOLE_FOLDS, WHOLE_FOLDS_LINEAR = 4000, 1500  # Rows up to which a few folds are quicker on the whole matrix.

@@ -1,0 +1,134 @@
+"""SMO in turn with Newton steps on the free rows.
+
+``rows`` is a ``Rows`` in float64. ``dual`` is (low, high, curvatures, groups, the number of sums), as in a Box.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.solvers.native import thresholds
+from cvxsvm.solvers.native.compiling import compiled, inner
+from cvxsvm.solvers.native.loops import inner_smo
+from cvxsvm.solvers.native.whole.faces import move, optimise_face
+
+_EPSILON = float(np.finfo(float).eps)
+
+
+@inner
+def solve(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array, tol: float, unit: float) -> bool:
+    """From any β in the box. ``unit`` is the size of a typical f. Returns whether it ended within the work allowed."""
+    K, slots, blocks = rows
+    low, high, curvatures, groups, sums = dual
+    count, free = len(beta), np.empty(len(beta), np.int64)
+    burst = thresholds.BURST + count // thresholds.ROWS_PER_BURST_STEP
+    allowed, since_newton = thresholds.WHOLE_WORK * (count + thresholds.WHOLE_SPARE_ROWS) ** 2 * 1.0, 0.0
+    _meet_sums(rows, dual, totals, beta, slopes)
+    target, size = _target(rows, dual, beta, free, tol * unit)
+    while allowed > 0:
+        taken = inner_smo(
+            K, slots, blocks, slopes, beta, low, high, curvatures, groups, sums, target, burst, burst // 4
+        )
+        reached, (target, size) = target, _target(rows, dual, beta, free, tol * unit)
+        if taken < burst and reached <= 2 * target:
+            break
+        work = thresholds.STEP_COST * count * burst
+        allowed, since_newton = allowed - work, since_newton + work
+        if size > sums and since_newton > size**3 / 6 + size * count:  # SMO has now had as long as Newton would take.
+            allowed, since_newton = allowed - optimise_face(rows, dual, beta, slopes, free[:size]), 0.0
+    _sweep_up(rows, dual, beta, slopes)
+    _meet_sums(rows, dual, totals, beta, slopes)
+    return allowed > 0
+
+
+@inner
+def _target(rows: Any, dual: Any, beta: Array, free: Array, tol: float) -> tuple[float, int]:
+    """A violation that is small enough for that relative gap, and how many rows are free. ``free`` gets those."""
+    (K, slots, _), (low, high, curvatures, _, _) = rows, dual
+    size, total, room, noise, longest = 0, 0.0, 0.0, 0.0, 0.0
+    for k in range(len(beta)):
+        if beta[k] != 0:
+            own = K[max(slots[k], k), k] + curvatures[k]
+            total, noise, longest = total + abs(beta[k]), noise + beta[k] ** 2 * own, max(longest, own)
+        if low[k] < beta[k] < high[k]:
+            free[size], size = k, size + 1
+            room += abs(beta[k]) if curvatures[k] else high[k] - low[k]
+    share = total / room if room > total else 1.0  # Each free row may lose its violation times its room.
+    return max(thresholds.WHOLE_AIM * tol * share, thresholds.SLOPE_ROUNDING * np.sqrt(noise * longest)), size
+
+
+@inner
+def _meet_sums(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array) -> None:
+    """Move one row after another, each time the one whose slope urges it most."""
+    low, high, _, groups, sums = dual
+    for group in range(sums):
+        missing, size = totals[group], 0.0
+        for k in range(len(beta)):
+            if groups[k] == group:
+                missing, size = missing - beta[k], size + abs(beta[k])
+        while abs(missing) > 2 * _EPSILON * size:
+            sign, ends, best = np.sign(missing), high if missing > 0 else low, -1
+            for k in range(len(beta)):
+                if groups[k] == group and beta[k] != ends[k] and (best < 0 or sign * slopes[k] > sign * slopes[best]):
+                    best = k
+            if best < 0:
+                break
+            room = ends[best] - beta[best]
+            value, missing = (ends[best], missing - room) if abs(room) < abs(missing) else (beta[best] + missing, 0.0)
+            size += abs(value)
+            move(rows, dual, beta, slopes, best, value)
+
+
+@inner
+def _sweep_up(rows: Any, dual: Any, beta: Array, slopes: Array) -> None:
+    """Put each β that rounding has left beside an end of its box, or beside 0, on it."""
+    dust = 0.0
+    for k in range(len(beta)):
+        dust = max(dust, thresholds.WHOLE_DUST * abs(beta[k]))
+    for k in range(len(beta)):
+        for end in (dual[0][k], dual[1][k], 0.0):
+            if 0 < abs(beta[k] - end) < min(dust, (dual[1][k] - dual[0][k]) * np.sqrt(thresholds.WHOLE_DUST)):
+                move(rows, dual, beta, slopes, k, end)
+
+
+@inner
+def find_intercepts(dual: Any, beta: Array, slopes: Array, intercepts: Array) -> None:
+    """For each group, the middle of the b that its rows allow, or the one end that they set."""
+    low, high, _, groups, sums = dual
+    for group in range(sums):
+        least, most = -np.inf, np.inf
+        for k in range(len(beta)):
+            if groups[k] == group:
+                least = max(least, slopes[k]) if beta[k] < high[k] else least
+                most = min(most, slopes[k]) if beta[k] > low[k] else most
+        least = least if least > -np.inf else most if most < np.inf else 0.0
+        intercepts[group] = (least + most) / 2 if most < np.inf else least
+
+
+@compiled
+def leave_out(
+    rows: Any, dual: Any, optimum: Any, folds: Any, tol: float, unit: float, residuals: Array, intercepts: Array
+) -> Array:
+    """Solve without each fold in turn, from the ``optimum``: β and the slopes, which a fold of no rows updates.
+
+    ``folds`` holds their rows end to end, where each starts, and each one's totals. A fold's rows get their
+    ``residuals`` target − w·φ, and the fold its ``intercepts``. Returns whether each ended within the work allowed.
+    """
+    (members, starts, totals), (low, high, curvatures, groups, sums) = folds, dual
+    finished = np.empty(len(totals), np.bool_)
+    for fold in range(len(totals)):
+        left_out = members[starts[fold] : starts[fold + 1]]
+        beta, slopes = (optimum[0].copy(), optimum[1].copy()) if len(left_out) else optimum
+        own = low.copy(), high.copy(), curvatures, groups, sums
+        for row in left_out:
+            if beta[row] != 0:
+                move(rows, own, beta, slopes, row, 0.0)
+            own[0][row] = own[1][row] = 0.0
+        finished[fold] = solve(rows, own, totals[fold], beta, slopes, tol, unit)
+        find_intercepts(own, beta, slopes, intercepts[fold])
+        for row in left_out:
+            residuals[row] = slopes[row]
+    return finished
