@@ -14,11 +14,13 @@ from cvxsvm.data.expansion import Expansion
 from cvxsvm.data.kernels import Function, Kernel, Precomputed
 from cvxsvm.data.labels import Kind
 from cvxsvm.data.matrices import as_matrix, dense, shifted, squared_norms, take_rows, widened
+from cvxsvm.data.objects import OnObjects
 from cvxsvm.data.points import Points, laid_out
 from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
 from cvxsvm.losses.outliers import Sphere
-from cvxsvm.multiclass import sure_winners, winners
+from cvxsvm.multiclass import REST, class_scores, sure_winners, tallies, winners
+from cvxsvm.probabilities import probabilities
 from cvxsvm.threads import slices
 
 _ENTRIES_FOR_FLOAT32 = 500_000  # With fewer kernel entries, converting the rows costs what it saves.
@@ -47,12 +49,13 @@ class Model(ReadOnly):
     loss: str = "hinge"
     kind: Kind = Kind.CLASSES
     training: dict[str, Any] = field(default_factory=dict)  # C, the weights' source, the verdict and the gap.
+    sigmoids: Array | None = None  # A and B for each task, if it has probabilities: 1/(1 + exp(A·f + B)).
     _prepared: dict[int, Any] = field(default_factory=dict, repr=False, init=False)
 
     def decisions(self, X: Matrix) -> Array:
         """f for each checked, prepared row and each task. Extra columns count as zero in the training data."""
         if self.is_sphere:
-            decisions = np.concatenate([self._inside_sphere(rows) for rows in self._batches(X)])
+            decisions = np.concatenate([self._inside_sphere(rows) for rows in self.batches(X)])
         else:
             decisions = self.scores(X) + self.intercepts
         if not np.isfinite(decisions).all():
@@ -61,7 +64,7 @@ class Model(ReadOnly):
 
     def scores(self, X: Matrix) -> Array:
         """w·φ(x) for each row and task."""
-        return np.concatenate([self._scores(rows) for rows in self._batches(X)])
+        return np.concatenate([self._scores(rows) for rows in self.batches(X)])
 
     @property
     def is_sphere(self) -> bool:
@@ -94,6 +97,7 @@ class Model(ReadOnly):
             self,
             pairs=self.pairs[task],
             intercepts=self.intercepts[task],
+            sigmoids=None,
             vectors=take_rows(self.vectors, row.indices),
             vector_classes=self.vector_classes[row.indices],
             coefficients=row[:, row.indices],
@@ -101,15 +105,28 @@ class Model(ReadOnly):
 
     def codes(self, X: Matrix, break_ties: bool = True) -> Array:
         """The position in ``classes`` of each checked, prepared row's class."""
+        if self.kind is Kind.OUTLIERS:
+            return self.winners(self.decisions(X))
+        return np.concatenate([self._codes(rows, break_ties) for rows in self.batches(X)])
+
+    def winners(self, decisions: Array, break_ties: bool = True) -> Array:
+        """The same, from the ``decisions`` on some rows."""
         if self.kind is Kind.OUTLIERS:  # A row on the boundary is inside.
-            return (self.decisions(X)[:, 0] >= 0).astype(int)
-        return np.concatenate([self._codes(rows, break_ties) for rows in self._batches(X)])
+            return (decisions[:, 0] >= 0).astype(int)
+        return winners(decisions, self.pairs, len(self.classes), break_ties)
+
+    def class_scores(self, decisions: Array) -> Array:
+        """f for two classes, and otherwise a score for each class that is largest for the one predicted."""
+        if len(self.classes) == 2:
+            return decisions[:, 0]
+        return class_scores(tallies(decisions, self.pairs, len(self.classes)), self.pairs[0, 0] != REST)
 
     def predictions(self, X: Matrix, break_ties: bool = True) -> Array:
         """The class or the number for each checked, prepared row."""
         return self.decisions(X)[:, 0] if self.kind is Kind.NUMBERS else self.classes[self.codes(X, break_ties)]
 
-    def _batches(self, X: Matrix) -> Iterator[Matrix]:
+    def batches(self, X: Matrix) -> Iterator[Matrix]:
+        """Pieces of ``X`` whose decisions take little memory."""
         width = 0 if sparse.issparse(X) or self.weights is not None else X.shape[1]
         pieces = slices(X.shape[0], max(_BATCH_NUMBERS // (width + 4 * len(self.pairs)), _LEAST_BATCH))
         return (X if len(pieces) == 1 else X[piece] for piece in pieces)
@@ -125,7 +142,7 @@ class Model(ReadOnly):
             unsure = np.flatnonzero(~sure)
         if len(unsure):
             rows = X if len(unsure) == len(codes) else take_rows(X, unsure)
-            codes[unsure] = winners(self.decisions(rows), self.pairs, len(self.classes), break_ties)
+            codes[unsure] = self.winners(self.decisions(rows), break_ties)
         return codes
 
     @np.errstate(all="ignore")
@@ -167,7 +184,19 @@ class Model(ReadOnly):
         """The class or number for each row of numbers. For a file or a table with text, use ``cvxsvm.predict``."""
         return self.predictions(self._checked(X))
 
+    def probabilities(self, decisions: Array) -> Array:
+        """Of each class, from the ``decisions`` on some rows."""
+        if self.sigmoids is None:
+            raise InputError("This model has no probabilities; fit it with --probability, or probability=True.")
+        return probabilities(decisions, self.sigmoids, self.pairs, len(self.classes))
+
+    def predict_proba(self, X: Any) -> Array:
+        """For rows of numbers, the probability of each of ``classes``."""
+        return self.probabilities(self.decisions(self._checked(X)))
+
     def _checked(self, X: Any) -> Matrix:
+        if isinstance(self.kernel, OnObjects):
+            return as_matrix(self.kernel.against(X))
         names, own = getattr(X, "columns", None), self.preparation.feature_names
         if names is not None and own is not None and self.preparation.named:
             by_name = {str(name): name for name in names}
@@ -176,11 +205,20 @@ class Model(ReadOnly):
             X = X[[by_name[name] for name in own]]
         X = as_matrix(X)
         if X.shape[1] != self.preparation.width:
-            raise InputError(f"The model takes {self.preparation.width:,} columns, but X has {X.shape[1]:,}.")
+            raise wrong_width("X", X.shape[1], self.preparation.width, precomputed=isinstance(self.kernel, Precomputed))
         return self.preparation.scaled(X)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_prepared": {}}
+
+
+def wrong_width(name: str, width: int, wanted: int, *, precomputed: bool) -> InputError:
+    if precomputed:
+        return InputError(
+            f"Under a precomputed kernel, each new row must hold its kernel values against the {wanted:,} training "
+            f"rows, but {name} has {width:,} columns."
+        )
+    return InputError(f"The model takes {wanted:,} columns, but {name} has {width:,}.")
 
 
 def support_fields(

@@ -15,12 +15,13 @@ from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix, freeze
 from cvxsvm.constraints import LinearConstraints, sign_constraints
-from cvxsvm.data.dataset import Dataset
+from cvxsvm.data.dataset import Dataset, check_names
 from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import ROUNDING, Gram, gram_of
 from cvxsvm.data.kernels import Kernel, Linear, Precomputed, as_kernel
 from cvxsvm.data.labels import Labels, checked_targets, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
+from cvxsvm.data.objects import under_function
 from cvxsvm.data.preparation import Input, Preparation
 from cvxsvm.errors import InputError, NuOutOfRange
 from cvxsvm.losses import Kind, Loss, as_loss
@@ -97,6 +98,7 @@ class Problem:
             raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
         self.loss, self.intercept = as_loss(loss, epsilon=epsilon, nu=nu, quantile=quantile), bool(intercept)
         check_options(self.loss, intercept, class_weight, multiclass)
+        X, kernel = under_function(X, as_kernel(kernel), int(positive("The memory budget", memory) * MEGABYTE))
         names = getattr(X, "columns", None) if feature_names is None else feature_names
         self.X = as_matrix(X, copy=copy_rows)
         if not sparse.issparse(self.X):
@@ -106,13 +108,14 @@ class Problem:
         self.sample_weights, self.class_weights = row_weights(self.classes, self.codes, sample_weight, class_weight)
         self.classes = self.classes.copy()  # A model will make them read-only.
         self.costs = self.sample_weights * (self.class_weights[self.codes] if class_weight is not None else 1.0)
-        self.multiclass, self.origin, self.memory = multiclass, origin, positive("The memory budget", memory)
+        self.multiclass, self.origin, self.memory = multiclass, origin, float(memory)
         self.pairs = pairings(self._present_classes() if self.loss.kind is Kind.CLASSES else np.arange(2), multiclass)
         self.C = self._checked(C)
         if nu is not None:  # The default may yet give way to a path or a search.
             self.check_nu()
         self.feature_names = None if names is None else tuple(map(str, names))
-        kernel = as_kernel(kernel)
+        if feature_names is None and names is not None:  # A model would not know which of the two to read.
+            check_names(self.feature_names or (), "X")
         self.kernel: Kernel = kernel.filled(self.X, self.sample_weights, gamma, degree, coef0)
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
         self._given: dict[str, Any] = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0}
@@ -238,6 +241,17 @@ class Problem:
         other = Problem(**arguments, copy_rows=False)
         other._target = self._target
         return other
+
+    def on_rows(self, rows: Array) -> Problem:
+        """This problem on some of its rows, as they were prepared."""
+        own = {"y": self.y_of(rows), "sample_weight": self.sample_weights[rows], "origin": None}
+        kernel = Precomputed() if isinstance(self.kernel, Precomputed) else self._given["kernel"]
+        return self.rebuilt(X=self.rows_against(rows, rows), kernel=kernel, **own)
+
+    @property
+    def groups(self) -> Array | None:
+        """A number for each row's subject, if its file named a column of them."""
+        return None if self.origin is None else self.origin.examples.groups
 
     @property
     def balances_classes(self) -> bool:

@@ -15,6 +15,7 @@ from cvxsvm.auditing.slips import Marking
 from cvxsvm.auditing.support_rows import check_same_function, support_rows
 from cvxsvm.data.kernels import Function
 from cvxsvm.data.matrices import take_rows
+from cvxsvm.data.objects import OnObjects
 from cvxsvm.jobs import run_jobs
 from cvxsvm.known_formulations import main_dual, main_primal
 from cvxsvm.model import Model
@@ -70,7 +71,7 @@ def audit(
     support = support_rows(claim, problem)
     answers.check_shapes(claim, problem)
     fitted = None if claim.classes is None else answers.fitted_model(claim, problem, support)
-    if fitted is not None and isinstance(problem.kernel, Function) and claim.estimator is not None:
+    if fitted is not None and isinstance(problem.kernel, Function | OnObjects) and claim.estimator is not None:
         check_same_function(claim.estimator, fitted, problem)
     job = _Audit(problem, claim, fitted, support, diagnose, exact)
     numbers = range(len(problem.pairs))

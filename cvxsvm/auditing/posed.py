@@ -15,8 +15,9 @@ from cvxsvm.auditing.claims import Claim
 from cvxsvm.auditing.unstated import inferred
 from cvxsvm.data.dataset import MISSING
 from cvxsvm.data.examples import Examples, as_targets
-from cvxsvm.data.kernels import Kernel, as_kernel
+from cvxsvm.data.kernels import Function, Kernel, as_kernel
 from cvxsvm.data.labels import Labels, brief_list
+from cvxsvm.data.objects import OnObjects
 from cvxsvm.errors import InputError
 from cvxsvm.files.catalogue import find_problem_file
 from cvxsvm.files.problems import by_label, load_problem
@@ -35,6 +36,8 @@ _FLAGS = {"loss": "--loss", "C": "-C", **{name: f"--{name}" for name in OPTIONS}
 
 def problem_for(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
     """``settings`` are the user's own, and take precedence."""
+    if isinstance(kernel := claim.settings.get("kernel"), OnObjects) and not isinstance(X, Problem):
+        X = kernel.against(X)
     problem = (X.rebuilt(**settings) if settings else X) if isinstance(X, Problem) else _read(claim, X, y, settings)
     if not problem.plain:
         raise InputError("An audit takes no added constraints or penalty, l1 norm or own formulation.")
@@ -164,6 +167,8 @@ def _under_its_kernel(claim: Claim, problem: Problem, settings: dict[str, Any]) 
     if "kernel" not in claim.settings:
         return problem
     own = as_kernel(claim.settings["kernel"])
+    if isinstance(own, Function) and own.function == getattr(problem.kernel, "function", None):
+        return problem  # However its rows are handed to it.
     asked = {key: settings[key] for key in ("gamma", "degree", "coef0") if isinstance(settings.get(key), Real)}
     parameters = [(vars(part).get(key), value) for part in own.walk() for key, value in asked.items()]
     if not _alike(own, problem.kernel) or not all(_same(*pair) for pair in parameters):
@@ -175,8 +180,8 @@ def _under_its_kernel(claim: Claim, problem: Problem, settings: dict[str, Any]) 
 
 
 def _alike(own: Kernel, other: Kernel) -> bool:
-    if type(own) is not type(other):
-        return False
+    if type(own) is not type(other) or isinstance(own, OnObjects):
+        return own is other
     return all(
         _alike(value, vars(other)[name]) if isinstance(value, Kernel) else _same(value, vars(other)[name])
         for name, value in vars(own).items()

@@ -10,8 +10,9 @@ from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.auditing.claims import Claim
-from cvxsvm.data.kernels import Precomputed
+from cvxsvm.data.kernels import Function, Precomputed
 from cvxsvm.data.matrices import dense, sample, widened
+from cvxsvm.data.objects import OnObjects
 from cvxsvm.errors import InputError
 from cvxsvm.losses import Kind
 from cvxsvm.model import Model
@@ -61,8 +62,11 @@ def _matching_rows(problem: Problem, vectors: Matrix, classes: Array) -> Array:
 def check_same_function(estimator: Any, model: Model, problem: Problem) -> None:
     """Under a kernel function an estimator shows only its support vectors' numbers, so ask it for some decisions."""
     asked, rows = copy.copy(estimator), sample(problem.X)
+    given = problem.kernel.handed(rows) if isinstance(problem.kernel, Function) else None
+    if isinstance(problem.kernel, OnObjects):
+        given, rows = problem.kernel.rows, problem.X
     asked.decision_function_shape = "ovo"
-    decisions = asked.predict(rows) if model.kind is Kind.NUMBERS else asked.decision_function(rows)
+    decisions = asked.predict(given) if model.kind is Kind.NUMBERS else asked.decision_function(given)
     theirs = np.reshape(decisions, (rows.shape[0], -1)) * (1 if len(model.pairs) == 1 else -1)
     if not np.allclose(theirs, model.decisions(rows), rtol=_SAME_ROW, atol=_SAME_ROW):
         raise InputError(f"The model's support vectors are not rows of these data; {_NOT_ITS_DATA}")

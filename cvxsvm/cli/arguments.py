@@ -14,7 +14,7 @@ _READING = ("header", "separator", "decimal", "dates", "encoding", "sheet", "na"
 _PROBLEM = (
     *("loss", "epsilon", "nu", "quantile", "intercept", "norm"),
     *("kernel", "C", "gamma", "degree", "coef0", "multiclass", "class_weight", "memory", "nonnegative", "nonpositive"),
-    *("target", "drop", "categorical", "weight", "missing", "scale", "keep_case", *_READING),
+    *("target", "drop", "categorical", "weight", "id", "group", "missing", "scale", "keep_case", *_READING),
 )
 
 
@@ -54,6 +54,7 @@ numbers = described(lambda text: [float(part) for part in text.split(",")], "a l
 _gamma = described(
     lambda text: text.lower() if text.lower() in ("scale", "auto") else float(text), "a number, scale or auto"
 )
+folds = described(lambda text: "loo" if text.lower() == "loo" else int(text), "a whole number or loo")
 _yes_or_no = described(lambda text: {"yes": True, "no": False}[text.lower()], "yes or no")
 
 
@@ -145,6 +146,7 @@ def table(parser: ArgumentParser, *, training: bool = True) -> None:
         add("--drop", action="append", metavar="COLUMN", help="leave out; repeat it, or list with commas")
         add("--categorical", action="append", metavar="COLUMN", help="treat as categories, even if numbers")
         add("--weight", metavar="COLUMN", help="each row's weight")
+        add("--group", metavar="COLUMN", help="each row's subject: no feature, and its rows stay in one fold")
         add(
             "--scale",
             type=str.lower,
@@ -157,6 +159,7 @@ def table(parser: ArgumentParser, *, training: bool = True) -> None:
             default=None,
             help="keep labels and categories apart that differ in case",
         )
+    add("--id", metavar="COLUMN", help="no feature, but copied to the predictions; a saved model remembers it")
     add(
         "--missing",
         type=str.lower,
@@ -176,7 +179,8 @@ def table(parser: ArgumentParser, *, training: bool = True) -> None:
 def keeping(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("--save", metavar="MODEL", help="write it to this file")
-    add("--test", metavar="FILE", help="report its accuracy, or its errors, on this file")
+    add("--test", metavar="FILE", help="report its accuracy, ROC AUC and confusion matrix, or its errors, on this file")
+    add("--probability", action="store_true", default=None, help="give it probabilities, for `predict --scores`")
 
 
 def output(parser: ArgumentParser, *, pictures: bool = True) -> None:

@@ -76,6 +76,7 @@ class Job:
             from cvxsvm.workflows.predicting import examples_for
 
             reading = {key: value for key, value in shared.reading_settings(self.arguments).items() if key != "sheet"}
+            reading |= {"classes": problem.classes, "precomputed": str(problem.kernel) == "precomputed"}
             self._test = examples_for(problem.preparation, self.arguments.test, **reading)
             if self._test.target is None and problem.y is not None:
                 raise InputError(
@@ -90,7 +91,7 @@ class Job:
             effort["time_limit"] = time_left(effort["time_limit"] - (time.monotonic() - self.started))
         if self.option("solver_option"):
             effort["solver_options"] = dict(self.arguments.solver_option)
-        return effort | shared.given(self.arguments, ("reduce", "exact"))
+        return effort | shared.given(self.arguments, ("reduce", "exact", "probability"))
 
     def run(self, work: Callable[[], Any]) -> int:
         with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Print a prediction for each row as CSV, and how good they are where the file has the truth."""
+"""Print a prediction for each row as CSV, with its id and scores, and how good they are where the truth is known."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -11,6 +11,13 @@ from cvxsvm.cli.job import present
 def declare(parser: ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="from `solve --save`, or a LIBSVM model file")
     shared.data(parser)
+    add = parser.add_argument_group("scores").add_argument
+    add(
+        "--scores",
+        action="store_true",
+        help="add decision values, and probabilities if it was fitted with --probability",
+    )
+    add("--rank", metavar="CLASS", help="add them, and list the rows that are likeliest to be this class first")
     shared.table(parser, training=False)
     shared.output(parser, pictures=False)
 
@@ -20,7 +27,8 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.report.terminal import rendered
     from cvxsvm.workflows.predicting import predict
 
-    prediction = predict(arguments.model, arguments.data, **shared.reading_settings(arguments))
+    own = shared.given(arguments, ("id", "scores", "rank"))
+    prediction = predict(arguments.model, arguments.data, **own, **shared.reading_settings(arguments))
     if arguments.json:
         present(prediction, arguments)
     else:

@@ -14,9 +14,9 @@ def declare(parser: ArgumentParser) -> None:
     add(
         "--cv",
         "--folds",
-        type=shared.whole,
+        type=shared.folds,
         default=5,
-        help="the number of shuffled folds, stratified by class (default 5)",
+        help="how many shuffled, stratified folds (default 5), or loo to leave out each row or --group in turn",
     )
     add("--scoring", help="the name of a scikit-learn scorer (default accuracy; for numbers r2, or the pinball loss)")
     add("--seed", type=shared.whole, default=0, help="of the shuffle (default 0)")

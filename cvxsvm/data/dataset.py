@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -94,6 +95,13 @@ class Column:
         categories = tuple(names[key] for key in position)
         return Column(self.name, codes[typed.codes], categories, notation=self.notation, gap_word=word)
 
+    def as_written(self) -> Array:
+        """Each cell's own text, with no spellings merged and no number respelt."""
+        if self.typed is None and self.categories is not None:
+            return np.array([*self.categories, ""], dtype=object)[self.values]
+        typed = self._spelt[0] if self.typed is None else self.typed()
+        return np.array(typed.texts, dtype=object)[typed.codes]
+
     def as_labels(self) -> Column:
         """Numbers stay numbers, unless they are codes."""
         if self.categories is not None or self.typed is None:
@@ -162,3 +170,8 @@ class Dataset:
             return int(name) - 1
         known = brief_list(names, 30) if self.named else f"numbered from 1 to {len(names)}"
         raise InputError(f"{option} names {name!r}, which is not a column of {self.name}; its columns are {known}.")
+
+
+def check_names(titles: Sequence[str], name: str) -> None:
+    if repeats := [each for each, count in Counter(titles).items() if count > 1]:
+        raise InputError(f"{name} has more than one column called {repeats[0]!r}; rename one.")

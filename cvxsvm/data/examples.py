@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,8 @@ class Examples:
     preparation: Preparation
     notes: tuple[str, ...]
     weight: str | None = None  # The column that the weights came from.
+    groups: Array | None = None  # A number for each row's subject.
+    ids: Column | None = None  # For prediction.
 
     def features(self) -> tuple[Matrix, list[str]]:
         """The prepared rows, and everything a reader should know of how they came about."""
@@ -54,6 +57,8 @@ def for_training(
     drop: Sequence[Name] = (),
     categorical: Sequence[Name] = (),
     weight: Name | None = None,
+    id: Name | None = None,
+    group: Name | None = None,
     missing: str = "refuse",
     scale: str = "none",
     keep_case: bool = False,
@@ -75,7 +80,7 @@ def for_training(
     )
     if dataset.matrix is not None:
         vouched = categorical in ("label", ["label"], ("label",))
-        if target is not None or drop or (categorical and not vouched) or weight is not None:
+        if drop or (categorical and not vouched) or any(name is not None for name in (target, weight, id, group)):
             raise InputError(f"{dataset.name} is not a table, so it has no columns to name.")
         settings, weights = replace(settings, width=dataset.matrix.shape[1]), np.ones(len(dataset))
         given = dataset.columns[0] if dataset.columns and kind is not Kind.OUTLIERS else None
@@ -91,6 +96,9 @@ def for_training(
     for at in (named_categorical := _positions(dataset, categorical, "--categorical")):
         columns[at] = columns[at].as_categories()
     unused = _positions(dataset, drop, "--drop")
+    id_at = None if id is None else dataset.position(id, "--id")
+    group_at = None if group is None else dataset.position(group, "--group")
+    unused |= {at for at in (id_at, group_at) if at is not None}
     weight_at = None if weight is None else dataset.position(weight, "--weight")
     rest = [at for at in range(len(columns) - dataset.row_labels) if at not in unused and at != weight_at]
     target_at = rest[-1] if target is None and rest else dataset.position(target or 0, "--target")
@@ -98,7 +106,9 @@ def for_training(
     if kind is Kind.OUTLIERS and target is None and name_key(target_name) not in _LABEL_NAMES:
         target_at, target_name = -1, None
     if target_at in unused or target_at == weight_at:
-        raise InputError(f"{dataset.name} cannot be used: the target is dropped or is the weight.")
+        raise InputError(
+            f"{dataset.name} cannot be used: the target is dropped, or is the weight, the id or the group."
+        )
     if not (rest := [at for at in rest if at != target_at]):
         raise InputError(f"{dataset.name} cannot be used: no column is left beside the target.")
     labels = _labels(columns[target_at], kind)
@@ -128,11 +138,22 @@ def for_training(
     layout = tuple(column.name for at, column in enumerate(columns) if at < len(columns) - dataset.row_labels)
     notation = tuple(sorted({column.notation for column in (*inputs, *labels) if column.notation}))
     settings = replace(settings, layout=layout, named=dataset.named, target=target_name, notation=notation)
+    settings = replace(settings, id=None if id_at is None else columns[id_at].name)
+    groups = None if group_at is None else _groups(columns[group_at], weights)
     weight_name = None if weight_at is None else columns[weight_at].name
     # The cells as typed are no longer needed, and would keep the whole file in memory.
     dataset = replace(dataset, columns=_without_texts(dataset.columns))
     label, inputs = _without_texts(labels)[0] if labels else None, _without_texts(inputs)
-    return Examples(dataset, inputs, label, weights, settings, tuple(notes), weight_name).learned_on(weights)
+    return Examples(dataset, inputs, label, weights, settings, tuple(notes), weight_name, groups).learned_on(weights)
+
+
+def _groups(column: Column, weights: Array) -> Array:
+    subjects = column.as_categories()
+    if (unknown := subjects.missing & (weights > 0)).any():
+        raise InputError(
+            f"The group {column.name!r} is missing in data row {np.argmax(unknown) + 1}.{gap_word_hint([subjects])}"
+        )
+    return np.maximum(subjects.values, 0)
 
 
 def _labels(column: Column, kind: Kind) -> list[Column]:
@@ -188,10 +209,19 @@ def _is_number(text: str) -> bool:
     return text.lstrip("+-").replace(".", "", 1).isdecimal()
 
 
-def for_prediction(dataset: Dataset, preparation: Preparation, missing: str | None = None) -> Examples:
-    """Match the columns by name, or by position where either side has no names."""
+def for_prediction(
+    dataset: Dataset,
+    preparation: Preparation,
+    missing: str | None = None,
+    *,
+    classes: Sequence[Any] = (),
+    id: Name | None = None,
+) -> Examples:
+    """Match the columns by name, or by position where either side has no names. ``classes`` help to tell the target."""
     weights, inputs = np.ones(len(dataset)), preparation.inputs
     if dataset.matrix is not None:
+        if id is not None:
+            raise InputError(f"{dataset.name} is not a table, so it has no columns to name.")
         if inputs is not None and any(each.categories is not None for each in inputs):
             raise InputError(f"The model reads a table with categories, but {dataset.name} is not a table.")
         return Examples(
@@ -199,7 +229,11 @@ def for_prediction(dataset: Dataset, preparation: Preparation, missing: str | No
         )
     wanted = [f"column {at + 1}" for at in range(preparation.width)] if inputs is None else [i.name for i in inputs]
     target = preparation.target or "label"
-    by_name = _named_columns(dataset, preparation, wanted, target)
+    ids = None if id is None else dataset.columns[dataset.position(id, "--id")]
+    if ids is not None and preparation.id is None and not preparation.layout:  # Then it would upset the positions.
+        dataset = replace(dataset, columns=tuple(column for column in dataset.columns if column is not ids))
+    by_name = _named_columns(dataset, preparation, wanted, target, classes)
+    ids = ids or by_name.get(preparation.id or "")
     columns = [by_name[name] for name in wanted]
     known = [None] * len(wanted) if inputs is None else [each.categories for each in inputs]
     columns = [
@@ -215,7 +249,9 @@ def for_prediction(dataset: Dataset, preparation: Preparation, missing: str | No
         outcome = "get no prediction" if policy == "drop" else "were filled in from the training data"
         notes.append(f"{gaps.sum():,} rows with missing values {outcome}.")
         weights = np.where(gaps & (policy == "drop"), 0.0, weights)
-    return Examples(dataset, tuple(columns), by_name.get(target), weights, preparation, tuple(notes))
+    if preparation.id is not None and ids is None:
+        notes.append(f"There is no column {preparation.id!r}, so the predictions have no ids.")
+    return Examples(dataset, tuple(columns), by_name.get(target), weights, preparation, tuple(notes), ids=ids)
 
 
 def _other_notations(columns: Sequence[Column], preparation: Preparation) -> list[str]:
@@ -227,10 +263,14 @@ def _other_notations(columns: Sequence[Column], preparation: Preparation) -> lis
     ]
 
 
-def _named_columns(dataset: Dataset, preparation: Preparation, wanted: list[str], target: str) -> dict[str, Column]:
+def _named_columns(
+    dataset: Dataset, preparation: Preparation, wanted: list[str], target: str, classes: Sequence[Any]
+) -> dict[str, Column]:
     if dataset.named and preparation.named:
         found = {name_key(column.name): column for column in dataset.columns} | {c.name: c for c in dataset.columns}
-        matched = {name: found.get(name) or found.get(name_key(name)) for name in [*wanted, target]}
+        matched = {
+            name: found.get(name) or found.get(name_key(name)) for name in [*wanted, target, preparation.id or target]
+        }
         if absent := [name for name in wanted if matched[name] is None]:
             raise InputError(f"{dataset.name} lacks columns that the model needs: {brief_list(absent)}.")
         return {name: column for name, column in matched.items() if column is not None}
@@ -238,8 +278,16 @@ def _named_columns(dataset: Dataset, preparation: Preparation, wanted: list[str]
     whole = list(preparation.layout) or [*wanted, target]
     unlabelled, kept = [name for name in whole if name != target], [name for name in whole if name in {*wanted, target}]
     fitting = {tuple(names) for names in (whole, unlabelled, kept, wanted) if len(names) == count}
-    if len(fitting) > 1:  # Only the labels are known to be among the columns that may be left out.
-        fitting = {tuple(unlabelled)} & fitting if whole[-1] == target and kept[:-1] == unlabelled[:-1] else set()
+    if len(fitting) > 1:  # As many columns are left without the target as without those that are not used.
+        column = dataset.columns[kept.index(target)]
+        codes = column.found_among(preparation.known(classes), tuple(map(str, classes))).values
+        labelled = 2 * np.count_nonzero((codes >= 0) & (codes < len(classes))) > len(codes)
+        same_features = all(kept.index(name) == unlabelled.index(name) for name in wanted)
+        # Text that names the classes is the target. Numbers that do might still be another column's.
+        if same_features or (len(classes) and not labelled) or (labelled and column.categories is not None):
+            fitting = {tuple(kept if labelled else unlabelled)}
+        else:
+            fitting = set()
     if not fitting:
         raise InputError(
             f"The {count} columns of {dataset.name} cannot be matched to the model's by position; "

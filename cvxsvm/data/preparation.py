@@ -44,6 +44,7 @@ class Preparation(ReadOnly):
     layout: tuple[str, ...] = ()  # Every column of the training table, for reading files without a header.
     named: bool = False
     target: str | None = None
+    id: str | None = None  # A column that is no feature, and is copied to the predictions.
     missing: str = "refuse"
     scale: str = "none"
     keep_case: bool = False

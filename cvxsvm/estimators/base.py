@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import warnings
 from dataclasses import dataclass, field
@@ -15,11 +16,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from cvxsvm.arrays import Array, Matrix, freeze
-from cvxsvm.data.kernels import Function, Precomputed
+from cvxsvm.data.kernels import Function, Kernel, Precomputed
 from cvxsvm.data.matrices import as_matrix
+from cvxsvm.data.objects import OnObjects, are_objects
 from cvxsvm.errors import InputError
 from cvxsvm.losses import Kind
-from cvxsvm.model import support_fields
+from cvxsvm.model import support_fields, wrong_width
 from cvxsvm.options import DEFAULT_MEMORY, positive
 from cvxsvm.problem import Problem
 from cvxsvm.verifier import VERIFIED
@@ -29,6 +31,7 @@ from cvxsvm.workflows.results import Result, TaskResult
 from cvxsvm.workflows.solving import solve
 
 _ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
+_LOOSEST = 0.1  # scikit-learn takes any tol, but a relative gap near 1 would let w = 0 pass.
 # An estimator's parameter with one of these names goes to the Problem as it is.
 _OF_THE_PROBLEM = (
     *("kernel", "C", "epsilon", "nu", "gamma", "degree", "coef0"),
@@ -76,9 +79,14 @@ class SVM(BaseEstimator):
         return settings | {"loss": self._loss, "memory": memory}
 
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
-        X, y = self._validated(X, reset=True), self._checked_y(y)
+        settings, y = self._settings(), self._checked_y(y)
+        function = callable(kernel := settings.get("kernel", "")) and not isinstance(kernel, Kernel)
+        if function and (are_objects(X) or np.ndim(X) == 1):  # As in scikit-learn, they get to it unchecked.
+            settings["kernel"] = OnObjects(kernel, copy.copy(X))
+            return Problem(settings["kernel"].against(X), y, sample_weight=sample_weight, copy_rows=False, **settings)
+        X = self._validated(np.asarray(X) if function and isinstance(X, list) else X, reset=True)
         names = getattr(self, "feature_names_in_", None)
-        return Problem(X, y, sample_weight=sample_weight, feature_names=names, copy_rows=False, **self._settings())
+        return Problem(X, y, sample_weight=sample_weight, feature_names=names, copy_rows=False, **settings)
 
     def _checked_y(self, y: Any) -> Any:
         if y is None:
@@ -100,11 +108,19 @@ class SVM(BaseEstimator):
             problem,
             self.solver,
             self.formulation,
-            tol=self.tol,
+            tol=self._tolerance(),
             time_limit=self.time_limit,
             progress=self._progress(),
             max_iter=math.inf if self.max_iter < 0 else self.max_iter,
+            **self._calibration(),
         )
+
+    def _tolerance(self) -> float:
+        return min(positive("tol", self.tol), _LOOSEST)
+
+    def _calibration(self) -> dict[str, Any]:
+        """The arguments of ``solve`` that ask for probabilities."""
+        return {}
 
     def _adopt(self, result: Result) -> None:
         tasks, self.model_ = result.tasks, result.model
@@ -154,4 +170,13 @@ class SVM(BaseEstimator):
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        return as_matrix(self._validated(X, reset=False))
+        kernel, width = self.model_.kernel, self.model_.preparation.width
+        if isinstance(kernel, OnObjects):
+            return as_matrix(kernel.against(X))
+        if isinstance(kernel, Precomputed) and len(shape := np.shape(X)) == 2 and shape[1] != width:
+            error = wrong_width("X", shape[1], width, precomputed=True)
+            # The second sentence is scikit-learn's own, which its checks look for.
+            raise InputError(
+                f"{error} X has {shape[1]} features, but {type(self).__name__} is expecting {width} features as input."
+            )
+        return self.model_.preparation.scaled(as_matrix(self._validated(X, reset=False)))

@@ -12,7 +12,7 @@ from cvxsvm.arrays import Array, Matrix
 from cvxsvm.errors import InputError
 from cvxsvm.estimators.base import SVM
 from cvxsvm.files.libsvm_models import packed
-from cvxsvm.multiclass import REST, class_scores, tallies
+from cvxsvm.multiclass import REST
 from cvxsvm.problem import Problem
 from cvxsvm.workflows.results import Result
 
@@ -57,12 +57,10 @@ class Classifier(ClassifierMixin, SVM):
 
     def decision_function(self, X: Any) -> Array:
         X = self._rows(X)
-        decisions, pairs, classes = self.model_.decisions(X), self.model_.pairs, len(self.classes_)
-        if classes == 2:
-            return decisions[:, 0]
-        if self.decision_function_shape == "ovo" and pairs[0, 0] != REST:
+        decisions, pairs = self.model_.decisions(X), self.model_.pairs
+        if self.decision_function_shape == "ovo" and pairs[0, 0] != REST and len(self.classes_) > 2:
             return self._in_order(decisions.T).T
-        return class_scores(tallies(decisions, pairs, classes), pairs[0, 0] != REST)
+        return self.model_.class_scores(decisions)
 
     def predict(self, X: Any) -> Array:
         X = self._rows(X)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
+
+from sklearn.utils.validation import check_is_fitted
 
 from cvxsvm.arrays import Array, freeze
 from cvxsvm.errors import InputError
@@ -78,6 +80,17 @@ class LinearSVC(_Linear, Classifier):
     def _describe(self, result: Result, rounds: Array) -> None:
         self.classes_ = result.problem.classes.copy()
         super()._describe(result, rounds)
+
+    def sparsify(self) -> Self:
+        """Give ``coef_`` as a sparse matrix from now on."""
+        check_is_fitted(self, "model_")
+        self._sparse = True
+        return self
+
+    def densify(self) -> Self:
+        check_is_fitted(self, "model_")
+        self._sparse = False
+        return self
 
 
 class LinearSVR(_Linear, Regressor):

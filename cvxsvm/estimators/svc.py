@@ -2,65 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from cvxsvm.arrays import Array
-from cvxsvm.errors import InputError
 from cvxsvm.estimators.classifier import Classifier
 from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL
-from cvxsvm.problem import Problem
 
 
-class _WithProbabilities(Classifier):
+class WithProbabilities(Classifier):
     probability: Any
     class_weight: Any
     random_state: Any
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        problem = self._problem(X, y, sample_weight)
-        self._adopt(self._solved(problem))
-        self.__dict__.pop("_calibrated", None)  # It belongs to an earlier fit.
-        if self._calibrates:
-            self._calibrate(problem)
-        return self
 
     @property
     def _calibrates(self) -> bool:
         return isinstance(self.probability, bool | np.bool_ | int) and bool(self.probability)
 
-    def _calibrate(self, problem: Problem) -> None:
-        from sklearn.calibration import CalibratedClassifierCV
-        from sklearn.model_selection import StratifiedKFold
+    def _calibration(self) -> dict[str, Any]:
+        return {"probability": True, "seed": check_random_state(self.random_state)} if self._calibrates else {}
 
-        if (fewest := np.bincount(problem.codes).min()) < 2:
-            raise InputError("probability=True needs at least two rows of each class.")
-        folds = StratifiedKFold(min(5, fewest), shuffle=True, random_state=self.random_state)
-        plain = clone(self).set_params(probability=False, decision_function_shape="ovr")
-        if isinstance(self.class_weight, Mapping):  # The folds see each label as its position in classes_.
-            plain.set_params(class_weight=dict(enumerate(problem.class_weights.tolist())))
-        with config_context(enable_metadata_routing=False):  # The weights go to our own fit, which always takes them.
-            calibrated = CalibratedClassifierCV(plain, cv=folds, ensemble=False)
-            self._calibrated = calibrated.fit(problem.X, problem.codes, sample_weight=problem.sample_weights)
+    def _sigmoids(self) -> Array:
+        check_is_fitted(self, "model_")
+        return np.zeros((0, 2)) if self.model_.sigmoids is None else self.model_.sigmoids
+
+    @property
+    def probA_(self) -> Array:
+        return self._sigmoids()[:, 0]
+
+    @property
+    def probB_(self) -> Array:
+        return -self._sigmoids()[:, 1]  # LIBSVM's f is positive for the other class.
 
     @available_if(lambda self: self._calibrates)
     def predict_proba(self, X: Any) -> Array:
-        """Platt's sigmoid on cross-validated decisions."""
-        check_is_fitted(self, "_calibrated")
-        return self._calibrated.predict_proba(self._rows(X))
+        """A sigmoid for each pair of classes on cross-validated decisions, coupled as in LIBSVM."""
+        X = self._rows(X)
+        if self.model_.sigmoids is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False.")
+        return self.model_.probabilities(self.model_.decisions(X))
 
     @available_if(lambda self: self._calibrates)
     def predict_log_proba(self, X: Any) -> Array:
-        return np.log(self.predict_proba(X))
+        with np.errstate(divide="ignore"):  # A class with no weight has the probability 0.
+            return np.log(self.predict_proba(X))
 
 
-class SVC(_WithProbabilities):
+class SVC(WithProbabilities):
     """A drop-in for ``sklearn.svm.SVC``, whose ``certificate_`` proves the fit optimal.
 
     The parameters and attributes are scikit-learn's. ``tol`` is the relative duality gap, ``max_iter`` counts the
@@ -100,7 +93,7 @@ class SVC(_WithProbabilities):
         self._keep(locals())
 
 
-class NuSVC(_WithProbabilities):
+class NuSVC(WithProbabilities):
     """A drop-in for ``sklearn.svm.NuSVC``, with the other parameters of our ``SVC``. Class weights count as repeats."""
 
     _loss = "nu-hinge"

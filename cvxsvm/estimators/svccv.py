@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 import warnings
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
 
 from cvxsvm.arrays import Array
-from cvxsvm.estimators.classifier import Classifier
-from cvxsvm.estimators.svc import SVC
+from cvxsvm.data.kernels import Precomputed
+from cvxsvm.estimators.svc import SVC, WithProbabilities
 from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL
 from cvxsvm.search.tuning import tune
 
+_SEEDS = 2**31
+_OF_THE_SEARCH = (
+    "cv_results_",
+    "best_params_",
+    "best_score_",
+    "best_index_",
+    "best_estimator_",
+    "n_splits_",
+    "C_",
+    "gamma_",
+)
 
-class SVCCV(Classifier):
+
+class SVCCV(WithProbabilities):
     """An SVC that chooses C and γ by cross-validation, with the scores of ``GridSearchCV`` on the same folds.
 
     ``cv`` and ``scoring`` are as in scikit-learn. ``scale`` ("standard" or "minmax") is learned inside each fold;
     ``support_vectors_`` are then scaled, while ``coef_`` and ``intercept_`` are in the units of X.
-    After ``fit`` there are ``best_params_``, ``best_score_``, ``cv_results_`` and SVC's attributes for the final fit.
+    After ``fit`` there are ``best_params_``, ``best_score_``, ``cv_results_``, ``best_estimator_`` and SVC's
+    attributes for the final fit. It has probabilities if ``probability`` is true, or if the scorer needs them.
     """
 
     _loss = "hinge"
@@ -52,6 +67,8 @@ class SVCCV(Classifier):
         time_limit: float | None = None,
         constraints: Any = None,
         penalty: Any = None,
+        probability: bool = False,
+        random_state: Any = None,
     ) -> None:
         self._keep(locals())
 
@@ -59,14 +76,23 @@ class SVCCV(Classifier):
         problem = self._problem(X, y, sample_weight).scaled(self.scale)
 
         def refit(C: float, gamma: float | None, train: Array) -> SVC:
-            settings = {name: value for name, value in self.get_params().items() if name in SVC().get_params()}
-            rows = problem.rows_against(train, train)
-            return SVC(C=C, gamma=gamma or "scale", **settings).fit(
-                rows, problem.classes[problem.codes[train]], problem.sample_weights[train]
-            )
+            rows, labels = problem.rows_against(train, train), problem.classes[problem.codes[train]]
+            own = {"kernel": "precomputed"} if isinstance(problem.kernel, Precomputed) else {}
+            return self._svc(C, gamma).set_params(**own).fit(rows, labels, problem.sample_weights[train])
 
-        search = {"groups": groups, "tol": self.tol, "time_limit": self.time_limit, "break_ties": self.break_ties}
-        cv = check_cv(self.cv, problem.codes, classifier=True)
+        search = {
+            "groups": groups,
+            "tol": self._tolerance(),
+            "time_limit": self.time_limit,
+            "break_ties": self.break_ties,
+        }
+        search |= {
+            "probability": bool(self.probability),
+            "seed": 0 if self.random_state is None else check_random_state(self.random_state).randint(_SEEDS),
+        }
+        # With groups, a number of folds keeps each together.
+        as_it_is = isinstance(self.cv, str) or (isinstance(self.cv, Integral) and groups is not None)
+        cv = self.cv if as_it_is else check_cv(self.cv, problem.codes, classifier=True)
         tuning = tune(problem, self.Cs, self.gammas, cv, self.scoring, progress=self._progress(), refit=refit, **search)
         self._adopt(tuning.fit)
         if not tuning.complete:
@@ -87,8 +113,17 @@ class SVCCV(Classifier):
         self.best_params_, self.best_score_ = tuning.best_params, tuning.best_score
         self.best_index_, self.n_splits_ = params.index(self.best_params_), scores.shape[1]
         self.C_, self.gamma_ = self.best_params_["C"], self.best_params_.get("gamma")
+        self.best_estimator_ = best = self._svc(self.C_, self.gamma_).set_params(probability=self._calibrates)
+        vars(best).update(
+            {name: value for name, value in vars(self).items() if name not in _OF_THE_SEARCH and name.endswith("_")}
+        )
+        best._sparse = self._sparse
         return self
 
-    def _rows(self, X: Any) -> Any:
-        X = super()._rows(X)
-        return self.model_.preparation.scaled(X)
+    def _svc(self, C: float, gamma: float | None) -> SVC:
+        shared = self.get_params().keys() & SVC().get_params().keys()
+        return SVC(C=C, gamma=gamma or "scale", **{name: getattr(self, name) for name in shared})
+
+    @property
+    def _calibrates(self) -> bool:
+        return self.model_.sigmoids is not None if hasattr(self, "model_") else bool(self.probability)

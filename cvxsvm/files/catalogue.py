@@ -39,7 +39,7 @@ _SETTINGS: dict[str, tuple[Any, Any]] = {
         (str, ()),
     ),
     **dict.fromkeys(("C", "epsilon", "nu", "quantile", "degree", "coef0"), (_NUMBER, ())),
-    **dict.fromkeys(("target", "weight"), (_NAME, ())),
+    **dict.fromkeys(("target", "weight", "id", "group"), (_NAME, ())),
     **dict.fromkeys(("intercept", "header", "keep_case"), (bool, ())),
     **dict.fromkeys(("drop", "categorical", "nonnegative", "nonpositive"), ((list, str), _NAME)),
     **dict.fromkeys(("na", "not_na"), (list, str)),

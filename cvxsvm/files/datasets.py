@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any
 
 from cvxsvm.data.dataset import Dataset
@@ -12,6 +13,7 @@ from cvxsvm.files.streams import as_utf8, display_name, read_bytes
 from cvxsvm.files.svmlight import looks_like_svmlight, read_svmlight
 
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\b", re.IGNORECASE)
 _SVMLIGHT_SUFFIXES = {"libsvm", "svmlight", "svm"}
 
 
@@ -28,10 +30,18 @@ def read_dataset(source: Any, reading: Reading) -> Dataset:
         from cvxsvm.files.tables.typed import read_parquet, read_workbook
 
         return (read_parquet if data.startswith(b"PAR1") else read_workbook)(data, name, reading)
+    if data.startswith(b"MATLAB ") and b"MAT-file" in data[:30]:
+        from cvxsvm.files.matlab import read_matlab
+
+        return read_matlab(data, name)
     text, encoding = as_utf8(data, name, reading.encoding)
     del data
     if b"\r" in text and text.count(b"\r", 0, 100_000) != text.count(b"\r\n", 0, 100_001):
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if _ARFF.match(text):
+        from cvxsvm.files.tables.arff import read_arff
+
+        return read_arff(text, name, reading)
     if not reading.separator and (looks_like_svmlight(text) or _SVMLIGHT_SUFFIXES & set(name.lower().split(".")[1:])):
         return read_svmlight(text, name, reading)
     from cvxsvm.files.tables.delimited import read_delimited

@@ -74,6 +74,7 @@ def read_libsvm_model(data: bytes, name: str) -> Model:
         loss, make = LOSSES[_LOSSES[svm_type]], _KERNELS[kernel_name]
         kernel: Kernel = make(**{key: float(header[key][0]) for key in vars(make())})
         labels, counts, rho = _layout(header, loss.kind)
+        sigmoids = _sigmoids(header, labels) if loss.kind is Kind.CLASSES and "probA" in header else None
         table, rows = _vectors(body, len(counts) - 1, int(counts.sum()), name)
     except InputError:
         raise
@@ -98,7 +99,18 @@ def read_libsvm_model(data: bytes, name: str) -> Model:
         loss=loss.name,
         kind=loss.kind,
         training={"tool": "LIBSVM"},
+        sigmoids=sigmoids,
     )
+
+
+def _sigmoids(header: dict[str, list[str]], labels: Array) -> Array:
+    """The file's give the probability of each pair's first class."""
+    slopes, offsets = (np.array(header[key], dtype=float) for key in ("probA", "probB"))
+    first, second = labels[np.array(np.triu_indices(len(labels), 1))]
+    sigmoids = np.column_stack([slopes, np.where(first > second, offsets, -offsets)])
+    if not np.isfinite(sigmoids).all():
+        raise ValueError
+    return sigmoids[np.lexsort((np.maximum(first, second), np.minimum(first, second)))]
 
 
 def _layout(header: dict[str, list[str]], kind: Kind) -> tuple[Array, Array, Array]:
@@ -177,11 +189,13 @@ def _with_classes(model: Model, notes: list[str]) -> tuple[Array, dict[str, list
         meanings = ", ".join(f"{number} is {label!r}" for number, label in enumerate(labels))
         notes.append(f"LIBSVM's labels are whole numbers: {meanings}.")
         labels = list(range(len(labels)))
+    sigmoids = {} if model.sigmoids is None else {"probA": model.sigmoids[:, 0], "probB": -model.sigmoids[:, 1]}
     return packed(model.coefficients, pairs, vector_classes, len(present)), {
         "nr_class": [len(present)],
         "total_sv": [len(vector_classes)],
         "rho": model.intercepts.tolist(),
         "label": list(map(int, labels)),
+        **{key: values.tolist() for key, values in sigmoids.items()},
         "nr_sv": np.bincount(vector_classes, minlength=len(present)).tolist(),
     }
 

@@ -25,8 +25,9 @@ from cvxsvm.model import Model
 from cvxsvm.multiclass import STRATEGIES, pairings
 
 FORMAT = "cvxsvm-model"
-_MATRICES = ("pairs", "intercepts", "weights", "vectors", "vector_classes", "coefficients")
-_ADDED_IN_2 = {"not_na": [], "notation": [], "numbered": False, "version": 1}  # To the preparation.
+_MATRICES = ("pairs", "intercepts", "weights", "vectors", "vector_classes", "coefficients", "sigmoids")
+# To the preparation.
+_ADDED_IN_2: dict[str, Any] = {"not_na": [], "notation": [], "numbered": False, "version": 1}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, AttributeError)
 
 
@@ -68,6 +69,8 @@ def load_model(path: FileName) -> Model:
         from cvxsvm.files.libsvm_models import read_libsvm_model
 
         return read_libsvm_model(data, name)
+    if data.startswith(b"solver_type"):
+        raise InputError(f"{name} is a LIBLINEAR model, which cvxsvm does not read; it reads its own and LIBSVM's.")
     if not data.startswith(b"PK"):
         raise InputError(f"{name} is not a cvxsvm or LIBSVM model file.")
     try:
@@ -148,6 +151,9 @@ def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
         _require((np.diff(parts["vector_classes"]) >= 0).all())
         _require(((parts["vector_classes"] >= 0) & (parts["vector_classes"] <= max(len(labels) - 1, 0))).all())
         _require(not precomputed or ((parts["vectors"] >= 0) & (parts["vectors"] < preparation.width)).all())
+    if "sigmoids" in arrays:
+        _require(kind is Kind.CLASSES)
+        parts["sigmoids"] = _matrix(arrays, "sigmoids", (tasks, 2))
     training = {key: math.inf if value is None else value for key, value in description["training"].items()}
     _require(np.shape(training.get("class_weights", labels)) == (len(labels),))
     return Model(
@@ -167,7 +173,14 @@ def _preparation(entry: dict[str, Any], arrays: dict[str, Array]) -> Preparation
     width, inputs = entry["width"], None
     _require(type(width) is int and width > 0 and entry["missing"] in GAPS and entry["scale"] in SCALES)
     check_width(width)
-    texts = [*entry["layout"], *entry["na"], *entry["not_na"], *entry["notation"], entry["target"] or ""]
+    texts = [
+        *entry["layout"],
+        *entry["na"],
+        *entry["not_na"],
+        *entry["notation"],
+        entry["target"] or "",
+        entry["id"] or "",
+    ]
     if entry["inputs"] is not None:
         inputs = tuple(
             Input(each["name"], None if each["categories"] is None else tuple(each["categories"]), float(each["fill"]))

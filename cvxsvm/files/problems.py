@@ -22,7 +22,7 @@ from cvxsvm.files.reading import READING, Reading
 from cvxsvm.losses import Kind, as_loss, settings_for
 from cvxsvm.problem import Origin, Problem
 
-_ROLES = ("target", "drop", "categorical", "weight", "missing", "scale", "keep_case")
+_ROLES = ("target", "drop", "categorical", "weight", "id", "group", "missing", "scale", "keep_case")
 
 
 def load_problem(source: Any, **settings: Any) -> Problem:

@@ -37,6 +37,7 @@ class Page:
     sections: Sequence[Section]
     verdict: Mark | None = None
     summary: str = ""
+    cautions: Sequence[str] = ()
 
 
 def visible(text: str) -> str:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from cvxsvm.data.labels import Kind
 from cvxsvm.report.rows import rows_for
-from cvxsvm.report.tables import as_csv
+from cvxsvm.report.tables import columns_as_csv
 
 
 def strict_record(result: Any) -> dict[str, Any]:
@@ -42,15 +41,19 @@ def _whole(number: int) -> str:
 
 
 def predictions_csv(prediction: Any) -> str:
+    """The id comes first, then the prediction, and then any scores."""
+    from cvxsvm.report.rows.predictions import score_columns
+
     if prediction.predicts is Kind.NUMBERS:
-        lines = np.array([f"{value!r}\n" for value in prediction.values.tolist()], dtype=object)
+        values = prediction.predictions
     else:
-        lines = np.array([as_csv([[str(label)]]) for label in prediction.classes.tolist()], dtype=object)[
-            prediction.values
-        ]
-    lines[prediction.left_out] = as_csv([[""]])
-    return "prediction\n" + "".join(lines)
+        values = np.array(list(map(str, prediction.classes.tolist())), dtype=object)[prediction.values]
+        values[prediction.left_out] = ""
+    ids = [] if prediction.ids is None else [(prediction.id, prediction.ids)]
+    names, columns = zip(*ids, ("prediction", values), *score_columns(prediction).items())
+    order = slice(None) if prediction.order is None else prediction.order
+    return columns_as_csv(names, [column[order] for column in columns])
 
 
 def rows_csv(table: Any) -> str:
-    return as_csv(chain([list(table.columns)], zip(*(values.tolist() for values in table.columns.values()))))
+    return columns_as_csv(list(table.columns), list(table.columns.values()))

@@ -9,9 +9,13 @@ import re
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from cvxsvm.arrays import Array
 from cvxsvm.errors import InputError
 from cvxsvm.files.streams import FileName, replacing
 from cvxsvm.report.page import as_float, is_short, visible
@@ -48,6 +52,17 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> str:
     """Numbers keep every digit, and one that is missing or infinite is an empty cell."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_cell(value) for value in row] for row in rows)
+    return text.getvalue()
+
+
+def columns_as_csv(names: Sequence[str], columns: Sequence[Array]) -> str:
+    """The same from columns, of which only those that may hold text or a gap are looked through."""
+    cells = [
+        column.tolist() if column.dtype.kind in "fi" and np.isfinite(column).all() else map(_cell, column.tolist())
+        for column in columns
+    ]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(chain([map(_cell, names)], zip(*cells)))
     return text.getvalue()
 
 

@@ -33,6 +33,8 @@ def rendered(result: Any, stream: IO[str]) -> str:
                     (page.verdict.upper(), f"bold {_STYLES[page.verdict.tone]}"), "  ", _shown(page.summary, console)
                 )
             )
+        for caution in page.cautions:
+            console.print(Text.assemble(("CAUTION", f"bold {_STYLES['unsure']}"), "  ", _shown(caution, console)))
         for number, section in enumerate(page.sections):
             if number or page.verdict is not None:
                 console.print()

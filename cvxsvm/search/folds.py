@@ -22,6 +22,7 @@ from cvxsvm.threads import slices
 from cvxsvm.workflows.solving import solve
 
 Split = tuple[Array, Array]
+TALLIES = 3  # The tables in an outcome for classes. Any probabilities follow them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,14 @@ class Search:
     values: list[float]  # Of C or ν.
     gammas: list[float | None]
     signs_only: bool  # Whether the score depends on the predicted classes alone.
+    leaves_one_out: bool = False  # Then its one split tests every row, each by the fit on all the others.
+    calibrates: bool = False  # Whether the score needs probabilities.
+    seed: int = 0  # Of their own folds.
+
+    @property
+    def one_by_one(self) -> bool:
+        """Whether each fit is a whole one of its own, on its training rows alone."""
+        return self.calibrates or not self.problem.plain
 
     def counts(self, fold: int) -> Array:
         return np.bincount(self.splits[fold][0], minlength=len(self.problem.codes))
@@ -41,7 +50,7 @@ class Search:
         preparation, problem = self.problem.preparation, self.problem
         encoded = any(each.categories is not None for each in preparation.inputs or ())
         learned = preparation.scale != "none" or preparation.missing in ("median", "mean") or encoded
-        return learned or (self.gammas == [None] and problem.gamma_is_learned) or not problem.plain
+        return learned or (self.gammas == [None] and problem.gamma_is_learned) or self.one_by_one
 
     def problem_for(self, gamma: int, fold: int | None) -> Problem:
         """All the rows, prepared as the fold's training rows say."""
@@ -69,7 +78,7 @@ def pieces(search: Search, workers: int) -> list[Piece]:
     """As few as keep the workers busy, because folds in one piece share a cache."""
     folds, gammas, tasks = len(search.splits), len(search.gammas), len(search.problem.pairs)
     wanted = math.ceil(2 * workers / gammas) if workers > 1 else 1  # For each γ; two for a worker even out the load.
-    shares = min(tasks, wanted) if search.problem.plain else 1
+    shares = 1 if search.one_by_one else min(tasks, wanted)
     batches = min(folds, math.ceil(wanted / shares))
     size = 1 if search.folds_differ else math.ceil(folds / batches)
     together = [tuple(range(folds)[part]) for part in slices(folds, size)]
@@ -81,11 +90,11 @@ def pieces(search: Search, workers: int) -> list[Piece]:
 def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int, int], Any]:
     """The held-out rows' outcome for each (fold, position among the values), and None where the time ran out."""
     problem = search.problem_for(piece.gamma, piece.folds[0] if search.folds_differ else None)
-    if not problem.plain:
+    if search.one_by_one:
         return _one_by_one(search, problem, piece.folds[0], options)
     found: dict[tuple[int, int], Any] = {}
     for fold in piece.folds:
-        nothing = 0 * _outcome(problem, np.zeros((len(search.splits[fold][1]), 1)), problem.pairs[:1])
+        nothing = 0 * outcome_of(problem, np.zeros((len(search.splits[fold][1]), 1)), problem.pairs[:1])
         found |= {(fold, at): nothing for at in range(len(search.values))}
     costs = {fold: _training_costs(search, problem, fold) for fold in piece.folds}
     # Rows that are only tested stay in the task, so that the engine can see how near the boundary they are.
@@ -127,18 +136,18 @@ def _sweep(
     fits = list(engine.sketch(own, values, replace(options, progress=None), signs_only=search.signs_only))
     options.tell(f"fold {fold + 1} of {len(search.splits)}")
     yield from ((at, None) for at in feasible[len(fits) :])
-    decisions = _decisions(problem, task.rows, test, fits).T if fits else ()
+    decisions = decisions_of(problem, task.rows, test, fits).T if fits else ()
     for at, fit, f in zip(feasible, fits, decisions):
-        outcome = _outcome(problem, loss.decision_scale(fit.split) * f[:, None], problem.pairs[number : number + 1])
+        outcome = outcome_of(problem, loss.decision_scale(fit.split) * f[:, None], problem.pairs[number : number + 1])
         yield at, outcome if loss.takes_C or fit.split < 0 else np.nan
 
 
-def _outcome(problem: Problem, decisions: Array, pairs: Array) -> Array:
+def outcome_of(problem: Problem, decisions: Array, pairs: Array) -> Array:
     """What a score is made from: the predicted numbers, or tallies, which add up over the tasks."""
     return decisions[:, 0] if problem.loss.kind is Kind.NUMBERS else tallies(decisions, pairs, len(problem.classes))
 
 
-def _decisions(problem: Problem, rows: Array, test: Array, fits: list[Solution]) -> Array:
+def decisions_of(problem: Problem, rows: Array, test: Array, fits: list[Solution]) -> Array:
     weights, intercepts = np.column_stack([fit.weights for fit in fits]), [fit.intercept for fit in fits]
     if not isinstance(problem.gram, KernelGram):
         return problem.gram.subset(test).scores(weights) + intercepts
@@ -148,21 +157,20 @@ def _decisions(problem: Problem, rows: Array, test: Array, fits: list[Solution])
 
 
 def _one_by_one(search: Search, problem: Problem, fold: int, options: Options) -> dict[tuple[int, int], Any]:
-    """With the user's additions each fit goes through CVXPY, and sees the training rows alone."""
+    """For the user's additions, which go through CVXPY, and for probabilities."""
     train, test = np.flatnonzero(problem.sample_weights), search.splits[fold][1]
-    own = problem.rebuilt(
-        X=problem.rows_against(train, train),
-        y=problem.y_of(train),
-        sample_weight=problem.sample_weights[train],
-        origin=None,
-    )
+    own = problem.on_rows(train)
     found: dict[tuple[int, int], Any] = {}
     for at, value in enumerate(search.values):
         found[fold, at] = None
         try:
-            result = None if options.expired else solve(own.at(value), time_limit=time_left(options.remaining))
+            more = {"time_limit": time_left(options.remaining), "probability": search.calibrates, "seed": search.seed}
+            result = None if options.expired else solve(own.at(value), **more)  # type: ignore[arg-type]
         except NuOutOfRange:
             result, found[fold, at] = None, np.nan
         if result is not None and result.has_model and not options.expired:
-            found[fold, at] = _outcome(problem, result.model.decisions(problem.rows_against(test, train)), own.pairs)
+            decisions = result.model.decisions(problem.rows_against(test, train))
+            found[fold, at] = outcome_of(problem, decisions, own.pairs)
+            if search.calibrates:
+                found[fold, at] = np.concatenate([found[fold, at], result.model.probabilities(decisions)[None]])
     return found

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.losses import Kind, Loss
 from cvxsvm.multiclass import REST, class_scores
 from cvxsvm.problem import Problem
-from cvxsvm.search.folds import Search
+from cvxsvm.search.folds import TALLIES, Search, Split
 
 # Given C, γ and the training rows, a fitted estimator for scorers that want more than held-out predictions.
 Refit = Callable[[float, float | None, Array], Any]
@@ -42,41 +43,59 @@ def scorer_for(scoring: Any, loss: Loss) -> tuple[Any, str]:
     return get_scorer(scoring), scoring if isinstance(scoring, str) else "score"
 
 
-def fold_score(
-    search: Search, where: tuple[int, int, int], outcome: Array, scorer: Any, break_ties: bool, refit: Refit | None
-) -> float:
-    """``where`` is the position among the values, the γ and the fold."""
-    problem, (train, test) = search.problem, search.splits[where[2]]
-    weights, by_votes = problem.sample_weights[test], problem.pairs[0, 0] != REST
-    if np.isnan(outcome).any():
-        return np.nan
-    if isinstance(problem.y, np.ndarray):
-        from cvxsvm.search.held_out import HeldOutNumbers
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    scorer: Any  # None for accuracy.
+    name: str
+    needs: set[str]  # The methods of an estimator that it calls.
+    break_ties: bool
+    refit: Refit | None
 
-        return _scored(problem, scorer, HeldOutNumbers(problem.rows_against(test, train), outcome), problem.y, test)
-    predicted = class_scores(outcome, by_votes, break_ties).argmax(axis=1)
-    if scorer is None:
-        return float(weights @ (predicted == problem.codes[test]) / weights.sum()) if weights.any() else np.nan
-    from cvxsvm.search.held_out import HeldOutClasses
+    @classmethod
+    def of(cls, scoring: Any, problem: Problem, break_ties: bool, refit: Refit | None) -> Scoring:
+        (scorer, name), needs = scorer_for(scoring, problem.loss), {"predict"}
+        if scorer is not None and problem.loss.kind is Kind.CLASSES:
+            from cvxsvm.workflows.scorers import labels_for, needs_of
 
-    decisions = outcome[1][:, 1] if len(problem.classes) == 2 else class_scores(outcome, by_votes)
-    fitted = (lambda: refit(search.values[where[0]], search.gammas[where[1]], train)) if refit else None
-    classes = problem.classes
-    # Scorers such as f1 take the label 1 as positive, so where there is none, the later class stands for it.
-    binary = len(classes) == 2 and getattr(scorer, "_kwargs", {}).get("average") == "binary"
-    if binary and "pos_label" not in scorer._kwargs and 1 not in classes.tolist():
-        classes = np.arange(2)
-    stand_in = HeldOutClasses(classes, problem.rows_against(test, train), classes[predicted], decisions, fitted)
-    return _scored(problem, scorer, stand_in, classes[problem.codes], test)
+            needs = needs_of(scorer, labels_for(name, problem.classes))
+        return cls(scorer, name, needs, break_ties, refit)
 
+    @property
+    def needs_probabilities(self) -> bool:
+        return "predict_proba" in self.needs
 
-def _scored(problem: Problem, scorer: Any, stand_in: Any, y: Array, test: Array) -> float:
-    metric = getattr(scorer, "_score_func", scorer)
-    weighted = (problem.sample_weights != 1).any() and "sample_weight" in inspect.signature(metric).parameters
-    weights = {"sample_weight": problem.sample_weights[test]} if weighted else {}
-    try:
-        return float(scorer(stand_in, stand_in.X, y[test], **weights))
-    except (ValueError, AttributeError) as error:
-        hint = "; with many classes, try balanced_accuracy or f1_macro" if len(problem.classes) > 2 else ""
-        hint = f"; try {_EXAMPLES[Kind.NUMBERS]}" if problem.loss.kind is Kind.NUMBERS else hint
-        raise InputError(f"The scorer cannot be used on these data ({str(error).splitlines()[0]}){hint}.") from error
+    def score(self, search: Search, where: tuple[int, int], split: Split, outcome: Array) -> float:
+        """``where`` is the position among the values and the γ. ``outcome`` is that of the split's test rows."""
+        problem, (train, test) = search.problem, split
+        weights, by_votes = problem.sample_weights[test], problem.pairs[0, 0] != REST
+        if np.isnan(outcome).any():
+            return np.nan
+        if isinstance(problem.y, np.ndarray):
+            from cvxsvm.workflows.stand_ins import HeldOutNumbers
+
+            return self._scored(problem, HeldOutNumbers(problem.rows_against(test, train), outcome), problem.y, test)
+        predicted = class_scores(outcome[:TALLIES], by_votes, self.break_ties).argmax(axis=1)
+        if self.scorer is None:
+            return float(weights @ (predicted == problem.codes[test]) / weights.sum()) if weights.any() else np.nan
+        from cvxsvm.workflows.scorers import labels_for
+        from cvxsvm.workflows.stand_ins import HeldOutClasses
+
+        decisions = outcome[1][:, 1] if len(problem.classes) == 2 else class_scores(outcome[:TALLIES], by_votes)
+        value, gamma, labels = search.values[where[0]], search.gammas[where[1]], labels_for(self.name, problem.classes)
+        fitted = self.refit and partial(self.refit, value, gamma, train)
+        chances = outcome[TALLIES] if search.calibrates else None
+        stand_in = HeldOutClasses(
+            labels, problem.rows_against(test, train), labels[predicted], decisions, fitted, chances
+        )
+        return self._scored(problem, stand_in, labels[problem.codes], test)
+
+    def _scored(self, problem: Problem, stand_in: Any, y: Array, test: Array) -> float:
+        from cvxsvm.workflows.scorers import scored
+
+        try:
+            return scored(self.scorer, stand_in, y[test], problem.sample_weights[test])
+        except (ValueError, AttributeError) as error:
+            hint = "; with many classes, try balanced_accuracy or f1_macro" if len(problem.classes) > 2 else ""
+            hint = f"; try {_EXAMPLES[Kind.NUMBERS]}" if problem.loss.kind is Kind.NUMBERS else hint
+            cause = str(error).splitlines()[0]
+            raise InputError(f"The scorer cannot be used on these data ({cause}){hint}.") from error

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from numbers import Integral
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,13 @@ from cvxsvm.losses import Kind
 from cvxsvm.model import Model
 from cvxsvm.options import NATIVE_TOL, Options, Progress, time_left
 from cvxsvm.problem import Problem
-from cvxsvm.search.folds import Search, Split, fit_piece, pieces
-from cvxsvm.search.scoring import Refit, fold_score, scorer_for
+from cvxsvm.search import leave_one_out
+from cvxsvm.search.folds import Search, fit_piece, pieces
+from cvxsvm.search.scoring import Refit, Scoring
+from cvxsvm.search.splits import Folds, folds_for, quickened
 from cvxsvm.verifier import worst_verdict
 from cvxsvm.workflows import grids
+from cvxsvm.workflows.calibration import check_calibrates
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.results import Result
 from cvxsvm.workflows.solving import solve
@@ -42,6 +44,7 @@ class Tuning(Displayed):
     fit: Result
     seconds: float
     complete: bool
+    folds: str  # In words.
     extras: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -57,6 +60,10 @@ class Tuning(Displayed):
     def verdict(self) -> str:
         """Of the final fit. A search that was cut short is inconclusive."""
         return worst_verdict([self.fit.verdict], finished=self.complete)
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return replace(self.fit, extras=self.extras).cautions
 
     @property
     def problem(self) -> Problem:
@@ -84,13 +91,15 @@ def tune(
     nus: Sequence[float] | None = None,
     groups: Any = None,
     seed: int = 0,
+    probability: bool = False,
     tol: float | None = None,
     time_limit: float | None = None,
     progress: Progress | None = None,
     break_ties: bool = True,
     refit: Refit | None = None,
 ) -> Tuning:
-    """``cv`` is a number of folds, shuffled by ``seed`` and stratified by class, or any scikit-learn splitter.
+    """``cv`` is a number of folds, shuffled by ``seed`` and stratified by class, or any scikit-learn splitter, or
+    "loo" to leave out each row in turn. ``groups`` keeps the rows of each subject together.
     ``scoring`` is any scikit-learn scorer, and by default accuracy, R² or the pinball loss. ``nus`` stand in for ``Cs``
     if the loss has no C. Of equally good points, the first in the order of those values and then ``gammas`` wins.
     """
@@ -104,16 +113,23 @@ def tune(
         unit = (1.0 if problem.kernel.stationary else grids.natural_C(problem)) * grids.targets_factor(problem)
         Cs = grids.rounded(unit * np.array(_DEFAULT_CS), 1)
     problem, given = grids.given_values(problem, Cs, nus)
-    values, (scorer, name) = given or grids.feasible_nus(problem, _DEFAULT_NUS), scorer_for(scoring, problem.loss)
-    signs_only = problem.loss.has_margins and (scorer is None or getattr(scorer, "_response_method", None) == "predict")
-    search = Search(problem, _splits(problem, cv, groups, seed), values, _gammas(problem, gammas), signs_only)
-
-    scores, complete = np.full((len(values), len(search.gammas), len(search.splits)), np.nan), True
-    for where, shares in _outcomes(search, options.within(_SEARCH_SHARE * options.remaining)).items():
-        if any(share is None for share in shares):
-            complete = False
-        else:
-            scores[where] = fold_score(search, where, np.sum(shares, axis=0), scorer, break_ties, refit)
+    values, scorer = given or grids.feasible_nus(problem, _DEFAULT_NUS), Scoring.of(scoring, problem, break_ties, refit)
+    if probability:
+        check_calibrates(problem)
+    folds = folds_for(problem, cv, problem.groups if groups is None else groups, seed)
+    search = Search(
+        problem,
+        folds.splits,
+        values,
+        _gammas(problem, gammas),
+        signs_only=problem.loss.has_margins and scorer.needs == {"predict"},
+        calibrates=scorer.needs_probabilities,
+        seed=seed,
+    )
+    search = quickened(search, folds, options)
+    scores, complete = _scores(search, folds, scorer, options.within(_SEARCH_SHARE * options.remaining))
+    name = scorer.name
+    final: dict[str, Any] = {"tol": tol, "progress": progress, "probability": probability or search.calibrates}
 
     while not (complete and np.isnan(scores.mean(axis=2)).all()):
         means = np.nan_to_num(scores.mean(axis=2), nan=-np.inf)
@@ -121,23 +137,52 @@ def tune(
         left = None if time_limit is None else time_left(options.remaining)
         try:
             with on_this_machine():  # Sending the data again would cost more than this one fit.
-                fit = solve(search.problem_for(gamma, None).at(values[at]), tol=tol, time_limit=left, progress=progress)
+                fit = solve(search.problem_for(gamma, None).at(values[at]), time_limit=left, seed=seed, **final)
         except NuOutOfRange:  # All the rows overlap more than a fold's do.
             if means[at, gamma] == -np.inf:
                 raise
             scores[at, gamma] = np.nan
             continue
-        seconds = time.perf_counter() - started
-        return Tuning(tuple(values), tuple(search.gammas), scores, name, (at, gamma), fit, seconds, complete)
+        if fit.has_model:  # So that a test can give the same score.
+            fit = replace(fit, delivered=replace(fit.model, training=fit.model.training | {"scoring": name}))
+        grid, seconds = (tuple(values), tuple(search.gammas)), time.perf_counter() - started
+        return Tuning(*grid, scores, name, (at, gamma), fit, seconds, complete, folds.name)
     if problem.loss.takes_C:
         raise InputError(f"The scorer {name!r} gave no number at any point of the grid.")
     raise NuOutOfRange("No nu of the grid gives a model: each is infeasible in a fold, or too small for the overlap.")
 
 
+def _scores(search: Search, folds: Folds, scorer: Scoring, options: Options) -> tuple[Array, bool]:
+    """By value, γ and fold, and whether there was time for all."""
+    outcomes, complete, axis = _outcomes(search, options), True, int(search.problem.loss.kind is Kind.CLASSES)
+    by_row = search.leaves_one_out and not folds.pooled
+    count = 1 if folds.pooled else len(search.splits[0][1]) if by_row else len(search.splits)
+    scores = np.full((len(search.values), len(search.gammas), count), np.nan)
+    for at, gamma in np.ndindex(scores.shape[:2]):
+        shares = [outcomes[at, gamma, fold] for fold in range(len(search.splits))]
+        done: dict[int, Any] = {
+            fold: sum(own) for fold, own in enumerate(shares) if all(each is not None for each in own)
+        }
+        complete &= len(done) == len(shares)
+        if any(np.ndim(outcome) == 0 for outcome in done.values()):  # A ν that gives no model.
+            continue
+        parts = {fold: (search.splits[fold], outcome) for fold, outcome in done.items()}
+        if by_row and done:
+            rows = search.splits[0][1]
+            parts = {row: ((np.delete(rows, row), rows[[row]]), done[0].take([row], axis)) for row in range(count)}
+        elif folds.pooled:
+            rows = np.concatenate([test for _, test in search.splits])
+            parts = {0: ((rows, rows), np.concatenate(list(done.values()), axis))} if len(done) == len(shares) else {}
+        for fold, (split, outcome) in parts.items():
+            scores[at, gamma, fold] = scorer.score(search, (at, gamma), split, outcome)
+    return scores, complete
+
+
 def _outcomes(search: Search, options: Options) -> dict[tuple[int, int, int], list[Any]]:
     """For each value, γ and fold, the held-out rows' outcome from each share of the tasks."""
     jobs = pieces(search, workers())
-    answers = run_jobs(fit_piece, search, jobs, options, "pieces of the search", threads=search.problem.plain)
+    work = leave_one_out.fit_piece if search.leaves_one_out else fit_piece
+    answers = run_jobs(work, search, jobs, options, "pieces of the search", threads=search.problem.plain)
     found: dict[tuple[int, int, int], list[Any]] = {}
     for piece, answer in zip(jobs, answers):
         for (fold, at), outcome in answer.items():
@@ -154,27 +199,3 @@ def _gammas(problem: Problem, gammas: Any) -> list[Any]:
     if not problem.gamma_is_open:
         raise InputError(f"Values of gamma were given, but the kernel {problem.kernel} leaves no gamma open; try rbf.")
     return [None] if isinstance(gammas, str) and gammas == "scale" else grids.checked_grid("gamma", gammas)
-
-
-def _splits(problem: Problem, cv: Any, groups: Any, seed: int) -> list[Split]:
-    from sklearn.model_selection import KFold, StratifiedKFold, check_cv
-
-    rows, classes = np.arange(len(problem.codes)), problem.loss.kind is Kind.CLASSES
-    y = problem.y if isinstance(problem.y, np.ndarray) else problem.codes
-    try:
-        if isinstance(cv, Integral):
-            rows = np.flatnonzero(problem.sample_weights)
-            splitter = (StratifiedKFold if classes else KFold)(int(cv), shuffle=True, random_state=seed)
-        else:
-            splitter = check_cv(cv, y, classifier=classes)
-        found = splitter.split(
-            np.zeros(len(rows)),
-            y[rows],
-            **({} if groups is None or isinstance(cv, Integral) else {"groups": groups}),
-        )
-        splits = [(rows[train], rows[test]) for train, test in found]
-    except (ValueError, IndexError) as error:
-        raise InputError(f"Cannot make the folds: {error}") from None
-    if not splits or not all(len(train) and len(test) for train, test in splits):
-        raise InputError("Cannot make the folds: each needs training rows and test rows.")
-    return splits

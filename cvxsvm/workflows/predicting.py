@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from cvxsvm.arrays import Array
+from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import MISSING, Column, Dataset
 from cvxsvm.data.examples import Examples, as_targets, for_prediction
 from cvxsvm.data.kernels import Precomputed
 from cvxsvm.data.labels import Kind, brief_list
 from cvxsvm.data.matrices import as_matrix
+from cvxsvm.data.objects import OnObjects
 from cvxsvm.data.preparation import Preparation
+from cvxsvm.data.spellings import text_key
 from cvxsvm.errors import InputError
 from cvxsvm.files import libsvm_models, models
 from cvxsvm.files.catalogue import find_problem_file
 from cvxsvm.files.problems import dataset_of
 from cvxsvm.files.reading import READING, Reading
 from cvxsvm.files.streams import FileName, check_destination
-from cvxsvm.model import Model
+from cvxsvm.model import Model, wrong_width
 from cvxsvm.workflows.displayed import Displayed
 
 _REMEMBERED = ("na", "not_na", "keep_case", "index_base", "numbered", "notation", "version")
@@ -36,7 +38,13 @@ class Prediction(Displayed):
     left_out: Array  # The rows that --missing drop gives no prediction.
     labelled: int = 0  # Rows with both a prediction and the truth.
     correct: int | None = None
-    metrics: dict[str, float] = field(default_factory=dict)  # By the names of scikit-learn's scorers.
+    metrics: dict[str, Any] = field(default_factory=dict)  # By the names of scikit-learn's scorers.
+    tuned: str | None = None  # The one that chose the model.
+    id: str | None = None  # The name of the column of ``ids``.
+    ids: Array | None = None
+    decisions: Array | None = None  # As from decision_function, where scores were asked for.
+    probabilities: Array | None = None  # Likewise, with a column for each class.
+    order: Array | None = None  # The rows, from the likeliest to be the class that was ranked.
     notes: tuple[str, ...] = ()
 
     @property
@@ -88,7 +96,16 @@ def export_libsvm(source: Any, path: FileName) -> list[str]:
     return libsvm_models.export_libsvm(as_model(source), path)
 
 
-def examples_for(preparation: Preparation, data: Any, missing: str | None = None, **reading: Any) -> Examples:
+def examples_for(
+    preparation: Preparation,
+    data: Any,
+    missing: str | None = None,
+    *,
+    classes: Any = (),
+    precomputed: bool = False,
+    id: str | int | None = None,
+    **reading: Any,
+) -> Examples:
     """``data`` read the way that the training data were."""
     if isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
         names = [each.name for each in preparation.inputs or ()] if preparation.named else []
@@ -102,40 +119,90 @@ def examples_for(preparation: Preparation, data: Any, missing: str | None = None
     else:
         dataset = Dataset("X", (), as_matrix(data), False)
     if dataset.matrix is not None and dataset.index_base is None and dataset.matrix.shape[1] != preparation.width:
-        raise InputError(
-            f"The model takes {preparation.width:,} columns, but {dataset.name} has {dataset.matrix.shape[1]:,}."
-        )
-    return for_prediction(dataset, preparation, missing)
+        raise wrong_width(dataset.name, dataset.matrix.shape[1], preparation.width, precomputed=precomputed)
+    if precomputed and dataset.matrix is None and not preparation.named:
+        count = len(dataset.columns) - dataset.row_labels
+        if count not in (
+            preparation.width,
+            preparation.width + 1,
+            len(preparation.layout),
+            len(preparation.layout) - 1,
+        ):
+            raise wrong_width(dataset.name, count, preparation.width, precomputed=True)
+    return for_prediction(dataset, preparation, missing, classes=np.asarray(classes).tolist(), id=id)
 
 
-def predict(model: Any, data: Any, *, missing: str | None = None, **reading: Any) -> Prediction:
-    """Predict for the rows of a file, a data frame or an array, and score them where they hold the truth."""
+def predict(
+    model: Any,
+    data: Any,
+    *,
+    missing: str | None = None,
+    id: str | int | None = None,
+    scores: bool = False,
+    rank: Any = None,
+    **reading: Any,
+) -> Prediction:
+    """Predict for the rows of a file, a data frame or an array, and score them where they hold the truth.
+
+    ``scores`` adds the decision values and any probabilities. ``rank`` names a class to put the rows in order by.
+    """
     model = as_model(model)
-    return predict_examples(model, examples_for(model.preparation, data, missing, **reading))
+    if isinstance(model.kernel, OnObjects):
+        data = model.kernel.against(data)
+    known: dict[str, Any] = {"classes": model.classes, "precomputed": isinstance(model.kernel, Precomputed)}
+    examples = examples_for(model.preparation, data, missing, id=id, **known, **reading)
+    prediction = predict_examples(model, examples, scores=scores or rank is not None)
+    return prediction if rank is None else _ranked(prediction, model, rank)
 
 
-def predict_examples(model: Model, examples: Examples) -> Prediction:
+def predict_examples(model: Model, examples: Examples, *, scores: bool = False) -> Prediction:
     X, notes = replace(examples, preparation=model.preparation).features()
     if X.shape[1] > model.preparation.width and isinstance(model.kernel, Precomputed):
-        raise InputError(f"The model takes kernel values against {model.preparation.width:,} training rows.")
+        raise wrong_width(examples.dataset.name, X.shape[1], model.preparation.width, precomputed=True)
     if (verdict := model.training.get("verdict", "verified")) != "verified":
         notes.append(f"The verdict on this model's fit was {verdict}.")
-    numbers = model.kind is Kind.NUMBERS
+    numbers, target = model.kind is Kind.NUMBERS, examples.target
+    if scores and model.sigmoids is None and model.kind is Kind.CLASSES:
+        notes.append("For probabilities too, fit the model with --probability.")
     prediction = Prediction(
         name=examples.dataset.name,
         predicts=model.kind,
         classes=model.classes,
-        values=model.predictions(X) if numbers else model.codes(X),
         left_out=examples.weights == 0,
+        tuned=model.training.get("scoring"),
+        id=None if examples.ids is None else examples.ids.name,
+        ids=None if examples.ids is None else examples.ids.as_written(),
         notes=tuple(notes),
+        **_answers(model, X, scores=not numbers and (scores or target is not None)),
     )
-    if examples.target is None:
-        return prediction
-    return (
-        _with_errors(prediction, model, examples.target)
-        if numbers
-        else _with_accuracy(prediction, model, examples.target)
-    )
+    if target is not None:
+        prediction = (_with_errors if numbers else _with_accuracy)(prediction, model, target)
+    return prediction if scores else replace(prediction, decisions=None, probabilities=None)
+
+
+def _answers(model: Model, X: Matrix, *, scores: bool) -> dict[str, Any]:
+    if not scores:
+        return {"values": model.predictions(X) if model.kind is Kind.NUMBERS else model.codes(X)}
+    pieces = [_scored_answers(model, model.decisions(rows)) for rows in model.batches(X)]
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _scored_answers(model: Model, decisions: Array) -> dict[str, Array]:
+    found = {"values": model.winners(decisions), "decisions": model.class_scores(decisions)}
+    return found if model.sigmoids is None else found | {"probabilities": model.probabilities(decisions)}
+
+
+def _ranked(prediction: Prediction, model: Model, label: Any) -> Prediction:
+    classes = model.classes.tolist()
+    if prediction.decisions is None:
+        raise InputError("A regression has no class to rank by.")
+    at = model.preparation.known(classes).find(text_key(label) if isinstance(label, float) else str(label).strip())
+    if at is None:
+        raise InputError(f"There is no class {label!r} to rank by; the classes are {brief_list(classes)}.")
+    decisions = prediction.decisions[:, at] if prediction.decisions.ndim == 2 else (2 * at - 1) * prediction.decisions
+    # Far from the boundary the probabilities are all equal, and the decisions still tell the rows apart.
+    chances = decisions if prediction.probabilities is None else prediction.probabilities[:, at]
+    return replace(prediction, order=np.lexsort((-decisions, -chances, prediction.left_out)))
 
 
 def _noted(prediction: Prediction, note: str) -> Prediction:
@@ -143,16 +210,23 @@ def _noted(prediction: Prediction, note: str) -> Prediction:
 
 
 def _with_accuracy(prediction: Prediction, model: Model, target: Column) -> Prediction:
-    truth, unknown = true_codes(model, target)
+    found = _among_classes(model, target)
+    unknown = list((found.categories or ())[len(model.classes) :])
     if unknown and model.kind is Kind.OUTLIERS:
         return _noted(prediction, "The labels are not scored, as they are not −1 for an outlier and 1 for the others.")
     if unknown:
         note = f"The labels {brief_list(unknown, 5)} are not among the model's classes, and count as errors."
         prediction = _noted(prediction, note)
-    scored = ~prediction.left_out & ((truth != MISSING) | ~target.missing)
-    correct, labelled = int((prediction.values == truth)[scored].sum()), int(scored.sum())
-    metrics = {"accuracy": correct / labelled} if labelled else {}
-    return replace(prediction, correct=correct, labelled=labelled, metrics=metrics)
+    scored = ~prediction.left_out & ~found.missing
+    if not scored.any():
+        return replace(prediction, correct=0)
+    from cvxsvm.workflows import metrics
+
+    assert prediction.decisions is not None
+    truth, predicted, chances = found.values[scored], prediction.values[scored], prediction.probabilities
+    own = prediction.decisions[scored], None if chances is None else chances[scored]
+    measured = metrics.of_classes(model, truth, predicted, *own)
+    return replace(prediction, correct=int((truth == predicted).sum()), labelled=len(truth), metrics=measured)
 
 
 def _with_errors(prediction: Prediction, model: Model, target: Column) -> Prediction:
@@ -163,21 +237,18 @@ def _with_errors(prediction: Prediction, model: Model, target: Column) -> Predic
     scored = ~prediction.left_out & np.isfinite(truth)
     if not scored.any():
         return prediction
-    from sklearn import metrics
+    from cvxsvm.workflows import metrics
 
-    pair = truth[scored], prediction.values[scored]
-    scores = {"r2": metrics.r2_score(*pair)} if np.ptp(truth[scored]) > 0 else {}  # It divides by their variance.
-    scores["neg_root_mean_squared_error"] = -metrics.root_mean_squared_error(*pair)
-    scores["neg_mean_absolute_error"] = -metrics.mean_absolute_error(*pair)
-    if isinstance(quantile := model.training.get("quantile"), float):
-        scores["neg_mean_pinball_loss"] = -metrics.mean_pinball_loss(*pair, alpha=quantile)
-        scores["share_below"] = float(np.mean(pair[0] <= pair[1]))
-    return replace(prediction, labelled=int(scored.sum()), metrics=scores)
+    measured = metrics.of_numbers(model, truth[scored], prediction.values[scored])
+    return replace(prediction, labelled=int(scored.sum()), metrics=measured)
+
+
+def _among_classes(model: Model, target: Column) -> Column:
+    labels = model.classes.tolist()
+    return target.found_among(model.preparation.known(labels), tuple(map(str, labels)))
 
 
 def true_codes(model: Model, target: Column) -> tuple[Array, list[str]]:
     """Each row's position among the model's classes (MISSING if none), and the labels that are not among them."""
-    labels = model.classes.tolist()
-    found = target.found_among(model.preparation.known(labels), tuple(map(str, labels)))
-    assert found.categories is not None
-    return np.where(found.values < len(labels), found.values, MISSING), list(found.categories[len(labels) :])
+    found, count = _among_classes(model, target), len(model.classes)
+    return np.where(found.values < count, found.values, MISSING), list((found.categories or ())[count:])

@@ -24,6 +24,7 @@ from cvxsvm.verifier import Certificate, Check, Condition, verdict, worst_verdic
 from cvxsvm.verifier.delivery import certified_decisions, delivered_offset, model_terms
 from cvxsvm.verifier.separability import Separability, uncentred
 from cvxsvm.verifier.support import Support
+from cvxsvm.workflows.cautions import caution_on_test, cautions_on
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.row_table import RowTable, columns_of
 
@@ -311,6 +312,7 @@ class Result(Displayed):
     seconds: float
     delivered: Model | None = None  # What the certificates are about; see ``model``.
     extras: Mapping[str, Any] = field(default_factory=dict)  # "test", "ridge" and "saved", where asked for.
+    calibrates: bool = False  # Whether probabilities were asked for.
 
     @cached_property
     def verdict(self) -> str:
@@ -320,6 +322,12 @@ class Result(Displayed):
     def gap(self) -> float:
         """The worst task's."""
         return max(task.gap for task in self.tasks)
+
+    @cached_property
+    def cautions(self) -> tuple[str, ...]:
+        """Signs that the model is of little use, however optimal it is."""
+        test = self.extras.get("test")
+        return cautions_on(self) + (() if test is None else caution_on_test(self.problem, test))
 
     @property
     def classes(self) -> Array:

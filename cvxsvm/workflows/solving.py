@@ -16,7 +16,7 @@ from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import run_jobs
 from cvxsvm.known_formulations import OPTIONS, asked_as, main_primal, offered
-from cvxsvm.options import CVXPY_TOL, DEFAULT_MEMORY, MEGABYTE, NATIVE_TOL, Options, Progress
+from cvxsvm.options import CVXPY_TOL, DEFAULT_MEMORY, MEGABYTE, NATIVE_TOL, Options, Progress, time_left
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.registry import DEFAULT, are_named, solver_name, solver_names
@@ -63,11 +63,14 @@ def solve(
     progress: Progress | None = None,
     max_iter: float = math.inf,
     exact: bool = False,
+    probability: bool = False,
+    seed: Any = 0,
 ) -> Any:
     """One certified fit: with the native engine, or through CVXPY for a named solver, formulation or addition.
 
     A Problem gives a ``Result``, and any convex ``cvxpy.Problem`` gives a ``ProgramResult``. With ``exact``, the
-    optimum is also proved in exact arithmetic, and ``result.exact`` holds it.
+    optimum is also proved in exact arithmetic, and ``result.exact`` holds it. With ``probability``, the model also
+    gets probabilities, from folds that ``seed`` shuffles.
     """
     native = formulation is None and getattr(problem, "plain", False)
     name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
@@ -76,7 +79,18 @@ def solve(
         return _run_program("solve", problem, formulation, Plan([name], []), settings)
     problem, chosen = formulations_for(problem, formulation, [name])
     main = "primal" if problem.formulation else main_primal(problem.loss.name, hard=problem.C == math.inf).name
-    return run_plan("solve", problem, Plan([name], chosen or [main]), settings)
+    plan = Plan([name], chosen or [main])
+    if not probability:
+        return run_plan("solve", problem, plan, settings)
+    from cvxsvm.workflows import calibration
+
+    def refit(fold: Problem, left: Options) -> Result:
+        return run_plan("solve", fold, plan, replace(settings, time_limit=time_left(left.remaining)))
+
+    calibration.check_calibrates(problem)
+    started, options = time.perf_counter(), _options(problem.memory, plan, settings)
+    result = calibration.calibrated(run_plan("solve", problem, plan, settings), seed, options, refit)
+    return replace(result, seconds=time.perf_counter() - started, calibrates=True)
 
 
 def verify(

@@ -98,7 +98,8 @@ class Kernel(ABC):
     ) -> Kernel:
         """Fill in the parameters left as None, with scikit-learn's meanings."""
         if not isinstance(gamma, str):
-            positive("gamma", gamma)
+            if gamma != 0:  # scikit-learn allows 0, which is then refused only by a kernel that uses it.
+                positive("gamma", gamma)
         elif gamma not in ("scale", "auto"):
             raise InputError(f"gamma must be a positive number, 'scale' or 'auto', not {gamma!r}.")
         elif any(getattr(part, "gamma", 0) is None for part in self.walk()):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -185,22 +185,34 @@ class Sigmoid(_Parametric):
         return call_text("sigmoid", gamma=self.gamma, coef0=self.coef0)
 
 
+def checked_values(values: Any, rows: int, columns: int) -> Array:
+    """What a kernel function returned, as an array of our own."""
+    tile = np.array(dense(values))
+    if tile.shape != (rows, columns):
+        raise InputError(
+            f"The kernel function must return a {rows} × {columns} matrix for those rows, "
+            f"but its result has the shape {tile.shape}."
+        )
+    return tile
+
+
 @dataclass(frozen=True)
 class Function(Kernel):
     """A user's ``function(A, B)``, which returns the matrix of K between two sets of rows."""
 
     function: Callable[[Matrix, Matrix], Any]
+    whole: bool = field(default=False, compare=False)  # Whether the rows were integers, which it may use as indices.
 
     def values(self, A: Matrix, B: Matrix) -> Array:
         """The function's matrix, in the precision that it chose."""
-        left = A.copy()  # The function may write into its arguments, which are the training data.
-        tile = np.array(dense(self.function(left, left if B is A else B.copy())))
-        if tile.shape != (A.shape[0], B.shape[0]):
-            raise InputError(
-                f"The kernel function must return a {A.shape[0]} × {B.shape[0]} matrix for those rows, "
-                f"but its result has the shape {tile.shape}."
-            )
-        return tile
+        left = self.handed(A)
+        return checked_values(self.function(left, left if B is A else self.handed(B)), A.shape[0], B.shape[0])
+
+    def handed(self, rows: Matrix) -> Matrix:
+        """A copy, as the function may write into its arguments, which are the training data."""
+        if self.whole and not sparse.issparse(rows) and not (rows % 1).any():
+            return rows.astype(np.int64)
+        return rows.copy()
 
     def tile(self, a: Points, b: Points) -> Array:
         return self.values(a.matrix, b.matrix).astype(a.common.dtype, copy=False)

@@ -215,6 +215,7 @@ class _Distinct:
                 "--keep-case keeps them apart."
             )
         elif len(names) > max(20, 0.9 * len(codes)):
-            note = f"Nearly every row has its own {self.name!r}; if it is an identifier, use --drop."
+            note = f"Nearly every row has its own {self.name!r}; if it is an identifier, use --id."
         word = next((text for text, key in zip(self.texts, keys) if key is None and text.isalpha()), None)
-        return Column(self.name, codes, names, note=note, gap_word=word)
+        typed = Typed(self.texts, self.codes)
+        return Column(self.name, codes, names, note=note, gap_word=word, typed=lambda: typed)

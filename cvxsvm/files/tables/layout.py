@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cvxsvm.data.dataset import Column, Dataset
+from cvxsvm.data.dataset import Column, Dataset, check_names
 from cvxsvm.data.spellings import name_key, text_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
@@ -201,9 +201,7 @@ def assembled(name: str, columns: list[Column], unnamed: list[bool], named: bool
     columns = [columns[at] for at in kept]
     if not columns:
         raise InputError(f"{name} has no values.")
-    repeats = [each for each, count in Counter(column.name for column in columns).items() if count > 1]
-    if repeats:
-        raise InputError(f"{name} has more than one column called {repeats[0]!r}; rename one.")
+    check_names([column.name for column in columns], name)
     for column in columns:
         last = column.values[-1]
         text = column.categories[last] if column.categories and last >= 0 else ""

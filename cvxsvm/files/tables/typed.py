@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 import zipfile
 from dataclasses import replace
 from typing import Any
@@ -11,12 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cvxsvm.data.dataset import Column, Dataset
+from cvxsvm.data.dataset import Column, Dataset, check_names
 from cvxsvm.data.labels import brief_list
 from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
-from cvxsvm.files.streams import open_zip
 from cvxsvm.files.tables import cells
 from cvxsvm.files.tables.columns import (
     cell_text,
@@ -27,8 +25,8 @@ from cvxsvm.files.tables.columns import (
     typed_cells,
 )
 from cvxsvm.files.tables.layout import SAMPLE_ROWS, assembled, find_layout, voting
+from cvxsvm.files.tables.sheets import check_sizes, uncached_formulas
 
-MAX_SHEET_CELLS = 50_000_000
 MAX_PARQUET_CELLS = 1_000_000_000
 _TICKS_IN_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
@@ -37,8 +35,10 @@ def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
+        formulas = []
         if data.startswith(b"PK"):
-            _check_sheet_sizes(data, name)
+            check_sizes(data, name)
+            formulas = uncached_formulas(data, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         if reading.sheet is not None:
@@ -63,24 +63,24 @@ def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
         column_from_values(given[at] or f"column {at + 1}", values, mark, reading)
         for at, values in enumerate(zip(*rows[layout.start :]))
     ]
+    for at, doubt in _doubts(formulas, tables[0], name, alone=len(book.sheet_names) == 1).items():
+        columns[at] = Column(columns[at].name, np.zeros(len(columns[at].values)), doubt=doubt)
     notes = (f"Read the sheet {tables[0].name!r}.",) * (len(book.sheet_names) > 1) + layout.notes
     return assembled(name, columns, [not each for each in given], layout.names is not None, notes)
 
 
-def _check_sheet_sizes(data: bytes, name: str) -> None:
-    """The reader makes room for the whole rectangle that a sheet's cells span."""
-    with open_zip(data, name) as archive:
-        for entry in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            with archive.open(entry) as sheet:
-                corner = re.search(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
-            if (
-                corner
-                and int(corner[2]) * sum((c - 64) * 26**p for p, c in enumerate(corner[1][::-1])) > MAX_SHEET_CELLS
-            ):
-                raise InputError(
-                    f"A sheet of {name} reaches the cell {(corner[1] + corner[2]).decode()}, "
-                    f"and the limit is {MAX_SHEET_CELLS:,} cells; clear stray cells or save it as CSV."
-                )
+def _doubts(formulas: list[tuple[int, int, str]], sheet: Any, name: str, *, alone: bool) -> dict[int, str]:
+    """For each column of ``sheet`` that has one of those formulas. Unless it is ``alone``, they may be another's."""
+    doubts: dict[int, str] = {}
+    (top, left), table = sheet.start, sheet.to_python() if formulas else []
+    for row, column, cell in formulas:
+        inside = 0 <= row - top < len(table) and 0 <= column - left < len(table[0])
+        doubt = f"The formula in cell {cell} of {name} has no stored value; open the file in a spreadsheet and save it."
+        if inside and table[row - top][column - left] == "":
+            doubts.setdefault(column - left, doubt)
+        elif alone:
+            raise InputError(doubt)
+    return doubts
 
 
 def read_parquet(data: bytes, name: str, reading: Reading) -> Dataset:
@@ -97,10 +97,12 @@ def read_parquet(data: bytes, name: str, reading: Reading) -> Dataset:
 
 
 def from_frame(frame: Any, reading: Reading) -> Dataset:
+    check_names(list(map(str, frame.columns)), "The table")
     try:
-        return from_arrow(pa.table(frame), "the table", reading)
-    except (pa.ArrowException, TypeError) as error:
+        table = pa.table(frame)
+    except (pa.ArrowException, TypeError, ValueError) as error:
         raise InputError(f"The table cannot be read: {error}") from None
+    return from_arrow(table, "the table", reading)
 
 
 def from_arrow(table: Any, name: str, reading: Reading) -> Dataset:
@@ -117,11 +119,26 @@ def from_arrow(table: Any, name: str, reading: Reading) -> Dataset:
     columns = []
     for title, array in named:
         coded = pa.types.is_dictionary(array.type)
-        column = _from_arrow(cells.tidy(title), array.cast(array.type.value_type) if coded else array, reading)
+        column = _from_arrow(cells.tidy(title), _decoded(array) if coded else array, reading)
         columns.append(replace(column, nominal=True) if coded or title in nominal else column)
     row_labels = [title for title, _ in named if title in index]
     notes = (f"The index {brief_list(row_labels)} labels the rows, so it is no feature.",) if row_labels else ()
     return replace(assembled(name, columns, [False] * len(columns), True, notes), row_labels=len(row_labels))
+
+
+def _decoded(array: Any) -> Any:
+    """A Categorical's own values. The intervals of ``pandas.cut`` become their usual text."""
+    array = array.unify_dictionaries().combine_chunks()
+    values = array.dictionary
+    if pa.types.is_struct(getattr(values.type, "storage_type", values.type)) and hasattr(values.type, "closed"):
+        start, end = (
+            "[" if values.type.closed in ("left", "both") else "(",
+            "]" if values.type.closed in ("right", "both") else ")",
+        )
+        values = pa.array([f"{start}{each['left']}, {each['right']}{end}" for each in values.storage.to_pylist()])
+    elif pa.types.is_string_view(values.type):  # Polars's, which Arrow cannot index.
+        values = values.cast(pa.large_string())
+    return values.take(array.indices)
 
 
 def _from_arrow(name: str, array: Any, reading: Reading) -> Column:

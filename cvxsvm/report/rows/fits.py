@@ -32,7 +32,8 @@ def page(result: Result) -> Page:
         for section in _task_sections(result, result.tasks[worst]):
             sections.append(Section(section.title + suffix, section.headers, section.rows, section.notes))
     sections += lists.extra_sections(result.extras)
-    return Page(problem_rows.title(result.command, result.problem), sections, Mark(result.verdict), summary(result))
+    title = problem_rows.title(result.command, result.problem)
+    return Page(title, sections, Mark(result.verdict), summary(result), result.cautions)
 
 
 def worst_task(result: Result) -> int:
@@ -130,16 +131,19 @@ def _tasks(result: Result) -> Section:
     shown = sorted(
         heapq.nsmallest(_TASKS_SHOWN, begun, key=lambda n: (result.tasks[n].verdict == VERIFIED, -result.tasks[n].gap))
     )
-    rows = []
+    rows: list[tuple[str, ...]] = []
+    named = result.problem.linear and result.problem.feature_names is not None
     for number, task in ((number, result.tasks[number]) for number in shown):
         support = "–" if task.support is None else f"{len(task.support):,}"
         objective = figure((task.exact_optimum or task).objective)
         figures = f"{len(task.rows[task.once]):,}", objective, small(task.gap), support
         rows.append((problem_rows.task_name(result.problem, number), *figures, Mark(task.verdict)))
+        rows[-1] += (solution.largest_weights(result, task, 2),) if named else ()
     notes = []
     if len(shown) < len(numbers):
         notes.append(f"These are the {len(shown)} worst of {len(numbers):,}; --json lists all.")
-    return Section("Tasks", ("Classes", "Rows", "Objective", "Gap", "Support vectors", "Verdict"), rows, notes)
+    headers = "Classes", "Rows", "Objective", "Gap", "Support vectors", "Verdict", *["Largest weights"] * named
+    return Section("Tasks", headers, rows, notes)
 
 
 def _task_sections(result: Result, task: TaskResult) -> list[Section]:
@@ -230,6 +234,7 @@ def _differences(title: str, differences: list[Difference], task: TaskResult) ->
 
 def record(result: Result) -> dict[str, Any]:
     common = {"command": result.command, "verdict": result.verdict, "gap": result.gap, "tolerance": result.tol}
+    common["cautions"] = result.cautions
     common |= problem_rows.record(result.problem) | {"seconds": result.seconds} | lists.extra_records(result.extras)
     tasks = [_task_record(result, number) for number in range(len(result.tasks))]
     return tasks[0] | common if len(tasks) == 1 else common | {"multiclass": result.problem.multiclass, "tasks": tasks}
@@ -249,6 +254,7 @@ def _task_record(result: Result, number: int) -> dict[str, Any]:
         "objective": task.certificate and task.objective,
         "constraint_multipliers": task.constraint_multipliers,
         **({"named_weights": solution.named_weights(result, task)} if result.problem.norm == "l1" else {}),
+        **({"largest_weights": solution.named_weights(result, task, solution.LARGEST)} if task.linear else {}),
         **task.findings,
         **({"given": task.given} if task.given else {}),
         "free_support": support and support.free,

@@ -6,25 +6,16 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from cvxsvm.data.labels import Kind
 from cvxsvm.files.catalogue import known_objective
-from cvxsvm.report.page import Mark, Page, Section, count, figure, percent, seconds, small
+from cvxsvm.report.page import Mark, Page, Section, figure, percent, seconds, small
+from cvxsvm.report.rows import predictions
 from cvxsvm.workflows.listing import ProblemList, SolverList
 from cvxsvm.workflows.predicting import Prediction
-
-# How each score of a regression is shown. A scorer's error is negated, so that more is better.
-_ERRORS = {
-    "r2": ("R²", 1),
-    "neg_root_mean_squared_error": ("Root mean squared error", -1),
-    "neg_mean_absolute_error": ("Mean absolute error", -1),
-    "neg_mean_pinball_loss": ("Mean pinball loss", -1),
-    "share_below": ("Share of rows below the fit", 1),
-}
 
 
 def page(result: Prediction | SolverList | ProblemList) -> Page:
     if isinstance(result, Prediction):
-        return Page("cvxsvm predict", [_prediction("Predictions", result)])
+        return Page("cvxsvm predict", predictions.sections("Predictions", result))
     if isinstance(result, SolverList):
         rows = [
             (each.name, Mark(each.verdict or "not usable"), small(each.gap), seconds(each.seconds or 0), _remark(each))
@@ -50,18 +41,6 @@ def _remark(test: Any) -> str:
     return "" if test.tuned else "runs at its own default settings"
 
 
-def _prediction(title: str, prediction: Prediction) -> Section:
-    rows, metrics = [("Data", f"{prediction.name}, {count(len(prediction.values), 'row')}")], prediction.metrics
-    if prediction.predicts is Kind.OUTLIERS:
-        inside = prediction.values[~prediction.left_out]
-        rows.append(("Outliers (−1)", f"{len(inside) - inside.sum():,} of {len(inside):,}"))
-    if prediction.accuracy is not None:
-        right = f"{prediction.correct:,} of {prediction.labelled:,}"
-        rows.append(("Accuracy", f"{100 * prediction.accuracy:.6g}% ({right})"))
-    rows += [(shown, figure(sign * metrics[name], 6)) for name, (shown, sign) in _ERRORS.items() if name in metrics]
-    return Section(title, rows=rows, notes=prediction.notes)
-
-
 def extra_sections(extras: Mapping[str, Any]) -> list[Section]:
     sections = []
     if (ridge := extras.get("ridge")) is not None:
@@ -80,7 +59,7 @@ def extra_sections(extras: Mapping[str, Any]) -> list[Section]:
         ]
         sections.append(Section("Hinge against ridge regression", headers, rows, ridge.notes))
     if "test" in extras:
-        sections.append(_prediction("Test", extras["test"]))
+        sections += predictions.sections("Test", extras["test"])
     if "saved" in extras:
         sections.append(Section("Saved", rows=[("Model", extras["saved"])]))
     return sections
@@ -106,13 +85,7 @@ def extra_records(extras: Mapping[str, Any]) -> dict[str, Any]:
 
 def record(result: Prediction | SolverList | ProblemList) -> dict[str, Any]:
     if isinstance(result, Prediction):
-        return {
-            "classes": result.classes,
-            "predictions": result.predictions,
-            "accuracy": result.accuracy,
-            "metrics": result.metrics,
-            "notes": result.notes,
-        }
+        return predictions.record(result)
     if isinstance(result, SolverList):
         return {"solvers": list(map(asdict, result.solvers))}
     return {"problems": [{"name": file.path.stem, **file.content, **file.settings} for file in result.problems]}

@@ -17,6 +17,7 @@ _FINDINGS = {"rho": "ρ", "epsilon": "ε", "radius": "Radius"}
 _NO_INTERCEPT, _NO_WIDTH = 1e-13, 1e-6
 _NO_NORM = 1e-7  # Of √D, below which w is shown as 0.
 _KNOWN_DIGITS = 1e-8  # To which a problem file gives its objective.
+LARGEST = 8  # Weights that are shown by name.
 
 _Rows = list[tuple[str, str]]
 
@@ -29,6 +30,10 @@ def section(result: Result, task: TaskResult) -> Section:
         from cvxsvm.report.rows import exact
 
         rows, optima = exact.solution_rows(task, has_intercept=result.problem.intercept), exact.optima_rows(task)
+    problem = result.problem
+    wide = problem.X.shape[1] > (1 if problem.feature_names else LARGEST)
+    if task.linear and wide and problem.norm == "l2" and not task.loss.is_sphere:
+        rows.append(("Largest weights", largest_weights(result, task, LARGEST)))
     rows += _quality(task)
     if task.loss.kind is Kind.CLASSES and task.rho:
         notes.append("The model divides w and b by ρ, so that its margins lie at ±1.")
@@ -66,12 +71,17 @@ def _floats(result: Result, task: TaskResult) -> _Rows:
     return rows
 
 
-def named_weights(result: Result, task: TaskResult) -> dict[str, float]:
+def largest_weights(result: Result, task: TaskResult, most: int) -> str:
+    named = named_weights(result, task, most)
+    return ", ".join(f"{name}: {figure(weight, 3)}" for name, weight in named.items()) or "none"
+
+
+def named_weights(result: Result, task: TaskResult, most: int | None = None) -> dict[str, float]:
     """Those that are not 0, the largest first. Columns without names are numbered from 1."""
     if (weights := task.weights) is None:
         return {}
     names, used = result.problem.feature_names, np.flatnonzero(weights)
-    order = used[np.argsort(-np.abs(weights[used]), kind="stable")]
+    order = used[np.argsort(-np.abs(weights[used]), kind="stable")][:most]
     return {names[at] if names else f"column {at + 1}": float(weights[at]) for at in order}
 
 

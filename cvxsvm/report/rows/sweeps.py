@@ -113,13 +113,13 @@ def _tuning_page(tuning: Tuning) -> Page:
     if swept == "nu" and tuning.complete and np.isnan(means).any():
         notes.append("– marks a nu that is infeasible in some fold, or too small for how far the classes overlap.")
     headers = (swept, *(tuning.scoring if gamma is None else f"γ = {gamma:g}" for gamma in tuning.gammas))
-    grid = Section(f"Mean {tuning.scoring} over {count(tuning.scores.shape[2], 'fold')}", headers, rows, notes)
+    grid = Section(f"Held-out {tuning.scoring}, over {tuning.folds}", headers, rows, notes)
     chosen = ", ".join(f"{name} = {value:g}" for name, value in tuning.best_params.items())
     summary = f"Best {tuning.scoring} {figure(tuning.best_score, 4)} at {chosen}. Final fit: {final.summary}"
     if not tuning.complete:
         summary += " The time limit cut the search short."
     sections = [final.sections[0], grid, *final.sections[1:], *lists.extra_sections(tuning.extras)]
-    return Page(problem_rows.title("tune", tuning.problem), sections, Mark(tuning.verdict), summary)
+    return Page(problem_rows.title("tune", tuning.problem), sections, Mark(tuning.verdict), summary, tuning.cautions)
 
 
 def record(result: Path | Tuning) -> dict[str, Any]:
@@ -135,7 +135,7 @@ def record(result: Path | Tuning) -> dict[str, Any]:
         ]
         own = {
             name: getattr(result, name)
-            for name in ("verdict", "best_params", "best_score", "scoring", "complete", "seconds")
+            for name in ("verdict", "best_params", "best_score", "scoring", "complete", "seconds", "cautions")
         }
         return fits.record(result.fit) | own | {"command": "tune", "grid": grid} | lists.extra_records(result.extras)
     tasks = [

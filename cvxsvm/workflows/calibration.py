@@ -1,0 +1,81 @@
+"""Probabilities for a fitted model: a sigmoid for each task, on decisions that were cross-validated."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.errors import InputError
+from cvxsvm.jobs import on_this_machine, run_jobs
+from cvxsvm.losses import Kind
+from cvxsvm.options import Options
+from cvxsvm.probabilities import fitted_sigmoid
+from cvxsvm.problem import Problem
+from cvxsvm.solvers.native.held_out import HeldOut
+from cvxsvm.workflows.results import Result
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_FOLDS = 5  # As in LIBSVM.
+
+
+def check_calibrates(problem: Problem) -> None:
+    if problem.loss.kind is not Kind.CLASSES:
+        raise InputError(f"Probabilities are for classes, and the {problem.loss.name} loss has none.")
+
+
+def calibrated(result: Result, seed: Any, options: Options, solve: Callable[[Problem, Options], Result]) -> Result:
+    """``solve`` refits a problem that the native engine cannot take. At the time limit, the model gets no sigmoids."""
+    problem = result.problem
+    if not result.has_model or not all(task.reached for task in result.tasks):
+        return result
+    folds = _folds(problem, seed)
+    refitted = None if problem.plain else _refitted(problem, folds, options, solve)
+    with on_this_machine():
+        numbers, shared = range(len(problem.pairs)), (result, folds, refitted)
+        sigmoids = run_jobs(_sigmoid, shared, numbers, options, "tasks calibrated")
+    if any(each is None for each in sigmoids):
+        return result
+    return replace(result, delivered=replace(result.model, sigmoids=np.array(sigmoids)))
+
+
+def _folds(problem: Problem, seed: Any) -> Array:
+    """Each class is shuffled and dealt out in turn. With groups, the groups are."""
+    random = seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed)
+    if problem.groups is not None:
+        return random.permutation(problem.groups.max() + 1)[problem.groups] % _FOLDS
+    order, folds = np.lexsort((random.random_sample(len(problem.codes)), problem.codes)), np.empty_like(problem.codes)
+    folds[order] = np.arange(len(order)) % _FOLDS
+    return folds
+
+
+def _sigmoid(shared: tuple[Result, Array, Array | None], number: int, options: Options) -> tuple[float, float] | None:
+    (result, folds, refitted), problem = shared, shared[0].problem
+    task, certificate = problem.task(number), result.tasks[number].certificate
+    assert certificate is not None
+    if options.expired:
+        return None
+    if refitted is not None:
+        decisions: Array | None = refitted[task.rows, number]
+    else:
+        decisions = HeldOut(task, folds[task.rows], options).decisions(task, certificate.solution)
+    if decisions is None:
+        return None
+    # Class weights move the boundary on purpose, but must not distort the probabilities.
+    return fitted_sigmoid(np.nan_to_num(decisions), task.signs > 0, problem.sample_weights[task.rows])
+
+
+def _refitted(problem: Problem, folds: Array, options: Options, solve: Callable[[Problem, Options], Result]) -> Array:
+    """Each row's decisions under the fit without its fold. A class that lies wholly in one fold stays in."""
+    decisions, used = np.zeros((len(folds), len(problem.pairs))), problem.costs > 0
+    for fold in np.unique(folds[used]):
+        others = np.bincount(problem.codes[used & (folds != fold)], minlength=len(problem.classes))
+        train, test = np.flatnonzero((folds != fold) | (others == 0)[problem.codes]), np.flatnonzero(folds == fold)
+        fit = solve(problem.on_rows(train), options)
+        if fit.has_model:
+            decisions[test] = fit.model.decisions(problem.rows_against(test, train))
+    return decisions
