@@ -179,7 +179,7 @@ def _preparation(entry: dict[str, Any], arrays: dict[str, Array]) -> Preparation
         *entry["not_na"],
         *entry["notation"],
         entry["target"] or "",
-        entry["id"] or "",
+        entry.get("id") or "",
     ]
     if entry["inputs"] is not None:
         inputs = tuple(
