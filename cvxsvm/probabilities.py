@@ -17,7 +17,8 @@ _RIDGE = 1e-12  # On the Hessian, for decisions that are all the same.
 def fitted_sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[float, float]:
     """A and B in P(positive) = 1/(1 + exp(A·f + B)), by Newton's method.
 
-    Platt's targets lie a little inside 0 and 1, so that classes which f separates still get a finite A.
+    Platt's targets lie a little inside 0 and 1, so that classes which f separates still get a finite A. Where a
+    larger f would mean a smaller probability, f says nothing, and A is 0.
     """
     positives, negatives = weights[positive].sum(), weights[~positive].sum()
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
@@ -28,7 +29,7 @@ def fitted_sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[f
         exponents = parameters @ features
         return float(weights @ (np.logaddexp(0, exponents) - (1 - targets) * exponents))
 
-    parameters = np.array([0.0, np.log((negatives + 1) / (positives + 1))])
+    parameters = np.array([0.0, prior := float(np.log((negatives + 1) / (positives + 1)))])
     loss = loss_at(parameters)
     for _ in range(_STEPS):
         chances = _logistic(-parameters @ features)
@@ -42,7 +43,7 @@ def fitted_sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[f
                 break
             step /= 2
         parameters, loss = parameters + step, trial
-    return float(parameters[0] / size), float(parameters[1])
+    return (float(parameters[0] / size), float(parameters[1])) if parameters[0] < 0 else (0.0, prior)
 
 
 def _logistic(values: Array) -> Array:

@@ -136,6 +136,14 @@ def test_a_column_that_swamps_the_rest_is_named(cli, tmp_path):
     assert cli("solve", "t.csv", "--id", "n", "--scale", "standard", "--json").json["cautions"] == []
 
 
+def test_rows_that_cannot_be_ranked_are_pointed_out():
+    """One column marks ten sure buyers. Ten more are scattered among the others, and the rest of w is 0."""
+    X, y = np.c_[np.arange(200) < 10, np.random.default_rng(0).normal(size=200)], (np.arange(200) < 20).astype(int)
+    assert cvxsvm.solve(Problem(X, y)).cautions[0].startswith("95% of the training rows have the same decision value")
+    noise = Problem(*gaussians(60, 2, 0), "rbf(1000)")
+    assert "no setting is more accurate" in cvxsvm.tune(noise, [10], cv="loo").cautions[0]
+
+
 def test_the_largest_weights_are_shown_by_name(cli, tmp_path):
     """The two rows differ by (2, 0, −4), so w is (2, 0, −4)/10."""
     (tmp_path / "t.csv").write_text("a,b,c,y\n0,1,4,no\n2,1,0,yes\n")
@@ -146,7 +154,8 @@ def test_the_bank_data(cli, data):
     bank = pd.read_csv(data / "tables" / "bank.csv", sep=";")
     bank.insert(0, "id", bank.index + 1)
     bank.to_csv("bank.csv", index=False)
-    assert len(cli("solve", "bank.csv", "--json").json["cautions"]) == 2
+    cautions = " ".join(cli("solve", "bank.csv", "--json").json["cautions"])
+    assert "--id 'id'" in cautions and "'balance' spreads" in cautions
     options = "--id", "id", "--scale", "standard", "--probability", "--save", "m", "--test", "bank.csv"
     assert "Always answering 'no' 88.48%" in " ".join(cli("solve", "bank.csv", *options).out.split())
     best = [int(row["id"]) for row in table(cli("predict", "m", "bank.csv", "--rank", "yes").out)[:200]]

@@ -66,8 +66,8 @@ def test_a_flat_list_of_row_numbers():
 
 ARFF = """% A comment, with a comma
 @RELATION\t'a test'
-@attribute 'the size' integer
-@attribute kind {1, 2, 3}
+@attribute 'the size' integer [0,9]
+@attribute kind {1, 2, 3} % Weka's own comment
 @attribute "where" {'São Paulo', "x, y"}
 @attribute seen date "yyyy-MM-dd"
 @attribute note string
@@ -76,7 +76,7 @@ ARFF = """% A comment, with a comma
 @DATA
 0.5, 1, 'São Paulo', 1900-03-01, a, n
 % Among the rows too
-2,3,"x, y",1900-03-03,'b c',y
+2,3,"x, y",1900-03-03,'b c',y % And here
 {0 7, 1 2, 2 "x, y", 3 1900-03-02, 4 a, 5 y}
 %
 """
@@ -132,6 +132,8 @@ def test_matlab(cli, refused):
     refused("transpose", "solve", "t.mat")
     io.savemat("t.mat", {"a": np.eye(2), "b": np.eye(2)})
     refused("'a', 'b'", "solve", "t.mat")
+    io.savemat("t.mat", {"X": X, "y": np.array(list("aabb"), dtype=object)})
+    refused("y is a cell", "solve", "t.mat")
     io.savemat("t.mat", {"X": X, "y": y})
     with open("t.mat", "r+b") as file:
         file.truncate(200)

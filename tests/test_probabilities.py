@@ -23,13 +23,17 @@ from tests.examples import LOSSES, blobs, gaussians, write_csv
 
 @given(st.integers(0, 10**6), st.floats(-6, 6))
 def test_the_sigmoid_is_a_logistic_regression_on_platts_targets(seed, power):
-    X, y = gaussians(40, 1, seed % 4, seed)
+    X, y = gaussians(40, 1, 1 + seed % 4, seed)
     f, weights = X[:, 0], np.random.default_rng(seed).integers(1, 4, 40).astype(float)
     targets = np.where(y > 0, (weights[y > 0].sum() + 1) / (weights[y > 0].sum() + 2), 1 / (weights[y < 0].sum() + 2))
     both = np.tile(X, (2, 1)), np.repeat([1, 0], 40), np.append(weights * targets, weights * (1 - targets))
     reference = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(*both)
     slope, offset = fitted_sigmoid(f * 10**power, y > 0, weights)
     assert (-slope * 10**power, -offset) == approx((reference.coef_.item(), reference.intercept_.item()), abs=1e-3)
+
+
+def test_decisions_that_point_the_wrong_way_give_the_classes_shares():
+    assert fitted_sigmoid(np.array([1.0, 2, 3, -1]), np.arange(4) == 3, np.ones(4)) == approx((0, np.log(4 / 2)))
 
 
 @given(st.lists(st.floats(0.01, 1), min_size=2, max_size=7))

@@ -27,7 +27,8 @@ def _parser() -> _Parser:
     parser = _Parser(
         prog="cvxsvm",
         description="Support vector machines that prove their answers.",
-        epilog="Exit status: 0 verified, 1 not verified, 2 bad input. To begin, try: cvxsvm verify three-points",
+        epilog="Exit status: 0 verified, 1 not verified, 2 bad input. To begin, try: cvxsvm verify three-points. "
+        "To fit and test a table, try: cvxsvm solve train.csv --scale standard --test test.csv --save my.model",
     )
     parser.add_argument("--version", action="version", version=f"cvxsvm {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -17,7 +17,7 @@ def declare(parser: ArgumentParser) -> None:
         action="store_true",
         help="add decision values, and probabilities if it was fitted with --probability",
     )
-    add("--rank", metavar="CLASS", help="add them, and list the rows that are likeliest to be this class first")
+    add("--rank", metavar="CLASS", help="with the scores, list first the rows that are likeliest to be this class")
     shared.table(parser, training=False)
     shared.output(parser, pictures=False)
 

@@ -31,7 +31,11 @@ def read_matlab(data: bytes, name: str) -> Dataset:
     if data.startswith(b"MATLAB 7.3"):
         raise InputError(f"{name} is in MATLAB's format 7.3, which cvxsvm does not read; save it with -v7.")
     try:
-        listed = [entry for entry in whosmat(io.BytesIO(data)) if entry[2] in _NUMBERS and len(entry[1]) == 2]
+        everything = whosmat(io.BytesIO(data))
+        listed = [entry for entry in everything if entry[2] in _NUMBERS and len(entry[1]) == 2]
+        for title, _, kind in everything:
+            if kind not in _NUMBERS and (title.lower() in ("x", "y") or not listed):
+                raise InputError(f"In {name}, {title} is a {kind} array; save X and y as plain arrays of numbers.")
         chosen = _chosen({title: shape for title, shape, _ in listed}, name)
         sizes = (math.prod(shape) for title, shape, kind in listed if title in chosen and kind != "sparse")
         check_unpacked(_BYTES * sum(sizes), len(data), name)

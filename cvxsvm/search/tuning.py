@@ -24,6 +24,7 @@ from cvxsvm.search.splits import Folds, folds_for, quickened
 from cvxsvm.verifier import worst_verdict
 from cvxsvm.workflows import grids
 from cvxsvm.workflows.calibration import check_calibrates
+from cvxsvm.workflows.cautions import caution_on_search
 from cvxsvm.workflows.displayed import Displayed
 from cvxsvm.workflows.results import Result
 from cvxsvm.workflows.solving import solve
@@ -63,7 +64,9 @@ class Tuning(Displayed):
 
     @property
     def cautions(self) -> tuple[str, ...]:
-        return replace(self.fit, extras=self.extras).cautions
+        by_accuracy = self.scoring == "accuracy" and self.has_model
+        own = caution_on_search(self.fit, self.best_score) if by_accuracy else ()
+        return own + replace(self.fit, extras=self.extras).cautions
 
     @property
     def problem(self) -> Problem:

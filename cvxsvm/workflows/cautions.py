@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 _SAMPLE = 2000  # Rows that tell whether a model of many classes beats a constant, without a pass over them all.
 _FEW_ROWS = 20  # In fewer, any column may be distinct or large by chance.
 _LIKE_THE_MEAN = 0.999  # Of the targets' spread. So large an error leaves R² below 0.002.
+_MOSTLY_TIED, _SAME_DECISION = 0.75, 1e-6  # A share of the rows, and what a solver leaves between equal f.
 _SWAMPING_SHARE, _SWAMPING_SPREAD = 0.9, 10  # Of all the variance, and times the other columns' usual spread.
+_MOST_SWAMPING = 3  # More such columns are a kind of their own, and no accident of units.
 _OWN_VALUES, _DENSELY_NUMBERED = 0.9, 2  # An id has a value for most rows, in a range at most twice their number.
 _ID_NAME = re.compile(r"(.*[ _.-])?(id|no|nr|index|key)|(?-i:.*[a-z](Id|ID))", re.IGNORECASE)
 
@@ -31,16 +33,32 @@ _ID_NAME = re.compile(r"(.*[ _.-])?(id|no|nr|index|key)|(?-i:.*[a-z](Id|ID))", r
 def cautions_on(result: Result) -> tuple[str, ...]:
     if result.command != "solve" or not result.has_model:
         return ()
-    found = _columns(result.problem)
+    found, problem = _columns(result.problem), result.problem
     if result.verdict == VERIFIED and (constant := _constant(result)):
-        found.insert(0, f"On its own training rows, the model is no better than {constant}; {_remedy(result.problem)}.")
-    if result.calibrates and result.model.sigmoids is None:
+        found.insert(0, f"On its own training rows, its predictions are no better than {constant}; {_remedy(result)}.")
+    elif result.verdict == VERIFIED and (share := _tied_share(result)) > _MOSTLY_TIED:
+        found.insert(
+            0,
+            f"{share:.0%} of the training rows have the same decision value, so their order, and a ROC AUC, would "
+            f"rest on rounding; {_remedy(result)}.",
+        )
+    sigmoids = result.model.sigmoids
+    if result.calibrates and sigmoids is None:
         found.append("The time limit was reached before the probabilities were found, so the model has none.")
+    if sigmoids is not None and len(problem.pairs) == 1 and sigmoids[0, 0] == 0:
+        found.append("On held-out rows the decisions did not tell the classes apart, so every row has one probability.")
     return tuple(found)
 
 
-def caution_on_test(problem: Problem, test: Prediction) -> tuple[str, ...]:
-    metrics = test.metrics
+def caution_on_search(result: Result, accuracy: float) -> tuple[str, ...]:
+    """``accuracy`` is the best over held-out rows."""
+    totals = np.bincount(result.problem.codes, result.problem.sample_weights)
+    useless = accuracy <= totals.max() / totals.sum() and (result.problem.class_weights == 1).all()
+    return (f"On held-out rows, no setting is more accurate than a constant; {_remedy(result)}.",) if useless else ()
+
+
+def caution_on_test(result: Result, test: Prediction) -> tuple[str, ...]:
+    problem, metrics = result.problem, test.metrics
     if "confusion" in metrics and test.predicts is Kind.CLASSES:
         # Class weights may give up accuracy on purpose, so a constant must be as good on both counts.
         classes = int(np.count_nonzero(~np.isnan(metrics["recall_per_class"])))
@@ -48,7 +66,7 @@ def caution_on_test(problem: Problem, test: Prediction) -> tuple[str, ...]:
         useless &= metrics["balanced_accuracy"] <= 1 / max(classes, 1) or bool(np.ptp(problem.costs) == 0)
     else:
         useless = metrics.get("r2", 1) <= 0 and "share_below" not in metrics
-    return (f"On the test rows, the model is no better than a constant; {_remedy(problem)}.",) if useless else ()
+    return (f"On the test rows, its predictions are no better than a constant; {_remedy(result)}.",) if useless else ()
 
 
 def _constant(result: Result) -> str | None:
@@ -77,7 +95,17 @@ def _constant(result: Result) -> str | None:
     return f"the constant answer {problem.classes[np.argmax(totals)].tolist()!r}"
 
 
-def _remedy(problem: Problem) -> str:
+def _tied_share(result: Result) -> float:
+    """Of the rows of two classes, those at the commonest f. That is a margin, where w = 0 on all but a few columns."""
+    task = result.tasks[0]
+    if len(result.tasks) > 1 or task.loss.kind is not Kind.CLASSES or len(task.rows) < _FEW_ROWS or not task.linear:
+        return 0.0
+    assert task.decisions is not None
+    return float(np.mean(np.abs(task.decisions - np.median(task.decisions)) < _SAME_DECISION))
+
+
+def _remedy(result: Result) -> str:
+    problem = result.problem
     sizes, choices = np.bincount(problem.codes, problem.costs), []
     if problem.loss.kind is Kind.CLASSES and sizes.max() > 2 * sizes[sizes > 0].min():
         choices.append("--class-weight balanced")
@@ -86,7 +114,8 @@ def _remedy(problem: Problem) -> str:
     if problem.loss.options.get("epsilon"):
         choices.append("a smaller --epsilon")
     choices += ["--kernel rbf"] if problem.linear else []
-    return f"try {', '.join(choices)}{' or ' * bool(choices)}`cvxsvm tune` for other settings"
+    *first, last = *choices, "other settings" if "scoring" in result.model.training else "`cvxsvm tune`"
+    return f"try {', '.join(first)} or {last}" if first else f"try {last}"
 
 
 def _columns(problem: Problem) -> list[str]:
@@ -109,15 +138,15 @@ def _columns(problem: Problem) -> list[str]:
 
 
 def _swamping(variances: Array, names: Sequence[str] | None) -> list[str]:
-    largest = int(np.argmax(variances))
-    others = np.delete(variances, largest)
-    if not others.any() or variances[largest] < _SWAMPING_SHARE * variances.sum():
+    """The fewest columns that hold nearly all the variance, if each of them dwarfs most others."""
+    order = np.argsort(-variances)[: np.count_nonzero(variances)]
+    count = 1 + int(np.searchsorted(np.cumsum(variances[order]), _SWAMPING_SHARE * variances.sum()))
+    if count > min(len(order) // 2, _MOST_SWAMPING):
         return []
-    times, name = (
-        np.sqrt(variances[largest] / np.median(others[others > 0])),
-        repr(names[largest]) if names else largest + 1,
-    )
-    swamps = f"The column {name} spreads {times:,.0f} times as far as most others, and so swamps them"
+    times = np.sqrt(variances[order[count - 1]] / np.median(variances[order[count:]]))
+    listed = " and ".join(repr(names[at]) if names else str(at + 1) for at in order[:count])
+    subject = f"The column {listed} spreads" if count == 1 else f"The columns {listed} spread"
+    swamps = f"{subject} {times:,.0f} times as far as most others, which are swamped"
     return [f"{swamps}; --scale standard evens them out."] if times >= _SWAMPING_SPREAD else []
 
 

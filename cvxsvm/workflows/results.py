@@ -327,7 +327,7 @@ class Result(Displayed):
     def cautions(self) -> tuple[str, ...]:
         """Signs that the model is of little use, however optimal it is."""
         test = self.extras.get("test")
-        return cautions_on(self) + (() if test is None else caution_on_test(self.problem, test))
+        return cautions_on(self) + (() if test is None else caution_on_test(self, test))
 
     @property
     def classes(self) -> Array:

@@ -15,7 +15,13 @@ from cvxsvm.files.tables.layout import assembled
 MAX_ARFF_CELLS = 50_000_000  # Sparse rows are filled in.
 _ATTRIBUTE = re.compile(r"^[ \t]*@attribute\b", re.IGNORECASE | re.MULTILINE)
 # The library knows no dates, and it cuts the fraction off a number that is declared an integer, which Weka does not.
-_RETYPED = re.compile(r"""^([ \t]*@attribute\s+(?:'[^'\n]*'|"[^"\n]*"|\S+)\s+)(date\b.*|integer\b)""", re.I | re.M)
+# Nor does it know a range after the type, or a comment after anything.
+_RETYPED = re.compile(
+    r"""^([ \t]*@attribute\s+(?:'[^'\n]*'|"[^"\n]*"|\S+)\s+)(date|integer|real|numeric)\b.*""", re.I | re.M
+)
+_COMMENT = re.compile(
+    r"""('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")|(?<=[ \t])%.*"""
+)  # Or else a quotation, which stays.
 _KEYWORD = re.compile(r"^([ \t]*@\w+)\t", re.MULTILINE)  # It wants a space there.
 _CAUSES = {  # The library's own messages fail on a row that holds a per cent sign.
     "BadDataFormat": "a row has too few or too many values",
@@ -29,14 +35,16 @@ _CAUSES = {  # The library's own messages fail on a row that holds a per cent si
 def read_arff(data: bytes, name: str, reading: Reading) -> Dataset:
     import arff
 
-    text = _KEYWORD.sub(r"\1 ", data.decode())
+    text = _KEYWORD.sub(r"\1 ", _COMMENT.sub(r"\1", data.decode()))
     if len(_ATTRIBUTE.findall(text)) * text.count("\n") > MAX_ARFF_CELLS:
         raise InputError(f"{name} holds more than {MAX_ARFF_CELLS:,} cells, which is the limit; use LIBSVM's format.")
     try:
         file = arff.loads(_RETYPED.sub(lambda found: found[1] + ("string" if found[2][0] in "dD" else "real"), text))
     except (arff.ArffException, ValueError, LookupError, TypeError) as error:
         where = f" in line {error.line}" if isinstance(error, arff.ArffException) else ""
-        cause = _CAUSES.get(type(error).__name__, "a declaration or a row is malformed")
+        cause = _CAUSES.get(
+            type(error).__name__, "a declaration is malformed, or a row is not values with commas between them"
+        )
         raise InputError(f"{name} is not an ARFF file that can be read: {cause}{where}.") from None
     if not file["data"]:
         raise InputError(f"{name} has a header but no rows of data.")

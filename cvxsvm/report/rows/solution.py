@@ -16,6 +16,7 @@ _FINDINGS = {"rho": "ρ", "epsilon": "ε", "radius": "Radius"}
 # In units of a typical f: a b that is shown as 0, and an interval of b that is shown as a point.
 _NO_INTERCEPT, _NO_WIDTH = 1e-13, 1e-6
 _NO_NORM = 1e-7  # Of √D, below which w is shown as 0.
+_NO_WEIGHT = 1e-6  # Of the largest. A solver leaves less in place of 0.
 _KNOWN_DIGITS = 1e-8  # To which a problem file gives its objective.
 LARGEST = 8  # Weights that are shown by name.
 
@@ -73,7 +74,8 @@ def _floats(result: Result, task: TaskResult) -> _Rows:
 
 def largest_weights(result: Result, task: TaskResult, most: int) -> str:
     named = named_weights(result, task, most)
-    return ", ".join(f"{name}: {figure(weight, 3)}" for name, weight in named.items()) or "none"
+    noise = _NO_WEIGHT * max(map(abs, named.values()), default=0)
+    return ", ".join(f"{name}: {figure(weight, 3)}" for name, weight in named.items() if abs(weight) > noise) or "none"
 
 
 def named_weights(result: Result, task: TaskResult, most: int | None = None) -> dict[str, float]:
