@@ -3,11 +3,13 @@
 import sys
 
 from benchmarks import everything, fits, own_models, proofs, scale, sweeps
+from benchmarks.timing import compile_loops
 
 TABLES = {
     table.__name__: table
     for table in (
         *(scale.verify, fits.kernel, fits.linear, fits.unseen, fits.classes, fits.predict, sweeps.tune, sweeps.path),
+        *(fits.small, fits.small_unseen),
         *(scale.large, scale.other_losses, scale.startup, scale.reading, everything.everything),
         *(own_models.own_models, proofs.exact),
     )
@@ -15,6 +17,7 @@ TABLES = {
 
 if unknown := set(sys.argv[1:]) - TABLES.keys():
     sys.exit(f"There is no table {unknown.pop()!r}; choose from {', '.join(TABLES)}.")
+compile_loops()
 for name in sys.argv[1:] or TABLES:
     print(f"## {name}\n", flush=True)
     TABLES[name]()

@@ -1,9 +1,11 @@
 """Certified fits and predictions against the fastest peer's uncertified ones."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy import sparse
+from sklearn import datasets, preprocessing, svm
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import cvxsvm
@@ -69,7 +71,7 @@ def kernel_rows(cases, ratios):
 def kernel(cases=KERNEL):
     ratios = Ratios()
     print_table(HEADERS, kernel_rows(cases, ratios))
-    ratios.report(2.5, 1)
+    ratios.report()
 
 
 def linear(cases=LINEAR, Cs=(1, 100)):
@@ -80,7 +82,7 @@ def linear(cases=LINEAR, Cs=(1, 100)):
         for C in Cs
     )
     print_table(HEADERS, rows)
-    ratios.report(5, 0.7)
+    ratios.report()
 
 
 def unseen():
@@ -97,7 +99,7 @@ def classes():
             yield [case, C, *race(X, y, cvxsvm.SVC(C=C, gamma=gamma), kernel_peers(X, C=C, gamma=gamma), ratios)]
 
     print_table(HEADERS, rows())
-    ratios.report(2, 1)
+    ratios.report()
 
 
 def predict():
@@ -115,4 +117,46 @@ def predict():
             yield [f"{case}, {kind}", name, *ratios.add(theirs, seconds), f"{np.mean(ours == labels):.2%}"]
 
     print_table(["Case", "Fastest peer", "Its seconds", "Ours", "Ratio", "Same labels"], rows())
-    ratios.report(2, 0.8)
+    ratios.report()
+
+
+def small_case(name):
+    """A set of scikit-learn's, or so many rows of a public one, as in "letter 500 6" for six of its classes."""
+    name, *sizes = name.split()
+    if not sizes:
+        X, y = getattr(datasets, f"load_{name.removesuffix('-std')}")(return_X_y=True)
+        return preprocessing.scale(X) if name.endswith("-std") else X, y
+    X, y = load(name.replace("-std", " std"), two_classes=False)
+    kept = np.flatnonzero(np.isin(y, np.unique(y)[: int(sizes[1])]))
+    rows = np.random.default_rng(0).permutation(kept)[: int(sizes[0])]
+    return X[rows].toarray() if sparse.issparse(X) else X[rows], y[rows]
+
+
+SMALL = (
+    "iris,wine-std,breast_cancer-std,digits,letter-std 100 10,letter-std 500 6,letter-std 2000 10,"
+    "usps 200 2,usps 1000 10"
+)
+SMALL_UNSEEN = (
+    "heart_scale 50 2,australian-std 300 2,pendigits-std 150 5,svmguide2-std 391 3,splice.scale 1000 2,"
+    "covtype15k-std 700 7,pendigits-std 2000 10,phishing 2000 2"
+)
+
+
+def small(cases=SMALL, Cs=(1,)):
+    ratios = Ratios()
+
+    def rows():
+        for case, kernel, C in product(cases.split(","), ("rbf", "linear"), Cs):
+            (X, y), settings = small_case(case), {"kernel": kernel, "C": C}
+            fits = {tool: partial(tool.SVC(**settings).fit, X, y) for tool in (svm, cvxsvm)}
+            (theirs, _), (seconds, ours) = (timed(fit, 0.3, 99) for fit in fits.values())
+            shape = f"{len(y):,} × {X.shape[1]}, {len(set(y))} classes"
+            times = ratios.add(1000 * theirs, 1000 * seconds)
+            yield [case.split()[0].replace("-std", " std"), shape, kernel, C, *times, f"{ours.certificate_.gap:.0e}"]
+
+    print_table(["Case", "Size", "Kernel", "C", "SVC, ms", "Ours", "Ratio", "Our gap"], rows())
+    ratios.report()
+
+
+def small_unseen():
+    small(SMALL_UNSEEN, (0.3, 10))

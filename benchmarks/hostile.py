@@ -8,7 +8,7 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from benchmarks.hunt import audits, constraints, fits, losses, programs, proofs
+from benchmarks.hunt import audits, constraints, fits, losses, programs, proofs, together
 from benchmarks.timing import print_table
 
 # Each family's judge, how many of its problems go with 100 small ones, and whether the solver matters to it.
@@ -19,6 +19,8 @@ FAMILIES = {
     "large": (fits.large, 2, True),
     "other losses": (losses.small, 60, True),
     "other losses, large": (losses.large, 2, True),
+    "tasks together": (together.classes, 25, False),
+    "tasks together, other losses": (together.other_losses, 25, False),
     "small, exact": (proofs.small, 100, False),
     "composed kernels, exact": (proofs.composed, 20, False),
     "other losses, exact": (proofs.other_losses, 60, False),

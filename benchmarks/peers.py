@@ -45,16 +45,11 @@ def fastest(works):
 
 class Ratios:
     def __init__(self):
-        self.all, self.counted = [], []
+        self.all = []
 
     def add(self, theirs, ours):
         self.all.append(theirs / ours)
-        if max(theirs, ours) >= 0.05:
-            self.counted.append(theirs / ours)
         return f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.1f}×"
 
-    def report(self, mean, floor):
-        print(
-            f"Geometric mean {statistics.geometric_mean(self.all):.1f}× (goal {mean}×); "
-            f"lowest above 50 ms {min(self.counted, default=float('nan')):.2f}× (goal {floor}×).\n"
-        )
+    def report(self):
+        print(f"Geometric mean {statistics.geometric_mean(self.all):.2f}×; lowest {min(self.all):.2f}×.\n")

@@ -73,7 +73,7 @@ def verify():
                 ]
 
     print_table(["Case", "Solver", "Plain CVXPY, seconds", "verify", "Ratio", "Rows seen", "Verdict"], rows())
-    ratios.report(20, 1)
+    ratios.report()
 
 
 def measured(command, **environment):

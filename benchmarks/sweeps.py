@@ -38,7 +38,7 @@ def tune(cases=("spambase std", "svmguide1 std", "usps", "a1a")):
             yield [case, name, *ratios.add(theirs, seconds), f"{difference:.4f}"]
 
     print_table(["Case", "Fastest peer", "Its seconds", "Ours", "Ratio", "Largest difference in score"], rows())
-    ratios.report(6, 3)
+    ratios.report()
 
 
 def path_row(case, kernel, points, ratios):

@@ -2,6 +2,11 @@
 
 import statistics
 import time
+from itertools import product
+
+import numpy as np
+
+import cvxsvm
 
 
 def timed(work, budget=2.0, most=9):
@@ -14,6 +19,13 @@ def timed(work, budget=2.0, most=9):
         if times[0] > 2 * budget:
             return times[0], result
     return statistics.median(times[1:]), result
+
+
+def compile_loops():
+    """So that no case is charged for it."""
+    X = np.random.default_rng(0).normal(size=(6000, 300))
+    for rows, settings in product((100, 6000), ({"kernel": "rbf"}, {"kernel": "linear"})):
+        cvxsvm.SVC(probability=rows == 100, **settings).fit(X[:rows], X[:rows, 0] > 0)
 
 
 def print_row(cells):

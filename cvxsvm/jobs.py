@@ -42,9 +42,9 @@ def run_jobs(
 
     ``unreached``, if given, is the answer for the items that are left when the time limit is well past.
     """
-    if len(items) == 1:
+    if len(items) <= 1:
         with serial_blas():
-            return [work(shared, items[0], options)]
+            return [work(shared, item, options) for item in items]
     if _backend() is not None:
         return _through_joblib(work, shared, items, options, noun)
     done = Counter()
@@ -72,6 +72,11 @@ def run_jobs(
             answers.append(one(items[len(answers)]))
             usual += (time.perf_counter() - started - usual) / _JOBS_AVERAGED
         return answers + in_parallel(one, items[len(answers) :], options.cancelled)
+
+
+def on_a_backend() -> bool:
+    """Whether the user has pointed joblib somewhere."""
+    return _backend() is not None
 
 
 def workers() -> int:

@@ -221,19 +221,37 @@ def wrong_width(name: str, width: int, wanted: int, *, precomputed: bool) -> Inp
     return InputError(f"The model takes {wanted:,} columns, but {name} has {width:,}.")
 
 
-def support_fields(
-    X: Matrix, kernel: Kernel, codes: Array, coefficients: Matrix, vectors: Matrix | None = None
-) -> tuple[Array, dict[str, Any]]:
-    """The training rows that any task uses, grouped by class, and the fields of a Model that hold them."""
-    support = np.flatnonzero(np.bincount(coefficients.indices, minlength=len(codes)) > 0)
-    support = support[np.argsort(codes[support], kind="stable")]
-    if vectors is None:
-        vectors = support[:, None].astype(float) if isinstance(kernel, Precomputed) else take_rows(X, support)
-    places = np.zeros(len(codes), dtype=coefficients.indices.dtype)
-    places[support] = np.arange(len(support))
-    own = coefficients.data, places[coefficients.indices], coefficients.indptr
-    return support, {
-        "vectors": vectors,
-        "vector_classes": codes[support],
-        "coefficients": sparse.csr_array(own, shape=(coefficients.shape[0], len(support))).sorted_indices(),
-    }
+@dataclass(frozen=True, eq=False)
+class SupportVectors:
+    """The training rows that any task uses, grouped by class."""
+
+    rows: Array
+    classes: Array
+    coefficients: Matrix  # Sparse, with a line for each task and a column for each of those rows.
+
+    @classmethod
+    def of(cls, coefficients: Matrix, codes: Array) -> SupportVectors:
+        """From sparse coefficients over all the rows."""
+        rows = _by_class(np.bincount(coefficients.indices, minlength=len(codes)).nonzero()[0], codes)
+        places = np.zeros(len(codes), dtype=coefficients.indices.dtype)
+        places[rows] = np.arange(len(rows))
+        own = coefficients.data, places[coefficients.indices], coefficients.indptr
+        return cls(rows, codes[rows], sparse.csr_array(own, shape=(coefficients.shape[0], len(rows))).sorted_indices())
+
+    @classmethod
+    def of_table(cls, table: Array, used: Array, codes: Array) -> SupportVectors:
+        """From dense ones, with a line for each of the rows ``used`` and a column for each task."""
+        lines = _by_class(np.flatnonzero(table.any(axis=1)), codes[used])
+        by_task = table[lines].T
+        tasks, places = by_task.nonzero()
+        own = by_task[tasks, places], places, tasks.searchsorted(np.arange(len(by_task) + 1))
+        return cls(used[lines], codes[used[lines]], sparse.csr_array(own, shape=by_task.shape))
+
+    def fields(self, X: Matrix, kernel: Kernel) -> dict[str, Any]:
+        """Those of a Model that hold them."""
+        vectors = self.rows[:, None].astype(float) if isinstance(kernel, Precomputed) else take_rows(X, self.rows)
+        return {"vectors": vectors, "vector_classes": self.classes, "coefficients": self.coefficients}
+
+
+def _by_class(rows: Array, codes: Array) -> Array:
+    return rows[codes[rows].argsort(kind="stable")]

@@ -9,23 +9,30 @@ from cvxsvm.arrays import Array
 
 STRATEGIES = ("ovo", "ovr")
 REST = -1
+_FEW_CLASSES = 64  # With more, a dense table of tasks and classes costs more than a sparse one.
 
 
 def pairings(present: Array, strategy: str) -> Array:
     """A row (negative class, positive class) for each task. Two classes are the case of one task."""
     if strategy == "ovr" and len(present) > 2:
         return np.column_stack([np.full(len(present), REST), present])
-    return present[np.column_stack(np.triu_indices(len(present), 1))]
+    return present[np.argwhere(present[:, None] < present)]
 
 
 def tallies(decisions: Array, pairs: Array, classes: int) -> Array:
     """For each row and class: its votes, its summed decisions, and its tasks. Tallies of different tasks add up."""
     task, side = np.nonzero(pairs != REST)
-    signs = sparse.csr_array((2.0 * side - 1, (task, pairs[task, side])), shape=(len(pairs), classes))
-    signs = signs.toarray() if classes <= 64 else signs
-    played = np.broadcast_to(np.bincount(pairs[task, side], minlength=classes), (len(decisions), classes))
+    own = pairs[task, side]
+    if classes <= _FEW_CLASSES:
+        signs = np.zeros((len(pairs), classes))
+        signs[task, own] = 2 * side - 1
+    else:
+        signs = sparse.csr_array((2.0 * side - 1, (task, own)), shape=(len(pairs), classes))
+    tallied = np.empty((3, len(decisions), classes))
+    tallied[2] = played = np.bincount(own, minlength=classes)
     # An exact zero gives each side half a vote.
-    return np.stack([(played + np.sign(decisions) @ signs) / 2, decisions @ signs, played])
+    tallied[0], tallied[1] = (played + np.sign(decisions) @ signs) / 2, decisions @ signs
+    return tallied
 
 
 def class_scores(tallied: Array, by_votes: bool, break_ties: bool = True) -> Array:

@@ -11,6 +11,7 @@ from cvxsvm.threads import slices
 _LEAST = 1e-7  # Of a pair's probability, as in LIBSVM. It keeps the coupling's system well posed.
 _ENTRIES = 2**21  # Of the rows' systems at a time, which is 16 MB.
 _STEPS, _HALVINGS, _SETTLED = 100, 40, 1e-10  # Backstops, and the share of the loss that is not worth another step.
+_USUAL_SLOPE = -3.0  # It gives a row on the margin a probability of 95%, and saves half the steps.
 _RIDGE = 1e-12  # On the Hessian, for decisions that are all the same.
 
 
@@ -23,19 +24,20 @@ def fitted_sigmoid(decisions: Array, positive: Array, weights: Array) -> tuple[f
     positives, negatives = weights[positive].sum(), weights[~positive].sum()
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     size = float(np.abs(decisions).max()) or 1.0
-    features = np.stack([decisions / size, np.ones(len(decisions))])
+    features, ridge = np.stack([decisions / size, np.ones(len(decisions))]), _RIDGE * weights.sum() * np.eye(2)
 
     def loss_at(parameters: Array) -> float:
         exponents = parameters @ features
         return float(weights @ (np.logaddexp(0, exponents) - (1 - targets) * exponents))
 
-    parameters = np.array([0.0, prior := float(np.log((negatives + 1) / (positives + 1)))])
-    loss = loss_at(parameters)
+    prior = float(np.log((negatives + 1) / (positives + 1)))
+    starts = np.array([[0.0, prior], [_USUAL_SLOPE * size, 0.0]])
+    loss, parameters = min(zip(map(loss_at, starts), starts), key=lambda start: start[0])
     for _ in range(_STEPS):
         chances = _logistic(-parameters @ features)
         gradient = features @ (weights * (targets - chances))
-        hessian = (features * (weights * chances * (1 - chances))) @ features.T
-        step = np.linalg.solve(hessian + _RIDGE * weights.sum() * np.eye(2), -gradient)
+        (first, mixed), (_, second) = ((features * (weights * chances * (1 - chances))) @ features.T + ridge).tolist()
+        step = np.array([[-second, mixed], [mixed, -first]]) @ gradient / (first * second - mixed**2)
         if -gradient @ step < _SETTLED * loss:
             break
         for _ in range(_HALVINGS):

@@ -28,6 +28,7 @@ from cvxsvm.losses import Kind, Loss, as_loss
 from cvxsvm.losses.suitability import check_formulation, check_options, checked_norm
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
+from cvxsvm.stack import Stack
 from cvxsvm.task import Task
 
 # Products of bounds, data and multipliers must stay within float64.
@@ -150,9 +151,9 @@ class Problem:
             raise InputError("C times each row's weight must lie between {:g} and {:g}.".format(*_BOUND_RANGE))
         return C
 
-    def largest_nu(self) -> float:
-        """The largest ν that every task can meet."""
-        totals = np.bincount(self.codes, self.costs, max(len(self.classes), 2))
+    def largest_nu(self, costs: Array | None = None) -> float:
+        """The largest ν that every task can meet, with the rows' own weights or with those ``costs``."""
+        totals = np.bincount(self.codes, self.costs if costs is None else costs, max(len(self.classes), 2))
         negative, positive_class = self.pairs.T
         others = np.where(negative == REST, totals.sum() - totals[positive_class], totals[negative])
         return self.loss.largest_nu(others, totals[positive_class])
@@ -305,6 +306,13 @@ class Problem:
             other.gram = self._gram(centred=False)
         return other
 
+    def rows_of(self, number: int, costs: Array | None = None) -> Array:
+        """Those that take part in that task."""
+        (negative, positive_class), taking_part = self.pairs[number], (self.costs if costs is None else costs) > 0
+        if negative != REST and len(self.pairs) > 1:
+            taking_part &= (self.codes == negative) | (self.codes == positive_class)
+        return taking_part.nonzero()[0]
+
     def task(self, number: int | None = None, *, costs: Array | None = None) -> Task:
         """One of the two-class tasks, in the order of ``pairs``. With two classes, or none, there is only one.
 
@@ -316,11 +324,7 @@ class Problem:
                 f"This problem has {len(self.classes)} classes and so {len(self.pairs)} two-class tasks; "
                 "choose one, as in problem.task(0)."
             )
-        negative, positive_class = self.pairs[number or 0]
-        taking_part = costs > 0
-        if negative != REST and len(self.pairs) > 1:
-            taking_part &= (self.codes == negative) | (self.codes == positive_class)
-        rows = np.flatnonzero(taking_part)
+        rows, positive_class = self.rows_of(number or 0, costs), self.pairs[number or 0, 1]
         gram = self.gram if len(rows) == len(self.codes) else self.gram.subset(rows)
         if isinstance(self.y, Labels):
             y = np.where(self.codes[rows] == positive_class, 1.0, -1.0)
@@ -331,6 +335,27 @@ class Problem:
             return task
         signs = self.sign_constraints
         return replace(task, constraints=signs, sign_count=len(signs or ()), l1=self.norm == "l1")
+
+    def stack(self, costs: Array | None = None) -> Stack:
+        """All the tasks of a plain problem. With other ``costs``, as in a fold, its gram keeps every row."""
+        everyone, costs = costs is not None, self.costs if costs is None else costs
+        taking_part = costs > 0
+        used = np.arange(len(costs)) if everyone else taking_part.nonzero()[0]
+        gram = self.gram if len(used) == len(costs) else self.gram.subset(used)
+        if len(self.pairs) == 1:
+            task = self.task(costs=costs)
+            own = {name: getattr(task, name) for name in ("y", "signs", "costs", "total_cost", "rows")}
+            numbers, starts = np.zeros(len(task), np.intp), np.array([0, len(task)])
+        else:
+            negative, positive_class = self.pairs[:, :1], self.codes == self.pairs[:, 1:]
+            members = positive_class | (self.codes == negative) | (negative == REST)
+            numbers, rows = np.divmod(np.flatnonzero(members & taking_part), len(costs))
+            signs = np.where(positive_class[numbers, rows], 1.0, -1.0)
+            own = {"y": signs, "signs": signs, "costs": costs[rows], "total_cost": math.nan, "rows": rows}
+            starts = numbers.searchsorted(np.arange(len(self.pairs) + 1))
+        points = own["rows"] if len(used) == len(costs) else used.searchsorted(own["rows"])
+        places = {"used": used, "points": points, "numbers": numbers, "starts": starts}
+        return Stack(gram=gram, loss=self.loss, C=self.C, intercept=self.intercept, **own, **places)
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape

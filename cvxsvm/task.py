@@ -14,7 +14,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 
@@ -125,6 +125,13 @@ class Task:
         groups = (self.signs < 0).astype(np.intp) if len(totals) == 2 else np.zeros(len(self), np.intp)
         return Sums(np.array(totals, dtype=float), groups)
 
+    def summed(self, values: Array) -> Any:
+        """Over the rows."""
+        return values.sum()
+
+    def dot(self, left: Array, right: Array) -> Any:
+        return left @ right
+
     def intercepts(self, intercept: float, split: float) -> Array:
         """The intercept of each group."""
         return np.array((intercept + split, intercept - split)[: len(self.sums)])
@@ -164,7 +171,7 @@ class Task:
         """The user's w minus ours. Centring leaves a plane's w the same, but moves the centre of a sphere."""
         return self.gram.centre if self.loss.is_sphere and isinstance(self.gram, LinearGram) else _NOWHERE
 
-    def at(self, value: float) -> Task:
+    def at(self, value: float) -> Self:
         """At another C, or at another ν if the loss has no C."""
         return replace(self, C=value) if self.loss.takes_C else replace(self, loss=self.loss.with_nu(value))
 

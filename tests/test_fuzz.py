@@ -179,6 +179,8 @@ def test_data_files(tmp_path, content, changes):
         ("after the fit", "native", 3, 1),
         ("other losses", "native", 100, 0.8),
         ("other losses", "clarabel", 40, 0.8),
+        ("tasks together", "native", 16, 0.8),
+        ("tasks together, other losses", "native", 20, 0.8),
         ("small, exact", "native", 120, 0.9),
         ("composed kernels, exact", "native", 20, 0.9),
         ("other losses, exact", "native", 120, 0.9),

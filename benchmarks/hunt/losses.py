@@ -35,8 +35,8 @@ def posed(case, seed):
         y = unit * ((np.round(y) if random.random() < 0.3 else y) + random.choice([0, 0, 3, 1e5]))
     options = {"C": 1.0 if np.isinf(case.C) else case.C}
     if "nu" in loss or loss in ("one-class", "svdd"):
-        lighter = min(case.costs[case.signs > 0].sum(), case.costs[case.signs < 0].sum())
-        largest = 2 * lighter / case.costs.sum() if loss == "nu-hinge" else 1.0
+        sides = np.bincount(case.signs > 0, case.costs)
+        largest = 2 * sides.min() / sides.sum() if loss == "nu-hinge" else 1.0
         options = (options if loss == "nu-epsilon" else {}) | {"nu": largest * random.choice([1e-3, 0.1, 0.5, 0.9, 1])}
     else:
         options["intercept"] = loss != "hinge" and bool(random.random() < 0.75)

@@ -26,7 +26,7 @@ from cvxsvm.task import Task
 from cvxsvm.verifier import verdict
 from cvxsvm.verifier.audit import certify_foreign
 from cvxsvm.verifier.separability import from_answer
-from cvxsvm.workflows.delivery import assembled, training_record
+from cvxsvm.workflows.delivery import assembled, record_of
 from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.results import UNREACHED, Evidence, Result, TaskResult
@@ -78,7 +78,7 @@ def audit(
     tasks = tuple(run_jobs(_audit_task, job, numbers, options, "tasks", threads=not exact, unreached=UNREACHED))
     audited = None
     if all(task.certificate is not None for task in tasks):
-        audited = replace(fitted or assembled(problem, tasks), training=training_record(problem, tasks))
+        audited = replace(fitted or assembled(problem, tasks), training=record_of(problem, tasks))
     return Result("audit", problem, tasks, options.tol, time.perf_counter() - started, audited)
 
 

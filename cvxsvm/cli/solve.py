@@ -22,4 +22,4 @@ def run(arguments: Namespace) -> int:
     from cvxsvm.workflows.solving import solve
 
     job = Job(arguments)
-    return job.run(lambda: solve(job.problem(), arguments.solver, arguments.formulation, **job.effort()))
+    return job.run(lambda: solve(job.problem(), arguments.solver, arguments.formulation, once=True, **job.effort()))

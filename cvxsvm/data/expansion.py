@@ -20,7 +20,7 @@ _SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 # An entry that underflows in float32 is off by less than the rounding of one whose rows are this long.
 _SHORTEST = FLOAT32_RANGE**-0.5
 
-_FEW_TASKS = 10  # Up to here, one wide product is quicker than one for each class.
+_FEW_TASKS, _FEW_COEFFICIENTS = 10, 50_000  # Up to either, one wide product is quicker than one for each class.
 
 
 class Expansion:
@@ -36,7 +36,7 @@ class Expansion:
         self.parts: dict[Any, list[Any]] = {np.float64: list(self._by_class(classes))}
 
     def _by_class(self, classes: Array) -> Iterator[tuple[Points, Array, Any]]:
-        if self.tasks <= _FEW_TASKS:
+        if self.tasks <= _FEW_TASKS or self.tasks * len(classes) <= _FEW_COEFFICIENTS:
             yield self.points, self.coefficients.toarray().T, slice(None)
             return
         starts, by_vector = np.flatnonzero(np.diff(classes, prepend=-1)), self.coefficients.T.tocsr()

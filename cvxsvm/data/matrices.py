@@ -13,7 +13,7 @@ from cvxsvm.errors import InputError
 MAX_COLUMNS = 50_000_000
 # Squares and their sums must stay finite.
 LARGEST_VALUE = 1e100
-_SAMPLE = 127
+_SAMPLE, _LEAST_SAMPLE, _SORTED_ENTRIES = 127, 9, 1000
 
 
 def as_matrix(X: Any, name: str = "X", *, copy: bool = False) -> Matrix:
@@ -137,10 +137,9 @@ def find_centre(X: Matrix, *, only_far: bool = False) -> Array:
 
     With ``only_far``, columns that lie within their own spread of zero get 0, which can save a copy of the data.
     """
-    rows, columns = (
-        sample(X, 9 if only_far and X.shape[1] > 1000 and not sparse.issparse(X) else _SAMPLE),
-        np.arange(X.shape[1]),
-    )
+    # Sorting is the cost, so wide rows get a smaller sample.
+    count = _SAMPLE if sparse.issparse(X) else min(max(_SORTED_ENTRIES // X.shape[1], _LEAST_SAMPLE), _SAMPLE)
+    rows, columns = sample(X, count), np.arange(X.shape[1])
     if sparse.issparse(X):
         columns = np.flatnonzero(2 * np.bincount(rows.indices, minlength=X.shape[1]) >= rows.shape[0])
         rows = rows[:, columns].toarray()
@@ -168,20 +167,21 @@ def distinct_rows(X: Matrix) -> tuple[Array, Array]:
     direction = np.cos(np.arange(1.0, X.shape[1] + 1) ** 1.5)
     # Unlike BLAS, einsum rounds a row's sum the same way wherever the row stands.
     keys = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf))
-    if len(starts) == count:
-        return np.arange(count), np.arange(count)
+    order, everyone = keys.argsort(), np.arange(count)
+    new = np.ones(count, dtype=bool)
+    new[1:] = keys[order[1:]] != keys[order[:-1]]
+    if new.all():
+        return everyone, everyone
     leader = np.empty(count, dtype=np.intp)
-    leader[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=count))
-    followers = np.flatnonzero(leader != np.arange(count))
+    leader[order] = np.minimum.reduceat(order, new.nonzero()[0])[new.cumsum() - 1]
+    followers = (leader != everyone).nonzero()[0]
     differing = (take_rows(X, followers) != take_rows(X, leader[followers])).nonzero()[0]
     seen: dict[bytes, int] = {}
-    for row in followers[np.unique(differing)]:  # Different rows that share a key.
+    for row in followers[sorted(set(differing.tolist()))]:  # Different rows that share a key.
         entries = sparse.csr_array(X[[row]])
         leader[row] = seen.setdefault(entries.indices.tobytes() + entries.data.tobytes(), row)
-    leads = leader == np.arange(count)
-    return np.flatnonzero(leads), (np.cumsum(leads) - 1)[leader]
+    leads = leader == everyone
+    return leads.nonzero()[0], (leads.cumsum() - 1)[leader]
 
 
 def entry_variance(X: Matrix, weights: Array) -> float:

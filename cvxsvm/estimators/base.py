@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -17,17 +18,17 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from cvxsvm.arrays import Array, Matrix, freeze
 from cvxsvm.data.kernels import Function, Kernel, Precomputed
-from cvxsvm.data.matrices import as_matrix
+from cvxsvm.data.matrices import as_matrix, take_rows
 from cvxsvm.data.objects import OnObjects, are_objects
 from cvxsvm.errors import InputError
 from cvxsvm.losses import Kind
-from cvxsvm.model import support_fields, wrong_width
+from cvxsvm.model import wrong_width
 from cvxsvm.options import DEFAULT_MEMORY, positive
 from cvxsvm.problem import Problem
 from cvxsvm.verifier import VERIFIED
-from cvxsvm.workflows.delivery import coefficients as coefficients_of
+from cvxsvm.workflows.delivery import summary_of
 from cvxsvm.workflows.displayed import progress_line
-from cvxsvm.workflows.results import Result, TaskResult
+from cvxsvm.workflows.results import Result, Summary, TaskResult
 from cvxsvm.workflows.solving import solve
 
 _ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
@@ -44,7 +45,7 @@ class FitCertificate:
     verdict: str
     gap: float  # The worst task's.
     objective: float  # Summed over the tasks.
-    tasks: tuple[TaskResult, ...] = field(repr=False)
+    tasks: Sequence[TaskResult] = field(repr=False)
 
 
 class SVM(BaseEstimator):
@@ -123,26 +124,25 @@ class SVM(BaseEstimator):
         return {}
 
     def _adopt(self, result: Result) -> None:
-        tasks, self.model_ = result.tasks, result.model
-        self.certificate_ = FitCertificate(result.verdict, result.gap, sum(task.objective for task in tasks), tasks)
-        self._describe(result, np.array([max((run.rounds for run in task.main.runs), default=1) for task in tasks]))
+        tasks, self.model_, summary = result.tasks, result.model, summary_of(result)
+        self.certificate_ = FitCertificate(summary.verdict, summary.gap, summary.objective, tasks)
+        self._describe(result, summary)
         if result.verdict != VERIFIED:
             message = f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         elif self.model_.kind is Kind.OUTLIERS and tasks[0].causes:  # Such a model would pass anything.
             warnings.warn(tasks[0].causes[0], UserWarning, stacklevel=3)
 
-    def _describe(self, result: Result, rounds: Array) -> None:
-        """Set the attributes that scikit-learn's estimator of the same name has. ``rounds`` is for each task."""
-        problem, model = result.problem, result.model
-        coefficients = coefficients_of(problem, result.tasks)
-        support, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients, model.vectors)
+    def _describe(self, result: Result, summary: Summary) -> None:
+        """Set the attributes that scikit-learn's estimator of the same name has."""
+        problem, model, support = result.problem, result.model, summary.support
         opaque = isinstance(problem.kernel, Precomputed | Function)
         self.shape_fit_, self.fit_status_ = problem.X.shape, int(result.verdict != VERIFIED)
-        self.n_iter_: Any = int(rounds.max())
-        self.support_, self.n_support_ = support.astype(np.int32), np.array([len(support)], dtype=np.int32)
-        self.support_vectors_ = np.empty((0, 0)) if opaque else parts["vectors"]
-        self.dual_coef_ = self._dual_table(parts["coefficients"], parts["vector_classes"])
+        self.n_iter_: Any = int(summary.rounds.max())
+        self.support_, self.n_support_ = support.rows.astype(np.int32), np.array([len(support.rows)], dtype=np.int32)
+        vectors = take_rows(problem.X, support.rows) if model.vectors is None else model.vectors
+        self.support_vectors_ = np.empty((0, 0)) if opaque else vectors
+        self.dual_coef_ = self._dual_table(support.coefficients, support.classes)
         self.intercept_: Any = self._in_order(model.intercepts if model.weights is None else model.unscaled()[1])
         self._sparse = sparse.issparse(problem.X) and not opaque
         if self._sparse:
@@ -169,7 +169,8 @@ class SVM(BaseEstimator):
         return weights
 
     def _rows(self, X: Any) -> Any:
-        check_is_fitted(self, "model_")
+        if not hasattr(self, "model_"):
+            check_is_fitted(self, "model_")
         kernel, width = self.model_.kernel, self.model_.preparation.width
         if isinstance(kernel, OnObjects):
             return as_matrix(kernel.against(X))

@@ -14,7 +14,7 @@ from cvxsvm.estimators.base import SVM
 from cvxsvm.files.libsvm_models import packed
 from cvxsvm.multiclass import REST
 from cvxsvm.problem import Problem
-from cvxsvm.workflows.results import Result
+from cvxsvm.workflows.results import Result, Summary
 
 
 class Classifier(ClassifierMixin, SVM):
@@ -30,11 +30,11 @@ class Classifier(ClassifierMixin, SVM):
             check_classification_targets(y)
         return problem
 
-    def _describe(self, result: Result, rounds: Array) -> None:
+    def _describe(self, result: Result, summary: Summary) -> None:
         problem = result.problem
         self.classes_, self.class_weight_ = problem.classes.copy(), problem.class_weights
-        super()._describe(result, rounds)
-        self.n_iter_ = rounds.astype(np.int32)
+        super()._describe(result, summary)
+        self.n_iter_ = summary.rounds.astype(np.int32)
         self.n_support_ = np.bincount(problem.codes[self.support_], minlength=len(self.classes_)).astype(np.int32)
 
     def _dual_table(self, coefficients: Matrix, vector_classes: Array) -> Array:

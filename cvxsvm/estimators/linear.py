@@ -13,7 +13,7 @@ from cvxsvm.estimators.classifier import Classifier
 from cvxsvm.estimators.svr import Regressor
 from cvxsvm.losses import SCIKIT_LEARNS_NAMES
 from cvxsvm.options import NATIVE_TOL
-from cvxsvm.workflows.results import Result
+from cvxsvm.workflows.results import Result, Summary
 
 
 class _Linear(SVM):
@@ -31,8 +31,8 @@ class _Linear(SVM):
         loss = SCIKIT_LEARNS_NAMES[self.loss]
         return {"loss": loss, "C": self.C, "intercept": self.fit_intercept, "constraints": self.constraints}
 
-    def _describe(self, result: Result, rounds: Array) -> None:
-        self.n_iter_, self._sparse = int(rounds.max()), False
+    def _describe(self, result: Result, summary: Summary) -> None:
+        self.n_iter_, self._sparse = int(summary.rounds.max()), False
         self.intercept_ = self._in_order(result.model.intercepts) if self.fit_intercept else 0.0
         freeze(self.intercept_)
 
@@ -77,9 +77,9 @@ class LinearSVC(_Linear, Classifier):
             raise InputError(f"multi_class must be 'ovr', not {self.multi_class!r}.")
         return super()._settings() | {"norm": self.penalty, "multiclass": "ovr", "class_weight": self.class_weight}
 
-    def _describe(self, result: Result, rounds: Array) -> None:
+    def _describe(self, result: Result, summary: Summary) -> None:
         self.classes_ = result.problem.classes.copy()
-        super()._describe(result, rounds)
+        super()._describe(result, summary)
 
     def sparsify(self) -> Self:
         """Give ``coef_`` as a sparse matrix from now on."""

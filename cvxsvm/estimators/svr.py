@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from cvxsvm.arrays import Array
 from cvxsvm.estimators.base import SVM
 from cvxsvm.options import DEFAULT_MEMORY, NATIVE_TOL
-from cvxsvm.workflows.results import Result
+from cvxsvm.workflows.results import Result, Summary
 
 
 class Regressor(RegressorMixin, SVM):
@@ -73,6 +73,6 @@ class NuSVR(Regressor):
     ) -> None:
         self._keep(locals())
 
-    def _describe(self, result: Result, rounds: Array) -> None:
-        super()._describe(result, rounds)
+    def _describe(self, result: Result, summary: Summary) -> None:
+        super()._describe(result, summary)
         self.epsilon_ = result.epsilon

@@ -40,11 +40,11 @@ _ALIKE = {Kind.CLASSES: "c_svc", Kind.NUMBERS: "epsilon_svr", Kind.OUTLIERS: "on
 
 def packed(coefficients: Matrix, pairs: Array, vector_classes: Array, classes: int) -> Array:
     """Our one-vs-one coefficients in LIBSVM's layout, for classes in sorted order."""
-    entries = coefficients.tocoo()
-    own = vector_classes[entries.col]
-    other = pairs[entries.row].sum(axis=1) - own
+    vectors, starts = coefficients.indices, coefficients.indptr
+    own = vector_classes[vectors]
+    other = np.repeat(pairs[:, 0] + pairs[:, 1], starts[1:] - starts[:-1]) - own
     table = np.zeros((classes - 1, len(vector_classes)))
-    table[other - (other > own), entries.col] = -entries.data
+    table[other - (other > own), vectors] = -coefficients.data
     return table
 
 
@@ -157,7 +157,7 @@ def export_libsvm(model: Model, path: FileName) -> list[str]:
     base = 1 if preparation.index_base is None else preparation.index_base
     if model.weights is not None:  # Each task's w serves as its one support vector.
         weights, intercepts = model.unscaled()
-        own = sparse.eye_array(len(weights))
+        own = sparse.eye_array(len(weights), format="csr")
         model = replace(
             model, vectors=weights, intercepts=intercepts, vector_classes=model.pairs[:, 0], coefficients=own
         )

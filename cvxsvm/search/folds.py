@@ -17,7 +17,9 @@ from cvxsvm.multiclass import tallies
 from cvxsvm.options import Options, time_left
 from cvxsvm.problem import Problem, allows
 from cvxsvm.solution import Solution
+from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.engine import Native, easiest_first
+from cvxsvm.solvers.native.whole.stacked import fold_decisions, has_every_class, matrix_of, solve_stack
 from cvxsvm.threads import slices
 from cvxsvm.workflows.solving import solve
 
@@ -35,6 +37,7 @@ class Search:
     leaves_one_out: bool = False  # Then its one split tests every row, each by the fit on all the others.
     calibrates: bool = False  # Whether the score needs probabilities.
     seed: int = 0  # Of their own folds.
+    stacked: bool = False  # Whether it is small enough to solve all the tasks of a fold in one call.
 
     @property
     def one_by_one(self) -> bool:
@@ -78,7 +81,7 @@ def pieces(search: Search, workers: int) -> list[Piece]:
     """As few as keep the workers busy, because folds in one piece share a cache."""
     folds, gammas, tasks = len(search.splits), len(search.gammas), len(search.problem.pairs)
     wanted = math.ceil(2 * workers / gammas) if workers > 1 else 1  # For each γ; two for a worker even out the load.
-    shares = 1 if search.one_by_one else min(tasks, wanted)
+    shares = 1 if search.one_by_one or search.stacked else min(tasks, wanted)
     batches = min(folds, math.ceil(wanted / shares))
     size = 1 if search.folds_differ else math.ceil(folds / batches)
     together = [tuple(range(folds)[part]) for part in slices(folds, size)]
@@ -92,11 +95,13 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
     problem = search.problem_for(piece.gamma, piece.folds[0] if search.folds_differ else None)
     if search.one_by_one:
         return _one_by_one(search, problem, piece.folds[0], options)
+    costs = {fold: _training_costs(search, problem, fold) for fold in piece.folds}
+    if search.stacked and (together := _stacked(search, problem, costs, options)) is not None:
+        return together
     found: dict[tuple[int, int], Any] = {}
     for fold in piece.folds:
         nothing = 0 * outcome_of(problem, np.zeros((len(search.splits[fold][1]), 1)), problem.pairs[:1])
         found |= {(fold, at): nothing for at in range(len(search.values))}
-    costs = {fold: _training_costs(search, problem, fold) for fold in piece.folds}
     # Rows that are only tested stay in the task, so that the engine can see how near the boundary they are.
     everything = np.ones(len(problem.codes))
     for number in range(piece.share, len(problem.pairs), piece.shares):
@@ -107,6 +112,33 @@ def fit_piece(search: Search, piece: Piece, options: Options) -> dict[tuple[int,
             for at, outcome in _sweep(search, problem, engine, (number, fold), costs[fold], options):
                 in_time = outcome is not None and found[fold, at] is not None
                 found[fold, at] = found[fold, at] + outcome if in_time else None
+    return found
+
+
+@np.errstate(all="ignore")
+def _stacked(search: Search, problem: Problem, costs: dict[int, Array], options: Options) -> Any:
+    """The same, on the whole kernel matrix. None where a fold lacks a class, or needs the engine's other methods."""
+    if not all(has_every_class(search.problem, own) for own in costs.values()):
+        return None
+    found: dict[tuple[int, int], Any] = {}
+    matrix, loss = matrix_of(problem.gram), problem.loss
+    tol = thresholds.FOLD_GAP_FOR_SIGNS if search.signs_only else thresholds.FOLD_GAP
+    for fold, own in costs.items():
+        options.tell(f"fold {fold + 1} of {len(search.splits)}")
+        stack, start = problem.stack(own), None
+        for at in easiest_first(loss, search.values):
+            if not (loss.takes_C or allows(problem.largest_nu(own), search.values[at])):
+                found[fold, at] = np.nan
+                continue
+            posed = stack.at(search.values[at])
+            solved = solve_stack(posed, matrix, tol, options, start)
+            if options.expired:
+                found[fold, at] = None
+            elif not solved.finished.all():
+                return None
+            else:
+                decisions, start = fold_decisions(posed, matrix, solved, search.splits[fold][1]), solved.coefficients
+                found[fold, at] = outcome_of(problem, decisions, problem.pairs)
     return found
 
 

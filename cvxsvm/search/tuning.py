@@ -21,6 +21,7 @@ from cvxsvm.search import leave_one_out
 from cvxsvm.search.folds import Search, fit_piece, pieces
 from cvxsvm.search.scoring import Refit, Scoring
 from cvxsvm.search.splits import Folds, folds_for, quickened
+from cvxsvm.solvers.native.whole.stacked import suits
 from cvxsvm.verifier import worst_verdict
 from cvxsvm.workflows import grids
 from cvxsvm.workflows.calibration import check_calibrates
@@ -128,6 +129,7 @@ def tune(
         signs_only=problem.loss.has_margins and scorer.needs == {"predict"},
         calibrates=scorer.needs_probabilities,
         seed=seed,
+        stacked=suits(problem.at(values[0]) if problem.loss.takes_C else problem, options, 1 + len(values)),
     )
     search = quickened(search, folds, options)
     scores, complete = _scores(search, folds, scorer, options.within(_SEARCH_SHARE * options.remaining))

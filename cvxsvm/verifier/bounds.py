@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,42 +25,44 @@ def slopes_at(residuals: Array, low: Array, high: Array, curvatures: Array | Non
     return np.where(residuals > 0, high, low) if curvatures is None else np.clip(residuals / curvatures, low, high)
 
 
-def total_loss(task: Task, residuals: Array, errors: Array | float = 0.0) -> float:
-    """Σℓᵢ(rᵢ), with each residual as bad as its error allows."""
+def total_loss(task: Task, residuals: Array, errors: Array | float = 0.0) -> Any:
+    """Σℓᵢ(rᵢ), with each residual as bad as its error allows. This and the bounds also take a Stack of tasks."""
     low, high = task.box
     above, below = np.maximum(residuals + errors, 0), np.minimum(residuals - errors, 0)
     if task.hard:  # Each end of a box is 0 or infinite.
         return math.inf if above[high > 0].any() or below[low < 0].any() else 0.0
     if task.curvatures is None:
-        return float(high @ above + low @ below)
+        return task.dot(high, above) + task.dot(low, below)
     sides = ((called_for(task, side), side) for side in (above, below))
-    return float(sum(slopes @ (side - task.curvatures * slopes / 2) for slopes, side in sides))
+    return sum(task.dot(slopes, side - task.curvatures * slopes / 2) for slopes, side in sides)
 
 
-def upper_bound(
-    task: Task, squared_norm: float, residuals: Array, intercepts: Array, errors: Array | float = 0.0
-) -> float:
+def upper_bound(task: Task, squared_norm: Any, residuals: Array, intercepts: Array, errors: Array | float = 0.0) -> Any:
     """P = ½‖w‖² + Σℓᵢ(rᵢ) + Σ total·b, over the groups' ``intercepts``."""
     value = squared_norm / 2 + total_loss(task, residuals, errors)
     if task.loss.has_totals:
         paid = task.sums.totals * intercepts
-        value += float(paid.sum() + np.any(errors) * ROUNDING * np.abs(paid).sum())
-    return task.loss.value_factor * value
+        value += paid.sum(axis=-1) + np.any(errors) * ROUNDING * np.abs(paid).sum(axis=-1)
+    return _plain(task.loss.value_factor * value)
 
 
-def lower_bound(task: Task, coefficients: Array, squared_norm: float, sums: Sums, price: float = 0.0) -> float:
+def lower_bound(task: Task, coefficients: Array, squared_norm: Any, sums: Sums, price: Any = 0.0) -> Any:
     """D = Σ targetᵢβᵢ − ½Σdᵢβᵢ² − ½‖Σβᵢφᵢ‖², for β that is in its box and meets ``sums``.
 
     The user's constraints change those sums, and take their ``price`` from D.
     """
-    least, allowed = least_optimum(task), 4 * ROUNDING * np.abs(coefficients).sum()
-    if not all(abs(imbalance) <= allowed for imbalance in (sums.of(coefficients) - sums.totals).tolist()):
-        return least
-    gains = task.targets * coefficients
+    least, gains = least_optimum(task), task.targets * coefficients
+    imbalance = np.abs(sums.of(coefficients) - sums.totals).max(axis=-1, initial=0)
     if task.curvatures is not None:
-        price += (1 + ROUNDING) * float(task.curvatures @ coefficients**2) / 2
-    value = float(gains.sum() - ROUNDING * np.abs(gains).sum()) - price - squared_norm / 2
-    return max(task.loss.value_factor * value, least)
+        price = price + (1 + ROUNDING) * task.dot(task.curvatures, coefficients**2) / 2
+    value = task.summed(gains) - ROUNDING * task.summed(np.abs(gains)) - price - squared_norm / 2
+    balanced = imbalance <= 4 * ROUNDING * task.summed(np.abs(coefficients))
+    return _plain(np.where(balanced, np.maximum(task.loss.value_factor * value, least), least))
+
+
+def _plain(value: Any) -> Any:
+    """Python's own float, or a list of them."""
+    return np.asarray(value).tolist()
 
 
 def least_optimum(task: Task) -> float:

@@ -29,7 +29,7 @@ def certify(task: Task, solution: Solution, tol: float) -> Certificate:
     upper = point.upper
     if task.hard and task.plain:  # Margins that round to just below 1 still bound the optimum, once divided out.
         upper = point.stretched().upper
-    return as_delivered(task, _judged(point, solution, upper=upper))
+    return as_delivered(task, judged(point, solution, upper=upper))
 
 
 @np.errstate(all="ignore")
@@ -53,9 +53,7 @@ def certify_mended(
     mended = point.stretched() if task.additions is None or task.additions.linear else point
     carried = [check for check in reduced.checks if check.condition in _OF_THE_SOLVERS_ROWS] if reduced else []
     own_residuals = point.residuals if intercept == "given" else mended.residuals
-    return _judged(
-        mended, solution, upper=mended.upper, own_residuals=own_residuals, carried=carried, unstretched=point
-    )
+    return judged(mended, solution, upper=mended.upper, own_residuals=own_residuals, carried=carried, unstretched=point)
 
 
 def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: float) -> list[Certificate]:
@@ -69,7 +67,7 @@ def certify_together(tasks: Sequence[Task], solutions: Sequence[Solution], tol: 
     ]
 
 
-def _judged(
+def judged(
     point: Point,
     solution: Solution,
     *,

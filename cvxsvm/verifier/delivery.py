@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cvxsvm.arrays import Array
+from cvxsvm.data.gram import ROUNDING
 from cvxsvm.data.kernels import Precomputed
 from cvxsvm.data.matrices import take_rows
 from cvxsvm.losses import Kind, Loss
@@ -18,6 +20,9 @@ from cvxsvm.task import Task
 from cvxsvm.verifier.bounds import relative_gap, upper_bound
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.check import Check, Condition
+
+if TYPE_CHECKING:
+    from cvxsvm.verifier.stacked import StackedBounds
 
 # Mending a rounded kernel is harmless if it moves the model's objective by less than this.
 HARMLESS = 1e-3
@@ -102,16 +107,48 @@ def prediction_checks(
         expected = certified_decisions(loss, y, certificate, places)
         if problem.gram.mended and (drift := problem.task(number).gram.drift(certificate.weights)) is not None:
             expected = expected + scale * drift[places]
-        beyond = np.abs(decisions[own, number] - expected) - _ROUNDINGS * scale * certificate.margin_error
-        errors = beyond / (scale * certificate.unit + np.abs(expected))
-        statement = "its f is the certified one"
-        yield number, Check.by_row(Condition.PREDICTIONS, statement, errors, sample[own], _SAME_DECISION)
+        errors = _errors(decisions[own, number], expected, scale * certificate.margin_error, scale * certificate.unit)
+        yield number, _check(errors, sample[own])
+
+
+def _errors(decisions: Array, expected: Array, rounding: Any, unit: Any) -> Array:
+    return (np.abs(decisions - expected) - _ROUNDINGS * rounding) / (unit + np.abs(expected))
+
+
+def _check(errors: Array, rows: Array) -> Check:
+    return Check.by_row(Condition.PREDICTIONS, "its f is the certified one", errors, rows, _SAME_DECISION)
+
+
+@dataclass(frozen=True, eq=False)
+class StackedPredictions:
+    """The same check for all the tasks of a Stack."""
+
+    errors: Array  # A column for each task.
+    rows: Array
+
+    @classmethod
+    def of(cls, problem: Problem, model: Model, bounds: StackedBounds) -> StackedPredictions:
+        rows, measures, scales = _sample(problem), bounds.measures, bounds.scales
+        points = bounds.used.searchsorted(rows)
+        expected = scales * (measures.scores[points] + bounds.intercepts)
+        rounding = scales * (measures.score_errors[points] + ROUNDING * np.abs(bounds.intercepts))
+        unit = scales if problem.loss.has_margins else np.abs(expected).max()
+        return cls(_errors(model.decisions(take_rows(problem.X, rows)), expected, rounding, unit), rows)
+
+    @property
+    def hold(self) -> bool:
+        return bool(self.errors.max() <= _SAME_DECISION)
+
+    def check(self, number: int) -> Check:
+        return _check(self.errors[:, number], self.rows)
 
 
 def _sample(problem: Problem) -> Array:
     """Rows that take part, spread evenly over each class in turn."""
     rows = np.flatnonzero(problem.costs > 0)
     count = min(max(_SAMPLE_ROWS, 2 * len(problem.classes)), _SAMPLE_DECISIONS // len(problem.pairs), len(rows))
+    if count == len(rows):
+        return rows
     rows = rows[:: max(1, len(rows) // (_ROWS_SORTED_FOR_ONE * count))]
     by_class = rows[np.argsort(problem.codes[rows], kind="stable")]
-    return np.unique(by_class[np.linspace(0, len(rows) - 1, count).astype(int)])
+    return np.sort(by_class[np.arange(count) * (len(rows) - 1) // max(count - 1, 1)])

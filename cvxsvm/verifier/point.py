@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -68,10 +69,10 @@ class Point:
 
     @cached_property
     def errors(self) -> Array:
-        task, errors = self.task, self.measures.score_errors + ROUNDING * (abs(self.intercept) + abs(self.split))
+        task, errors = self.task, residual_errors(self.task, self.measures.score_errors, self.intercept, self.split)
         if task.loss.is_sphere:  # The centre that users see is rounded at its own size, and so is the radius.
             errors += ROUNDING * (np.linalg.norm(task.displacement) * np.sqrt(np.abs(task.y)) + self.measures.primal)
-        return errors if task.loss.has_margins else errors + ROUNDING * np.abs(task.targets)
+        return errors
 
     @cached_property
     def least_margins(self) -> Array:
@@ -227,6 +228,12 @@ class Point:
         longer = Point.of(self.task, solution, self.tol)
         still_feasible = constraints.feasibility(self.task, longer.weights, *longer.excesses, self.tol).holds
         return longer if still_feasible and longer.gap < self.gap else self
+
+
+def residual_errors(task: Task, score_errors: Array, intercept: Any, split: Any) -> Array:
+    """The allowance for rounding in each row's residual."""
+    errors = score_errors + ROUNDING * (abs(intercept) + abs(split))
+    return errors if task.loss.has_margins else errors + ROUNDING * np.abs(task.targets)
 
 
 def _rough_objective(task: Task, coefficients: Array) -> float:

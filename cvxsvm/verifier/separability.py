@@ -75,6 +75,8 @@ def check_separator(task: Task, weights: Array) -> Separability:
     if not lowest > highest:
         return Separability()
     margin = (lowest - highest) / 2 / math.sqrt(measures.primal + measures.primal_error)
+    if not margin > 0:  # ‖w‖² has overflowed.
+        return Separability()
     return Separability(True, float(margin), weights=weights, intercept=float(-(lowest + highest) / 2))
 
 

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from cvxsvm.verifier.certificate import Bounds, Certificate
 from cvxsvm.verifier.check import Check, Condition
+
+if TYPE_CHECKING:
+    from cvxsvm.verifier.stacked import StackedBounds
 
 VERIFIED, INCONCLUSIVE, FAILED = "verified", "inconclusive", "failed"
 _SEVERITY = {VERIFIED: 0, INCONCLUSIVE: 1, FAILED: 2}
@@ -46,6 +50,10 @@ def of_margin(
         return FAILED
     proved = finished and delivered is not None and delivered.holds and not missed
     return worst_verdict([verdict], finished=proved)
+
+
+def of_stack(bounds: StackedBounds) -> str:
+    return VERIFIED if all(bounds.holding) else INCONCLUSIVE
 
 
 def of_proved(runs: Iterable[str], checks: Sequence[Check]) -> str:

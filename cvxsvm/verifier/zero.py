@@ -35,7 +35,7 @@ def scale_at(point: Point) -> float:
     if not _within_rounding(point) or (shortfalls(task, point.residuals) > _ROUNDINGS * point.errors).any():
         return 0.0
     # The objective if every row were wrong by the largest target, and if nothing cancelled in Σβᵢφᵢ.
-    wrong = total_loss(task, np.zeros(len(task)), float(np.abs(task.targets).max()))
+    wrong = float(total_loss(task, np.zeros(len(task)), float(np.abs(task.targets).max())))
     uncancelled = float(np.abs(point.coefficients) @ np.sqrt(np.abs(task.gram.diagonal))) ** 2 / 2
     return wrong + uncancelled or 1.0
 

@@ -15,12 +15,15 @@ from cvxsvm.options import Options
 from cvxsvm.probabilities import fitted_sigmoid
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.held_out import HeldOut
+from cvxsvm.solvers.native.whole.stacked import fold_decisions, has_every_class, matrix_of, solve_stack, suits
+from cvxsvm.threads import serial_blas
 from cvxsvm.workflows.results import Result
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
 _FOLDS = 5  # As in LIBSVM.
+_ROUGH_GAP = 1e-3  # It leaves a decision right to about five digits, and the folds themselves vary far more.
 
 
 def check_calibrates(problem: Problem) -> None:
@@ -31,10 +34,10 @@ def check_calibrates(problem: Problem) -> None:
 def calibrated(result: Result, seed: Any, options: Options, solve: Callable[[Problem, Options], Result]) -> Result:
     """``solve`` refits a problem that the native engine cannot take. At the time limit, the model gets no sigmoids."""
     problem = result.problem
-    if not result.has_model or not all(task.reached for task in result.tasks):
+    if not result.has_model or not (result.together or all(task.reached for task in result.tasks)):
         return result
     folds = _folds(problem, seed)
-    refitted = None if problem.plain else _refitted(problem, folds, options, solve)
+    refitted = _stacked(problem, folds, options) if problem.plain else _refitted(problem, folds, options, solve)
     with on_this_machine():
         numbers, shared = range(len(problem.pairs)), (result, folds, refitted)
         sigmoids = run_jobs(_sigmoid, shared, numbers, options, "tasks calibrated")
@@ -55,18 +58,43 @@ def _folds(problem: Problem, seed: Any) -> Array:
 
 def _sigmoid(shared: tuple[Result, Array, Array | None], number: int, options: Options) -> tuple[float, float] | None:
     (result, folds, refitted), problem = shared, shared[0].problem
-    task, certificate = problem.task(number), result.tasks[number].certificate
-    assert certificate is not None
     if options.expired:
         return None
+    rows, positive = problem.rows_of(number), problem.pairs[number, 1]
     if refitted is not None:
-        decisions: Array | None = refitted[task.rows, number]
+        decisions: Array | None = refitted[rows, number]
     else:
-        decisions = HeldOut(task, folds[task.rows], options).decisions(task, certificate.solution)
+        task, certificate = problem.task(number), result.tasks[number].certificate
+        assert certificate is not None
+        decisions = HeldOut(task, folds[rows], options).decisions(task, certificate.solution)
     if decisions is None:
         return None
     # Class weights move the boundary on purpose, but must not distort the probabilities.
-    return fitted_sigmoid(np.nan_to_num(decisions), task.signs > 0, problem.sample_weights[task.rows])
+    return fitted_sigmoid(np.nan_to_num(decisions), problem.codes[rows] == positive, problem.sample_weights[rows])
+
+
+@np.errstate(all="ignore")
+def _stacked(problem: Problem, folds: Array, options: Options) -> Array | None:
+    """Each row's decisions under the fit without its fold, where many small tasks can be solved together."""
+    costs = {fold: problem.costs * (folds != fold) for fold in np.unique(folds)}
+    if len(problem.pairs) == 1 or not suits(problem, options, 2):
+        return None
+    nu = problem.loss.options.get("nu", 0.0)
+    if not all(has_every_class(problem, own) and nu <= problem.largest_nu(own) for own in costs.values()):
+        return None
+    decisions = np.zeros((len(folds), len(problem.pairs)))
+    with serial_blas():
+        matrix, last = matrix_of(problem.gram), None
+        for fold, own in costs.items():
+            stack = problem.stack(own)
+            solved = solve_stack(
+                stack, matrix, _ROUGH_GAP, options, None if last is None else last.ravel()[stack.cells]
+            )
+            last = stack.table(solved.coefficients)
+            if not solved.finished.all():
+                return None
+            decisions[folds == fold] = fold_decisions(stack, matrix, solved, np.flatnonzero(folds == fold))
+    return decisions
 
 
 def _refitted(problem: Problem, folds: Array, options: Options, solve: Callable[[Problem, Options], Result]) -> Array:

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cvxsvm.arrays import Array, Matrix
+from cvxsvm.arrays import Array
 from cvxsvm.losses import OPTIONS
-from cvxsvm.model import Model, support_fields
+from cvxsvm.model import Model, SupportVectors
 from cvxsvm.problem import Problem
 from cvxsvm.verifier import verdict
 from cvxsvm.verifier.delivery import prediction_checks
-from cvxsvm.workflows.results import TaskResult
+from cvxsvm.workflows.results import Result, Summary, TaskResult
 
 
 def deliver(problem: Problem, tasks: Sequence[TaskResult]) -> tuple[tuple[TaskResult, ...], Model | None]:
@@ -32,7 +32,7 @@ def deliver(problem: Problem, tasks: Sequence[TaskResult]) -> tuple[tuple[TaskRe
         task = checked[number]  # An exact answer stands, whatever becomes of its rounding.
         outcome = task.verdict if task.proved else verdict.with_check(task.verdict, check)
         checked[number] = replace(task, main=replace(task.main, verdict=outcome, checks=(*task.main.checks, check)))
-    return tuple(checked), replace(model, training=training_record(problem, checked))
+    return tuple(checked), replace(model, training=record_of(problem, checked))
 
 
 def assembled(problem: Problem, tasks: Sequence[TaskResult]) -> Model:
@@ -41,7 +41,7 @@ def assembled(problem: Problem, tasks: Sequence[TaskResult]) -> Model:
     if problem.linear:
         parts["weights"] = np.zeros((len(tasks), problem.X.shape[1]))
     else:
-        _, parts = support_fields(problem.X, problem.kernel, problem.codes, coefficients(problem, tasks))
+        parts = support_of(problem, tasks).fields(problem.X, problem.kernel)
     for number, task in enumerate(tasks):
         if task.certificate is not None:
             weights, intercepts[number] = task.model_terms
@@ -55,8 +55,8 @@ def model_for(problem: Problem, intercepts: Array, parts: dict[str, Any]) -> Mod
     return Model(problem.classes, problem.pairs, problem.kernel, intercepts, problem.preparation, **parts | about)
 
 
-def coefficients(problem: Problem, tasks: Sequence[TaskResult]) -> Matrix:
-    """A sparse row for each task, over the input rows: β, or the certified α under a kernel, on the model's scale."""
+def support_of(problem: Problem, tasks: Sequence[TaskResult]) -> SupportVectors:
+    """Its coefficients are β, or the certified α under a kernel, on the model's scale."""
     values, rows, counts = [np.zeros(0)], [np.zeros(0, dtype=int)], np.zeros(len(tasks) + 1, dtype=int)
     for number, task in enumerate(tasks):
         if task.certificate is not None:
@@ -67,20 +67,34 @@ def coefficients(problem: Problem, tasks: Sequence[TaskResult]) -> Matrix:
             rows.append(task.rows[used])
             counts[number + 1] = len(used)
     arrays = np.concatenate(values), np.concatenate(rows), np.cumsum(counts)
-    return sparse.csr_array(arrays, shape=(len(tasks), len(problem.codes)))
+    return SupportVectors.of(sparse.csr_array(arrays, shape=(len(tasks), len(problem.codes))), problem.codes)
 
 
-def training_record(problem: Problem, tasks: Sequence[TaskResult]) -> dict[str, Any]:
+def record_of(problem: Problem, tasks: Sequence[TaskResult]) -> dict[str, Any]:
+    gap = max(math.inf if task.certificate is None else task.certificate.gap for task in tasks)
+    return training_record(problem, verdict.worst_verdict(task.model_verdict for task in tasks), gap)
+
+
+def training_record(problem: Problem, outcome: str, gap: float) -> dict[str, Any]:
     record = {
         "C": problem.C,
         **{name: value for name, value in problem.loss.options.items() if name in OPTIONS},
         "intercept": problem.intercept,
         "class_weights": problem.class_weights.tolist(),
-        "verdict": verdict.worst_verdict(task.model_verdict for task in tasks),
-        "gap": max(math.inf if task.certificate is None else task.certificate.gap for task in tasks),
+        "verdict": outcome,
+        "gap": gap,
         "weighted": bool(((problem.sample_weights != 0) & (problem.sample_weights != 1)).any()),
         "additions": not problem.plain,
     }
     if problem.origin is not None and problem.origin.examples.weight is not None:
         record["weight"] = problem.origin.examples.weight
     return record
+
+
+def summary_of(result: Result) -> Summary:
+    if result.together is not None:
+        return result.together
+    tasks = result.tasks
+    rounds = np.array([max((run.rounds for run in task.main.runs), default=1) for task in tasks])
+    objective = sum(task.objective for task in tasks)
+    return Summary(result.verdict, result.gap, objective, rounds, support_of(result.problem, tasks))

@@ -42,6 +42,8 @@ class Plan:
     named: bool = True  # Whether the user chose each solver.
     beside: bool = False  # Whether the task is only shown beside the one that was asked for.
     exact: bool = False  # Whether exact arithmetic will follow.
+    starts: Sequence[Solution | None] = ()  # What the engine found for each task when it solved them together,
+    start: Solution | None = None  # and for the one at hand.
 
     def of(self, task: Task) -> list[str]:
         return [name for name in self.formulations if FORMULATIONS[name].hard == task.hard]
@@ -69,7 +71,7 @@ def guess_for(task: Task, plan: Plan, options: Options) -> Guess:
     """The native answer: the result itself, or else a guide to the reduction and the scaling, should they be needed."""
     if plan.through_cvxpy:
         options = replace(options, tol=min(options.tol, NATIVE_TOL))
-    guess = Guess(lambda: Native(task, sharing=plan.sharing).solve(options))
+    guess = Guess(lambda: Native(task, sharing=plan.sharing).solve(options, plan.start))
     if options.deadline < math.inf:  # A solver may take all the time, and there must still be bounds to give.
         _ = guess.run
     return guess

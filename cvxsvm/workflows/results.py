@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
 from cvxsvm.known_formulations import HINGE
 from cvxsvm.losses import LOSSES, Kind, Loss
-from cvxsvm.model import Model
+from cvxsvm.model import Model, SupportVectors
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Price
 from cvxsvm.solvers.run import Run
@@ -297,6 +297,17 @@ _OF_ONE_TASK = frozenset(
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """What an estimator needs of all the tasks. Where they were solved together, it spares writing each one out."""
+
+    verdict: str
+    gap: float
+    objective: float  # Summed.
+    rounds: Array
+    support: SupportVectors
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Displayed):
     """The answer of ``solve``, ``verify``, ``compare`` or ``audit``.
@@ -307,21 +318,22 @@ class Result(Displayed):
     kind = "fit"
     command: str
     problem: Problem
-    tasks: tuple[TaskResult, ...]
+    tasks: Sequence[TaskResult]
     tol: float
     seconds: float
     delivered: Model | None = None  # What the certificates are about; see ``model``.
     extras: Mapping[str, Any] = field(default_factory=dict)  # "test", "ridge" and "saved", where asked for.
     calibrates: bool = False  # Whether probabilities were asked for.
+    together: Summary | None = None
 
     @cached_property
     def verdict(self) -> str:
-        return worst_verdict(task.verdict for task in self.tasks)
+        return self.together.verdict if self.together else worst_verdict(task.verdict for task in self.tasks)
 
     @cached_property
     def gap(self) -> float:
         """The worst task's."""
-        return max(task.gap for task in self.tasks)
+        return self.together.gap if self.together else max(task.gap for task in self.tasks)
 
     @cached_property
     def cautions(self) -> tuple[str, ...]:

@@ -14,24 +14,29 @@ import numpy as np
 
 from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
-from cvxsvm.jobs import run_jobs
+from cvxsvm.jobs import on_a_backend, run_jobs
 from cvxsvm.known_formulations import OPTIONS, asked_as, main_primal, offered
 from cvxsvm.options import CVXPY_TOL, DEFAULT_MEMORY, MEGABYTE, NATIVE_TOL, Options, Progress, time_left
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
+from cvxsvm.solvers.native.thresholds import TINY
+from cvxsvm.solvers.native.whole.stacked import suits
 from cvxsvm.solvers.registry import DEFAULT, are_named, solver_name, solver_names
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
+from cvxsvm.threads import serial_blas
 from cvxsvm.workflows import overlap
 from cvxsvm.workflows.delivery import deliver
 from cvxsvm.workflows.differences import differences
 from cvxsvm.workflows.evidence import Plan
 from cvxsvm.workflows.margins import solve_task
 from cvxsvm.workflows.results import UNREACHED, Result, TaskResult
+from cvxsvm.workflows.stacked import Together, solve_together
 
 # The rows that a solver gets whole, under the linear kernel and under another. A solve then takes a second or so,
 _WHOLE = 1000, 600
 _COMPARED_WHOLE = 50_000, 1500  # and here up to a minute.
+_MANY_ROUNDS = 100  # A max_iter below this is meant to cut the fit short, which one compiled call cannot be.
 _SOLVERS_BYTES = 8  # For each entry of a kernel matrix.
 
 
@@ -49,6 +54,7 @@ class Settings:
     progress: Progress | None
     most_rounds: float = math.inf
     exact: bool = False
+    once: bool = False
 
 
 def solve(
@@ -65,16 +71,18 @@ def solve(
     exact: bool = False,
     probability: bool = False,
     seed: Any = 0,
+    once: bool = False,
 ) -> Any:
     """One certified fit: with the native engine, or through CVXPY for a named solver, formulation or addition.
 
     A Problem gives a ``Result``, and any convex ``cvxpy.Problem`` gives a ``ProgramResult``. With ``exact``, the
     optimum is also proved in exact arithmetic, and ``result.exact`` holds it. With ``probability``, the model also
-    gets probabilities, from folds that ``seed`` shuffles.
+    gets probabilities, from folds that ``seed`` shuffles. ``once`` says that no other fit follows, so that
+    a small one is not worth loading compiled code for.
     """
     native = formulation is None and getattr(problem, "plain", False)
     name = solver_name(solver if solver is not None else NATIVE if native else DEFAULT)
-    settings = Settings(tol, time_limit, reduce, solver_options, progress, max_iter, exact)
+    settings = Settings(tol, time_limit, reduce, solver_options, progress, max_iter, exact, once)
     if _is_cvxpy(problem):
         return _run_program("solve", problem, formulation, Plan([name], []), settings)
     problem, chosen = formulations_for(problem, formulation, [name])
@@ -221,7 +229,7 @@ def formulations_for(problem: Problem, formulation: Any, solvers: Sequence[str])
 def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> Result:
     started = time.perf_counter()
     problem.check_nu()
-    options, numbers, uncentred = _options(problem.memory, plan, settings), range(len(problem.pairs)), None
+    options, numbers, uncentred = _options(problem.memory, plan, settings), list(range(len(problem.pairs))), None
     if settings.exact:
         from cvxsvm.workflows.exact import check_problem
 
@@ -235,18 +243,39 @@ def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> 
             check_square_fits(problem.largest_task, options.memory, "Solving without the reduction")
         if plan.from_defaults and (plan.small or options.reduce is False):
             uncentred = problem.uncentred()
-    if len(numbers) > 1:
+    together = _together(problem, plan, options, settings)
+    if together is not None and together.model is not None and together.tasks is not None:
+        seconds = time.perf_counter() - started
+        return Result(command, problem, together.tasks, options.tol, seconds, together.model, together=together.summary)
+    if together is not None:
+        plan, numbers = replace(plan, starts=together.starts), [at for at in numbers if not together.settled[at]]
+    if len(problem.pairs) > 1:
         plan = replace(plan, sharing=Sharing(problem.multiclass == "ovo", options.memory))
     shared = problem, uncentred if uncentred and uncentred.gram is not problem.gram else None, plan, command
     threads = not (
         plan.through_cvxpy or plan.exact
-    )  # CVXPY, its solvers and FLINT hold the GIL and change process-wide state.
+    )  # CVXPY, its solvers and FLINT hold the GIL and process-wide state.
     try:
-        tasks = run_jobs(_one_task, shared, numbers, options, "tasks", threads=threads, unreached=UNREACHED)
+        found = run_jobs(_one_task, shared, numbers, options, "tasks", threads=threads, unreached=UNREACHED)
     except overlap.SmallNu:
         raise overlap.explained(problem, replace(options, cancelled=Event())) from None
-    checked, model = deliver(problem, tasks)
+    if together is not None and together.tasks is not None:
+        alone = dict(zip(numbers, found))
+        found = [alone.get(number) or together.tasks[number] for number in range(len(problem.pairs))]
+    checked, model = deliver(problem, found)
     return Result(command, problem, checked, options.tol, time.perf_counter() - started, model)
+
+
+def _together(problem: Problem, plan: Plan, options: Options, settings: Settings) -> Together | None:
+    """The engine's answer for all the tasks at once, where that is the quicker way."""
+    if plan.through_cvxpy or plan.thorough or plan.exact or options.most_rounds < _MANY_ROUNDS or on_a_backend():
+        return None
+    if settings.once and (problem.linear or len(problem.codes) <= TINY):  # NumPy finishes before Numba has loaded.
+        return None
+    if options.expired or not suits(problem, options):
+        return None
+    with serial_blas(), np.errstate(all="ignore"):
+        return solve_together(problem, options)
 
 
 def whole_rows(problem: Problem, *, from_defaults: bool) -> int:
@@ -270,6 +299,8 @@ def _one_task(shared: tuple[Problem, Problem | None, Plan, str], number: int, op
     task = task_with_additions(problem, number)
     if uncentred is not None:
         plan = replace(plan, uncentred=task_with_additions(uncentred, number))
+    if plan.starts:
+        plan = replace(plan, start=plan.starts[number])
     if problem.plain:
         result = solve_task(task, len(problem.codes), plan, options)
     else:

@@ -72,8 +72,8 @@ class Gram(ABC):
         """Kᵢᵢ."""
 
     @abstractmethod
-    def block(self, rows: Array, columns: Array, dtype: Any = np.float64) -> Array:
-        """Part of K, as a new array."""
+    def block(self, rows: Array, columns: Array, dtype: Any = np.float64, out: Array | None = None) -> Array:
+        """Part of K, as a new array or in ``out``."""
 
     @abstractmethod
     def combine(self, coefficients: Array) -> Array:

@@ -108,18 +108,27 @@ class KernelGram(Gram):
         dual = coefficients if shift is None else coefficients + shift
         vectors = weights[:, None] if np.array_equal(weights, dual) else np.column_stack([weights, dual])
         scores = self.scores(vectors) if scores is None or vectors.shape[1] > 1 else scores[:, None]
-        sizes, noise = np.abs(vectors), self.noise[self.index]
-        errors = ROUNDING * np.outer(noise + self.displacement, noise @ sizes)
-        if self.positive and np.sum(sizes * errors) > slack:
-            gain = (noise / np.sqrt(self.diagonal))[:, None]
-            errors = ROUNDING * gain * self.scores(sizes * gain)
-        # Among many terms the errors average out, but each of a few can be several times the allowance.
-        errors += 4 * np.minimum(errors, ROUNDING * np.outer(noise, np.sqrt(noise**2 @ sizes**2)))
-        norms, norm_errors = np.sum(vectors * scores, axis=0), np.sum(sizes * errors, axis=0)
+        errors, norms, norm_errors = self._measured(vectors, scores, slack)
         distance = float((weights - dual) @ (scores[:, 0] - scores[:, -1]))
         return Measures(
             scores[:, 0], errors[:, 0], norms[0], norm_errors[0], norms[-1], norm_errors[-1], max(distance, 0.0)
         )
+
+    def measure_each(self, vectors: Array, scores: Array) -> Measures:
+        """For each column as both w and v, with the rough error bounds."""
+        errors, *norms = self._measured(vectors, scores, np.inf)
+        return Measures(scores, errors, *norms, *norms, np.zeros(vectors.shape[1]))  # type: ignore[call-arg]
+
+    def _measured(self, vectors: Array, scores: Array, slack: float) -> tuple[Any, Any, Any]:
+        """The errors of the ``scores``, each column's squared norm, and the errors of those."""
+        sizes, noise = np.abs(vectors), self.noise[self.index, None]
+        errors = (noise + self.displacement) * (ROUNDING * (noise.T @ sizes))
+        if self.positive and slack < np.inf and np.vdot(sizes, errors) > slack:
+            gain = noise / np.sqrt(self.diagonal)[:, None]
+            errors = ROUNDING * gain * self.scores(sizes * gain)
+        # Among many terms the errors average out, but each of a few can be several times the allowance.
+        errors += 4 * np.minimum(errors, noise * (ROUNDING * np.sqrt(noise.T**2 @ sizes**2)))
+        return errors, np.einsum("ij,ij->j", vectors, scores), np.einsum("ij,ij->j", sizes, errors)
 
     def offset(self, weights: Array) -> float:
         return 0.0

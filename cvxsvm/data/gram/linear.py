@@ -26,6 +26,7 @@ from cvxsvm.threads import in_parallel, slices
 
 # Above this share of non-zeros, dense products are quicker.
 _DENSE = 0.2
+_MIRRORED = 200
 _PIECE = 2**21  # Entries that one thread multiplies at a time.
 
 
@@ -59,9 +60,13 @@ class LinearGram(Gram):
         """A value for each row, summed for each row of X."""
         return values
 
-    def block(self, rows: Array, columns: Array, dtype: Any = np.float64) -> Array:
+    def block(self, rows: Array, columns: Array, dtype: Any = np.float64, out: Array | None = None) -> Array:
         left = self.take(rows)
-        return dense(left @ (left if columns is rows else self.take(columns)).T).astype(dtype, copy=False)
+        # NumPy computes half of a product with its own transpose and then mirrors it, which narrow rows do not repay.
+        right = left if columns is rows and left.shape[1] > _MIRRORED else self.take(columns)
+        if out is not None and not sparse.issparse(left):
+            return np.matmul(left, right.T, out=out)
+        return dense(left @ right.T).astype(dtype, order="C", copy=False)
 
     @cached_property
     def _pieces(self) -> list[slice]:
@@ -89,24 +94,27 @@ class LinearGram(Gram):
     def measure(
         self, weights: Array, coefficients: Array, slack: float, shift: Array | None = None, scores: Array | None = None
     ) -> Measures:
+        """The weights and the coefficients may also have a column for each of several tasks."""
         dual = self.combine(coefficients) if shift is None else self.combine(coefficients) + shift
-        sizes, lengths = np.abs(coefficients), np.sqrt(self.diagonal)
-        primal, length = float(weights @ weights), float(np.linalg.norm(dual))
-        errors, drift = ROUNDING * np.sqrt(primal) * lengths, ROUNDING * float(sizes @ lengths)
-        drift += 0.0 if shift is None else ROUNDING * float(np.linalg.norm(shift))
-        dual_error = drift * (2 * length + drift)
-        if sizes @ errors + dual_error > slack:  # Columns of unlike scale: bound each one by itself.
-            errors, drifts = np.empty(len(self)), np.zeros(len(weights)) if shift is None else ROUNDING * np.abs(shift)
+        sizes, primal, length = np.abs(coefficients), _squares(weights), np.sqrt(_squares(dual))
+        rough = slack > 0
+        if rough:
+            lengths = np.sqrt(self.diagonal)
+            errors, drift = ROUNDING * np.sqrt(primal) * lengths, ROUNDING * float(sizes @ lengths)
+            drift += 0.0 if shift is None else ROUNDING * float(np.linalg.norm(shift))
+            dual_error = drift * (2 * length + drift)
+            rough = not sizes @ errors + dual_error > slack
+        if not rough:  # Columns of unlike scale: bound each one by itself.
+            errors, drifts = np.empty(sizes.shape), np.zeros(dual.shape) if shift is None else ROUNDING * np.abs(shift)
             for piece in self._pieces:
                 absolute = abs(self._rows(piece))
                 errors[piece] = ROUNDING * (absolute @ np.abs(weights))
                 drifts += ROUNDING * (absolute.T @ sizes[piece])
-            dual_error = float(drifts @ (2 * np.abs(dual) + drifts))
+            dual_error = np.vecdot(drifts.T, (2 * np.abs(dual) + drifts).T)
         # The intercept that users see absorbs w·centre, and is rounded at that size.
-        errors += ROUNDING * float(np.abs(weights) @ np.abs(self.centre))
-        distance = float(np.sum((weights - dual) ** 2))
+        errors += ROUNDING * (np.abs(self.centre) @ np.abs(weights))
         scores = self.scores(weights) if scores is None else scores
-        return Measures(scores, errors, primal, ROUNDING * primal, length**2, dual_error, distance)
+        return Measures(scores, errors, primal, ROUNDING * primal, length**2, dual_error, _squares(weights - dual))
 
     def offset(self, weights: Array) -> float:
         return math.fsum((weights * self.centre)[self.centre != 0])
@@ -179,3 +187,8 @@ class _Twice(LinearGram):
 
 def _doubled(values: Array) -> Array:
     return np.concatenate([values, values])
+
+
+def _squares(vectors: Array) -> Any:
+    """The squared length of a vector, or of each column."""
+    return np.vecdot(vectors.T, vectors.T)

@@ -22,6 +22,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.threads import cores, in_parallel, slices
 
 _TILE_ROWS, _TILE_COLUMNS = 512, 512
+_CACHED_ENTRIES = 2**15  # A larger tile gets fresh pages from the system, which cost as much as its entries do.
 ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
 _RARE_WIDTH = 200  # The same for the sparse part of that product, where there is one.
 _WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
@@ -30,7 +31,7 @@ _WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
 def _row_pieces(rows: int, columns: int, width: int) -> list[slice]:
     """Tiles stay in the processor's cache, and are shared out evenly when that pays for a thread."""
     if rows * columns * (width + ENTRY_OVERHEAD) < _WORK_FOR_THREADS:
-        return [slice(None)]
+        return slices(rows, max(_CACHED_ENTRIES // max(min(columns, _TILE_COLUMNS), 1), 1))
     rows_in_a_tile = _TILE_ROWS * max(1, _TILE_COLUMNS // columns)
     threads = cores()
     pieces_for_a_thread = math.ceil(rows / rows_in_a_tile / threads)
@@ -64,7 +65,7 @@ class PointGram(KernelGram):
     centre: Array
     pull: Array | None  # The kernel's linear part takes (x, centre) to x·pull. None where that is 0.
     _width: int
-    _fits_float32: bool
+    _found: dict[str, bool]  # What is found out only when it is asked for, and holds for all subsets.
 
     @staticmethod
     def _arrange(X: Matrix, kernel: Kernel, centred: bool) -> tuple[Array, Points]:
@@ -102,7 +103,7 @@ class PointGram(KernelGram):
             _width=points.common.shape[1]
             + (0 if points.rare is None else _RARE_WIDTH)
             + kernel.effort(points.common.shape[1]),
-            _fits_float32=bool(kernel.fits_float32(points).all()),
+            _found={},
         )
 
     @property
@@ -114,6 +115,7 @@ class PointGram(KernelGram):
         return self._width
 
     def packed(self, dtype: Any) -> KernelGram:
+        _ = self.fits_float32  # While the points are still there in float64.
         points, index = {np.dtype(dtype): self._taken(self.index, dtype)}, self.index
         return replace(
             self,
@@ -131,7 +133,7 @@ class PointGram(KernelGram):
 
     def _taken(self, rows: Array, dtype: Any) -> Points:
         points = self._points(dtype)
-        return points if len(rows) == len(points) and (np.diff(rows) == 1).all() else points[rows]
+        return points if len(rows) == len(points) and (rows[1:] > rows[:-1]).all() else points[rows]
 
     def _block(self, rows: Array, columns: Array, out: Array) -> None:
         left, right = self._taken(rows, out.dtype), self._taken(columns, out.dtype)
@@ -185,7 +187,9 @@ class PointGram(KernelGram):
 
     @property
     def fits_float32(self) -> bool:
-        return self._fits_float32 and super().fits_float32
+        if "fits" not in self._found:
+            self._found["fits"] = bool(self.kernel.fits_float32(self._points(float)).all())
+        return self._found["fits"] and super().fits_float32
 
     @property
     def displacement(self) -> float:

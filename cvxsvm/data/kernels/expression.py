@@ -6,6 +6,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from cvxsvm.data.kernels.algebra import Columns, Constant, Exp, Kernel, Series
@@ -58,6 +59,7 @@ def as_kernel(kernel: Any) -> Kernel:
     raise InputError(f"The kernel must be a name, an expression, a Kernel or a function, not {kernel!r}.")
 
 
+@lru_cache(maxsize=64)  # A kernel never changes, and a search asks for the same one again and again.
 def parse_kernel(text: str) -> Kernel:
     if len(text) > MAX_LENGTH:
         raise InputError(f"The kernel expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")

@@ -8,13 +8,14 @@ from typing import Any
 
 import numba
 
-# For a loop that only other loops call.
-inner: Any = numba.njit(nogil=True, fastmath={"reassoc", "contract", "nsz", "arcp"}, error_model="numpy")
+_SETTINGS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+# For a loop that only other loops call. Without an entry from Python, it compiles in half the time.
+inner: Any = numba.njit(**_SETTINGS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Numba keeps compiled code on disk. That only saves time, so no fault of its cache may end a fit."""
-    kept, fresh = inner(function), inner(function)
+    kept, fresh = numba.njit(function, **_SETTINGS), numba.njit(function, **_SETTINGS)
     try:
         kept.enable_caching()
     except RuntimeError:  # There is no folder that it may write to.

@@ -47,8 +47,16 @@ class Native:
             assert isinstance(own.gram, LinearGram)
             self.engine = LinearEngine(own.gram)
 
-    def solve(self, options: Options) -> Run:
-        """A single fit is a path of length one."""
+    def solve(self, options: Options, start: Solution | None = None) -> Run:
+        """A single fit is a path of length one. ``start`` is an answer that may need only the verifier's mending."""
+        if start is not None:
+            started = time.perf_counter()
+            with serial_blas(), np.errstate(all="ignore"):
+                first = certify_mended(self.task, start, options.tol, intercept="middle")
+                if first.holds or first.gap < thresholds.CLOSE_GAP:
+                    run = self._finished(self.task, first, started, options.for_new_solve())
+                    if run.holds:
+                        return run
         if not self.task.hard:
             return self._solved([self.task], None, options)[0][0]
         started, options = time.perf_counter(), options.for_new_solve()

@@ -15,7 +15,7 @@ from cvxsvm.solution import Solution
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.native.smo.block import fits
-from cvxsvm.solvers.native.smo.cache import Rows
+from cvxsvm.solvers.native.whole.stacked import typical_size
 from cvxsvm.task import Task
 from cvxsvm.threads import slices
 
@@ -98,8 +98,12 @@ class HeldOut:
         assert optimum.multipliers is not None
         beta, (low, high) = np.clip(task.coefficients(optimum.multipliers), *task.box), task.box
         curvatures = np.zeros(len(task)) if task.curvatures is None else task.curvatures
-        rows, dual = tuple(Rows.of(self._matrix)), (low, high, curvatures, task.sums.groups, len(task.sums))
-        slopes, unit = task.targets - self._matrix @ beta - curvatures * beta, _unit(task)
+        everyone = np.arange(len(task))
+        rows, dual = (
+            (self._matrix, everyone, (self._matrix, everyone)),
+            (low, high, curvatures, task.sums.groups, len(task.sums)),
+        )
+        slopes, unit = task.targets - self._matrix @ beta - curvatures * beta, typical_size(task, self._matrix)
         residuals = np.zeros(len(task))
 
         def solved(members: Array, starts: Array, totals: Array) -> tuple[Array, Array]:
@@ -126,14 +130,6 @@ class HeldOut:
             unfinished[piece] = ~finished
         scores[:] = task.targets - residuals
         return folds[unfinished]
-
-
-def _unit(task: Task) -> float:
-    """The size of a typical f."""
-    if task.loss.has_margins:
-        return 1.0
-    spread = float(np.abs(task.targets - task.targets.mean()).mean())
-    return spread or float(np.mean(task.bounds * task.gram.diagonal))
 
 
 def _scores(task: Task, weights: Array, rows: Array) -> Array:

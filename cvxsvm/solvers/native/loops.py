@@ -27,19 +27,30 @@ def _tagged(score: float, row: int, allowed: int) -> int:
 def kernel_row(K: Array, slots: Array, blocks: Any, i: int) -> Array:
     """Row i, which is put together from ``blocks`` the first time if its slot is negative."""
     if slots[i] < 0:
-        first, across, second = blocks
-        slots[i], row, split = i, K[i], len(first)
-        if i < split:
-            for k in range(split):
-                row[k] = first[i, k]
-            for k in range(len(second)):
-                row[split + k] = across[i, k]
+        slots[i], row = i, K[i]
+        if len(blocks) == 2:  # A matrix, and where each of the rows stands in it.
+            source, points = blocks[0][blocks[1][i]], blocks[1]
+            for k in range(len(points)):
+                row[k] = source[np.uint64(points[k])]
         else:
-            for k in range(split):
-                row[k] = across[k, i - split]
-            for k in range(len(second)):
-                row[split + k] = second[i - split, k]
+            _assemble(row, blocks, i)
     return K[slots[i]]
+
+
+@inner
+def _assemble(row: Array, blocks: Any, i: int) -> None:
+    first, across, second = blocks
+    split = len(first)
+    if i < split:
+        for k in range(split):
+            row[k] = first[i, k]
+        for k in range(len(second)):
+            row[split + k] = across[i, k]
+    else:
+        for k in range(split):
+            row[k] = across[k, i - split]
+        for k in range(len(second)):
+            row[split + k] = second[i - split, k]
 
 
 def _smo(

@@ -1,6 +1,7 @@
 """SMO in turn with Newton steps on the free rows.
 
-``rows`` is a ``Rows`` in float64. ``dual`` is (low, high, curvatures, groups, the number of sums), as in a Box.
+``rows`` is as a ``Rows`` in float64, whose ``blocks`` are a larger matrix and each row's place in it.
+``dual`` is (low, high, curvatures, groups, the number of sums), as in a Box.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.compiling import compiled, inner
-from cvxsvm.solvers.native.loops import inner_smo
+from cvxsvm.solvers.native.loops import inner_smo, kernel_row
 from cvxsvm.solvers.native.whole.faces import move, optimise_face
 
 _EPSILON = float(np.finfo(float).eps)
@@ -106,6 +107,67 @@ def find_intercepts(dual: Any, beta: Array, slopes: Array, intercepts: Array) ->
                 most = min(most, slopes[k]) if beta[k] > low[k] else most
         least = least if least > -np.inf else most if most < np.inf else 0.0
         intercepts[group] = (least + most) / 2 if most < np.inf else least
+
+
+@inner
+def _share_among_twins(rows: Any, dual: Any, beta: Array, slopes: Array, intercepts: Array, unit: float) -> None:
+    """Equal rows get equal shares of their boxes, so that the support vectors do not depend on the rows' order."""
+    (K, _, _), (low, high, curvatures, groups, sums) = rows, dual
+    near, size = np.empty(len(beta), np.int64), 0
+    for k in range(len(beta)):  # Only rows on the margin can differ, and under a curved loss none can.
+        level = intercepts[groups[k]] if sums else 0.0
+        if not curvatures[k] and abs(slopes[k] - level) <= thresholds.SAME_SLOPE * unit:
+            near[size], size = k, size + 1
+    twins = np.empty(size, np.int64)
+    for first in range(size):
+        i = near[first]
+        if i < 0 or beta[i] == 0:
+            continue
+        entries, count, total, room = kernel_row(*rows, i), 0, 0.0, 0.0
+        for other in range(size):
+            j = near[other]
+            alike = j >= 0 and (low[i] == 0) == (low[j] == 0) and (high[i] == 0) == (high[j] == 0)
+            if alike and entries[i] + K[j, j] - 2 * entries[j] <= thresholds.SAME_POINT * entries[i]:
+                twins[count], near[other] = j, -1
+                count, total, room = count + 1, total + beta[j], room + high[j] - low[j]
+        full = True
+        for j in twins[:count]:
+            full &= beta[j] == (high[j] if total > 0 else low[j])
+        for j in twins[: count if count > 1 and not full else 0]:
+            beta[j] = min(max(total * ((high[j] - low[j]) / room), low[j]), high[j])
+
+
+@compiled
+def solve_tasks(
+    matrix: Array, tasks: Any, dual: Any, found: Any, first: int, last: int, tol: float, unit: float
+) -> None:
+    """Those tasks of a Stack. ``found`` holds their β, which is the start, their intercepts, and which ended."""
+    (starts, all_points, targets, totals), (all_beta, intercepts, finished) = tasks, found
+    low, high, curvatures, groups, sums = dual
+    largest = 0
+    for task in range(first, last):
+        largest = max(largest, starts[task + 1] - starts[task])
+    buffer = np.empty(largest**2)
+    for task in range(first, last):
+        start, end = starts[task], starts[task + 1]
+        count, points, beta, slopes = end - start, all_points[start:end], all_beta[start:end], targets[start:end].copy()
+        everyone = count == len(matrix)
+        for k in range(count):
+            everyone &= points[k] == k
+        K, slots = matrix if everyone else buffer[: count**2].reshape(count, count), np.empty(count, np.int64)
+        for k in range(count):
+            slots[k], K[k, k] = k if everyone else -1, matrix[points[k], points[k]]
+        rows, own = (
+            (K, slots, (matrix, points)),
+            (low[start:end], high[start:end], curvatures[start:end], groups[start:end], sums),
+        )
+        for k in range(count):
+            value, beta[k] = beta[k], 0.0
+            if value != 0:
+                move(rows, own, beta, slopes, k, value)
+        finished[task] = solve(rows, own, totals[task], beta, slopes, tol, unit)
+        find_intercepts(own, beta, slopes, intercepts[task])
+        _share_among_twins(rows, own, beta, slopes, intercepts[task], unit)
 
 
 @compiled

@@ -1,0 +1,96 @@
+"""All the tasks of a small problem end to end, so that each step is one array operation for them all."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cvxsvm.arrays import Array
+from cvxsvm.data.gram import Gram
+from cvxsvm.sums import Sums
+from cvxsvm.task import Task
+
+
+@dataclass(eq=False)
+class _StackedSums(Sums):
+    """``totals`` has a line for each task, and ``places`` says where each row's own stands in it."""
+
+    places: Array
+
+    def __len__(self) -> int:
+        return self.totals.shape[1]
+
+    def of(self, values: Array) -> Array:
+        if not len(self):
+            return self.totals
+        return np.bincount(self.places, values, self.totals.size).reshape(self.totals.shape)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Stack(Task):
+    """Where a Task's sum over its rows is one number, a Stack's has one for each task.
+
+    Its ``gram`` has each of the user's rows once, and row i of the stack is that gram's row ``points[i]``.
+    """
+
+    used: Array  # The user's rows that take part, which are the gram's.
+    points: Array
+    numbers: Array  # Of each row's task.
+    starts: Array  # Of each task's rows, and then their end.
+
+    @property
+    def count(self) -> int:
+        return len(self.starts) - 1
+
+    def summed(self, values: Array) -> Any:
+        return np.add.reduceat(values, self.starts[:-1])
+
+    def dot(self, left: Array, right: Array) -> Any:
+        return self.summed(left * right)
+
+    @cached_property
+    def sums(self) -> Sums:
+        capacities = self.summed(self.bounds) / self.loss.copies if self.loss.has_totals else 0.0
+        own = self.loss.totals(capacities) if self.intercept else ()
+        totals = np.empty((self.count, len(own)))
+        for group, total in enumerate(own):
+            totals[:, group] = total
+        if len(own) < 2:
+            return _StackedSums(totals, np.zeros(len(self), np.intp), self.numbers)
+        groups = (self.signs < 0).astype(np.intp)
+        return _StackedSums(totals, groups, 2 * self.numbers + groups)
+
+    def table(self, coefficients: Array) -> Array:
+        """β with a line for each of the gram's rows, and a column for each task."""
+        return np.bincount(self.cells, coefficients, len(self.gram) * self.count).reshape(-1, self.count)
+
+    @cached_property
+    def cells(self) -> Array:
+        """Where each row stands in such a table, once that is flattened."""
+        return self.points * self.count + self.numbers
+
+    def with_gram(self, gram: Gram) -> Stack:
+        other = copy.copy(self)  # It keeps what has been computed.
+        vars(other)["gram"] = gram
+        return other
+
+    def part(self, number: int) -> slice:
+        return slice(self.starts[number], self.starts[number + 1])
+
+    def task(self, number: int, gram: Gram) -> Task:
+        rows = self.part(number)
+        return Task(
+            gram=gram,
+            loss=self.loss,
+            y=self.y[rows],
+            signs=self.signs[rows],
+            costs=self.costs[rows],
+            total_cost=float(self.costs[rows].sum()) / self.loss.copies,
+            C=self.C,
+            rows=self.rows[rows],
+            intercept=self.intercept,
+        )

@@ -1,0 +1,88 @@
+"""Small problems, whose tasks are solved and certified together. The reference is Clarabel on each task."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx
+from sklearn import svm
+from sklearn.model_selection import GridSearchCV, KFold
+
+import cvxsvm
+from cvxsvm import SVC, Problem
+from cvxsvm.options import Options
+from cvxsvm.solvers.native.whole import stacked
+from cvxsvm.verifier.stacked import stacked_bounds
+from tests.examples import LOSSES, blobs, gaussians
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf(0.5)"])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_each_task_has_the_optimum_and_a_whole_certificate(loss, kernel):
+    X, y = blobs(72, 3, 3, seed=1)
+    problem = Problem(X + 3, y, kernel, loss=loss, sample_weight=np.arange(72) // 3 % 3, **LOSSES[loss])
+    result, reference = cvxsvm.solve(problem), cvxsvm.solve(problem, "clarabel")
+    assert (result.together is None) == (loss in ("one-class", "svdd"))
+    assert result.verdict == "verified" and result.gap == max(task.gap for task in result.tasks)
+    for task, other in zip(result.tasks, reference.tasks, strict=True):
+        assert task.verdict == "verified" and task.objective == approx(other.objective, rel=2e-6)
+        assert {check.name for check in task.certificate.checks} == {check.name for check in other.certificate.checks}
+    assert result.model.decision_function(X) == approx(reference.model.decision_function(X), abs=1e-4)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_the_stacked_bounds_catch_one_wrong_task(kernel):
+    stack = Problem(*blobs(60, 2, 3), kernel).stack()
+    matrix = stacked.matrix_of(stack.gram)
+    right, second = stacked.solve_stack(stack, matrix, 1e-8, Options()), stack.numbers == 1
+    unbalanced = right.coefficients.copy()
+    unbalanced[np.flatnonzero(second & (unbalanced > 0))[0]] -= 1e-9
+    for coefficients, shift in (
+        (right.coefficients * np.where(second, 1 - 1e-3, 1), 0),
+        (right.coefficients, 1e-5),
+        (unbalanced, 0),
+        (np.where(second, np.nan, right.coefficients), 0),
+    ):
+        intercepts = right.intercepts + np.array([[0], [shift], [0]])
+        assert stacked_bounds(stack, matrix, coefficients, intercepts, 1e-8).holding == [True, False, True]
+
+
+def test_a_task_that_is_missed_goes_on_by_itself(monkeypatch):
+    def spoilt(*arguments):
+        solved = stacked.solve_stack(*arguments)
+        return replace(solved, coefficients=np.where(arguments[0].numbers == 1, 0, solved.coefficients))
+
+    X, y = blobs(60, 2, 3)
+    monkeypatch.setattr("cvxsvm.workflows.stacked.solve_stack", spoilt)
+    fit = SVC(decision_function_shape="ovo").fit(X, y)
+    expected = svm.SVC(decision_function_shape="ovo", tol=1e-9).fit(X, y).decision_function(X)
+    assert fit.certificate_.verdict == "verified" and fit.decision_function(X) == approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_equal_rows_share_their_multiplier(kernel):
+    X, y = gaussians(30, 2, 0.7)
+    result = cvxsvm.solve(Problem(np.vstack([X, X]), np.tile(y, 2), kernel, sample_weight=np.repeat([1, 3], 30)))
+    assert result.together is not None and 3 * result.multipliers[:30] == approx(result.multipliers[30:])
+
+
+@pytest.mark.parametrize("estimator", [cvxsvm.LinearSVC(), SVC()])
+def test_an_estimator_keeps_no_row_that_it_does_not_need(estimator):
+    X, y = gaussians(60, 2, 2)
+    X[0] = -9.87654321 if isinstance(estimator, cvxsvm.LinearSVC) else -2.012345678  # Far from the margin.
+    stored = pickle.dumps(estimator.fit(X, y))
+    assert X[0, 0].tobytes() not in stored and pickle.loads(stored).certificate_.tasks[-1].verdict == "verified"
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR"])
+def test_a_small_search_has_scikit_learns_scores(name):
+    X, y = blobs(90, 2, 3, seed=1)
+    swept, values = ("nu", [0.5, 0.7]) if name == "NuSVC" else ("C", [0.1, 1, 30])
+    loss, more = (
+        {"SVC": "hinge", "NuSVC": "nu-hinge", "SVR": "epsilon"}[name],
+        {} if name == "SVR" else {"break_ties": True},
+    )
+    reference = GridSearchCV(getattr(svm, name)(gamma=1, tol=1e-9, **more), {swept: values}, cv=KFold(3)).fit(X, y)
+    ours = cvxsvm.tune(Problem(X, y, "rbf(1)", loss=loss), cv=KFold(3), **{f"{swept}s": values})
+    assert ours.scores.mean(axis=2).ravel() == approx(reference.cv_results_["mean_test_score"], abs=1e-5)
