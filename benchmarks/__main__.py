@@ -2,14 +2,14 @@
 
 import sys
 
-from benchmarks import everything, fits, own_models, proofs, scale, sweeps
+from benchmarks import everything, fits, models, own_models, proofs, scale, sweeps
 from benchmarks.timing import compile_loops
 
 TABLES = {
     table.__name__: table
     for table in (
         *(scale.verify, fits.kernel, fits.linear, fits.unseen, fits.classes, fits.predict, sweeps.tune, sweeps.path),
-        *(fits.small, fits.small_unseen),
+        *(fits.small, fits.small_unseen, models.kernel_models, models.linear_models),
         *(scale.large, scale.other_losses, scale.startup, scale.reading, everything.everything),
         *(own_models.own_models, proofs.exact),
     )

@@ -185,6 +185,11 @@ class Problem:
         return isinstance(self.kernel, Linear)
 
     @property
+    def vouched(self) -> bool:
+        """Whether the lower bounds rest on the user's word that the matrix is a kernel."""
+        return isinstance(self.kernel, Precomputed) and bool(self.kernel.vouched)
+
+    @property
     def plain(self) -> bool:
         """Whether it is its loss's usual problem, which the native engine can solve."""
         return not self.has_additions and self.norm == "l2" and self.formulation is None
@@ -246,7 +251,7 @@ class Problem:
     def on_rows(self, rows: Array) -> Problem:
         """This problem on some of its rows, as they were prepared."""
         own = {"y": self.y_of(rows), "sample_weight": self.sample_weights[rows], "origin": None}
-        kernel = Precomputed() if isinstance(self.kernel, Precomputed) else self._given["kernel"]
+        kernel = Precomputed(vouched=self.vouched) if isinstance(self.kernel, Precomputed) else self._given["kernel"]
         return self.rebuilt(X=self.rows_against(rows, rows), kernel=kernel, **own)
 
     @property

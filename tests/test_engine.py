@@ -10,9 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import sparse
+from sklearn.metrics import pairwise
 
 import cvxsvm
 from cvxsvm import Problem
+from cvxsvm.solvers.native.smo.rough_kernels import with_compiled_steps
 from cvxsvm.threads import in_parallel
 from tests.examples import blobs, gaussians, recomputed_gap
 
@@ -179,3 +181,11 @@ def test_printing_many_tasks_looks_at_each_only_a_few_times(monkeypatch):
     result, looks = cvxsvm.solve(Problem(*blobs(60, 2, 20))), []
     monkeypatch.setattr(type(result.tasks[0]), "verdict", property(lambda task: looks.append(1) or "verified"))
     assert "190 of 190" in str(result) and len(looks) < 10 * 190
+
+
+@pytest.mark.parametrize("kernel", [cvxsvm.RBF(0.7), cvxsvm.Laplacian(0.7)])
+def test_the_engines_own_tiles_are_the_kernels_to_float32s_rounding(kernel):
+    X, rows = np.random.default_rng(0).normal(size=(200, 5)) * np.geomspace(0.01, 3, 200)[:, None], np.arange(200)
+    tile = with_compiled_steps(cvxsvm.Problem(X, rows % 2, kernel).gram).block(rows, rows[:70], np.float32)
+    reference = (pairwise.rbf_kernel if isinstance(kernel, cvxsvm.RBF) else pairwise.laplacian_kernel)(X, X[:70], 0.7)
+    assert tile.dtype == np.float32 and np.abs(tile - reference).max() < 1e-6

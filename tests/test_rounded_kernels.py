@@ -102,3 +102,15 @@ def test_a_constant_matters_once_b_is_constrained():
 def test_what_six_digits_cannot_explain_is_refused_with_a_remedy(K, cause):
     with pytest.raises(InputError, match=cause):
         Problem(K, y, "precomputed")
+
+
+def test_a_matrix_that_you_vouch_for_is_not_checked_and_the_verdict_says_so(monkeypatch, tmp_path):
+    x, y = np.array([0.0, 1, 3, 4]), [0, 0, 1, 1]
+    monkeypatch.setattr("cvxsvm.data.gram.checked_gram", None)
+    result = cvxsvm.solve(cvxsvm.Problem(np.outer(x, x), y, "precomputed(vouched=1)"))
+    assert result.objective == pytest.approx(0.5) and "rests on your word" in result.summary
+    cvxsvm.save_model(result, tmp_path / "m")
+    assert cvxsvm.load_model(tmp_path / "m").kernel == cvxsvm.Precomputed(vouched=True)
+    assert cvxsvm.SVC(kernel=cvxsvm.Precomputed(vouched=True)).fit(np.outer(x, x), y).certificate_.vouched
+    with pytest.raises(cvxsvm.InputError, match="exactly positive semidefinite"):
+        cvxsvm.solve(cvxsvm.Problem(np.outer(x, x) - 1e-9 * np.eye(4), y, "precomputed(vouched=1)"), exact=True)

@@ -76,7 +76,7 @@ class Job:
             from cvxsvm.workflows.predicting import examples_for
 
             reading = {key: value for key, value in shared.reading_settings(self.arguments).items() if key != "sheet"}
-            reading |= {"classes": problem.classes, "precomputed": str(problem.kernel) == "precomputed"}
+            reading |= {"classes": problem.classes, "precomputed": str(problem.kernel).startswith("precomputed")}
             self._test = examples_for(problem.preparation, self.arguments.test, **reading)
             if self._test.target is None and problem.y is not None:
                 raise InputError(

@@ -46,6 +46,7 @@ class FitCertificate:
     gap: float  # The worst task's.
     objective: float  # Summed over the tasks.
     tasks: Sequence[TaskResult] = field(repr=False)
+    vouched: bool = False  # Whether it rests on the user's word that the precomputed matrix is a kernel.
 
 
 class SVM(BaseEstimator):
@@ -65,7 +66,7 @@ class SVM(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags, kernel = super().__sklearn_tags__(), getattr(self, "kernel", None)
-        tags.input_tags.pairwise = isinstance(kernel, Precomputed) or kernel == "precomputed"
+        tags.input_tags.pairwise = isinstance(kernel, Precomputed) or str(kernel).startswith("precomputed")
         tags.input_tags.sparse = True
         return tags
 
@@ -125,7 +126,9 @@ class SVM(BaseEstimator):
 
     def _adopt(self, result: Result) -> None:
         tasks, self.model_, summary = result.tasks, result.model, summary_of(result)
-        self.certificate_ = FitCertificate(summary.verdict, summary.gap, summary.objective, tasks)
+        self.certificate_ = FitCertificate(
+            summary.verdict, summary.gap, summary.objective, tasks, result.problem.vouched
+        )
         self._describe(result, summary)
         if result.verdict != VERIFIED:
             message = f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}"

@@ -45,6 +45,8 @@ def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True) -> 
             raise InputError(f"A precomputed kernel must be a square matrix, not {X.shape[0]} × {X.shape[1]}.")
         if sparse.issparse(X):
             check_square_fits(X.shape[0], memory, "A precomputed kernel")
+        if kernel.vouched:
+            return MatrixGram.of(dense(X))
         return checked_gram(dense(X), None, free_intercept=centred, stored=True)
     first, copy_of = distinct_rows(X)
     rows = X if len(first) == X.shape[0] else take_rows(X, first)

@@ -92,6 +92,11 @@ class _Radial(_Parametric):
     def diagonal(self, a: Points) -> Array:
         return np.ones(len(a))
 
+    @staticmethod
+    def exponential(tile: Array) -> Array:
+        """In place."""
+        return np.exp(tile, out=tile)
+
 
 @dataclass(frozen=True)
 class RBF(_Radial):
@@ -104,7 +109,7 @@ class RBF(_Radial):
             self._redo_far_pairs(tile, a, b)
         if max(reach) > _FAR and tile.dtype == np.float64:
             np.maximum(tile, _FLOOR, out=tile)
-        return np.exp(tile, out=tile)
+        return self.exponential(tile)
 
     def _redo_far_pairs(self, tile: Array, a: Points, b: Points) -> None:
         """Subtract coordinates for pairs that lie far from the centre and may be near each other."""
@@ -137,8 +142,12 @@ class Laplacian(_Radial):
     """exp(−γ‖x − x′‖₁)."""
 
     def tile(self, a: Points, b: Points) -> Array:
-        tile = np.maximum(-self.gamma * _distances(a, b, "cityblock"), _FLOOR, dtype=a.common.dtype)
-        return np.exp(tile, out=tile)
+        tile = self.distances(a, b).astype(a.common.dtype, copy=False)
+        tile *= -self.gamma
+        return self.exponential(np.maximum(tile, _FLOOR, out=tile))
+
+    def distances(self, a: Points, b: Points) -> Array:
+        return _distances(a, b, "cityblock")
 
     def effort(self, width: int) -> int:
         return 100 + 30 * width
@@ -223,10 +232,15 @@ class Function(Kernel):
 
 @dataclass(frozen=True)
 class Precomputed(Kernel):
-    """Says that X is the kernel matrix itself."""
+    """Says that X is the kernel matrix itself.
+
+    With ``vouched``, the user promises that it is symmetric and positive semidefinite, and that is not checked.
+    """
+
+    vouched: bool = field(default=False, kw_only=True)
 
     def tile(self, a: Points, b: Points) -> Array:
         raise InputError("A precomputed kernel cannot be combined with others; combine the matrices first.")
 
     def __str__(self) -> str:
-        return "precomputed"
+        return "precomputed(vouched=1)" if self.vouched else "precomputed"

@@ -73,6 +73,8 @@ def summary(result: Result) -> str:
         if not many and task.main.guess and task.gap < min((run.gap for run in task.main.runs), default=0):
             text += " Those bounds are the native engine's."
         text += " " + _reason(task)
+    if result.problem.vouched:
+        text += " That rests on your word that the matrix is positive semidefinite."
     return " ".join([text, *task.causes])
 
 

@@ -15,6 +15,7 @@ from cvxsvm.solvers.native.box import Box
 from cvxsvm.solvers.native.smo.block import by_factor, fits, refine, settle
 from cvxsvm.solvers.native.smo.cache import LARGEST_WHOLE, KernelColumns, columns_for
 from cvxsvm.solvers.native.smo.decomposition import descend, largest_block
+from cvxsvm.solvers.native.smo.rough_kernels import with_compiled_steps
 from cvxsvm.solvers.native.smo.sharing import Sharing
 
 _BLOCK_BYTES = 10  # For each entry of a block in float64, with room for the work on it.
@@ -26,6 +27,7 @@ class KernelEngine:
     def __init__(
         self, gram: KernelGram, *, reused: bool, tiny: bool, sharing: Sharing | None = None, negatives: int = 0
     ) -> None:
+        gram = gram if tiny else with_compiled_steps(gram)
         self.gram, self.reused, self.tiny, self.sharing, self.negatives = gram, reused, tiny, sharing, negatives
         self.columns: KernelColumns | None = None
         self.noise = gram.noise[gram.index]

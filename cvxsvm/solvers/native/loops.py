@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from cvxsvm.arrays import Array
 from cvxsvm.solvers.native.compiling import compiled, inner
@@ -13,6 +14,11 @@ from cvxsvm.solvers.native.compiling import compiled, inner
 INDEX_BITS = 15
 _INDEX = np.int32(2**INDEX_BITS - 1)
 _SCORE = np.int32(-(2**INDEX_BITS))
+# 2ˣ on [−½, ½], from the highest power down, and what else takes exp apart into that and a float32's exponent.
+_NEAR_ZERO = Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5]).convert(kind=Polynomial)
+_POWER_OF_TWO = tuple(_NEAR_ZERO.coef[::-1].astype(np.float32))
+_LOG2_E, _MANTISSA_BITS = np.float32(np.log2(np.e)), np.int32(23)
+_LEAST_EXPONENT = np.float32(-60)  # As good as 0, and far enough from underflow that no product of it is slow.
 # Knuth's linear congruential generator, written out so that a shuffle is the same in every thread and every run.
 _SEED, _MULTIPLIER, _INCREMENT = map(np.uint64, (88172645463325252, 6364136223846793005, 1442695040888963407))
 
@@ -158,6 +164,30 @@ def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         for k in range(len(beta)):
             slopes[k] -= amount * row[k]
     return steps
+
+
+@compiled
+def exponentiate(values: Array) -> None:
+    """exp in float32, in place and to about its rounding, for values of at most a little above 0."""
+    for k in range(len(values)):
+        power = max(values[k], _LEAST_EXPONENT) * _LOG2_E
+        whole = np.rint(power)
+        rest, result = power - whole, np.float32(0)
+        for coefficient in _POWER_OF_TWO:
+            result = result * rest + coefficient
+        shift = np.int32(np.int32(whole) << _MANTISSA_BITS)
+        values[k] = np.int32(np.float32(result).view(np.int32) + shift).view(np.float32)
+
+
+@compiled
+def manhattan(rows: Array, columns: Array, distances: Array) -> None:
+    """Add ‖x − x′‖₁ for each of ``rows``, which may be longer, and each column of ``columns``."""
+    for i in range(len(rows)):
+        line = distances[i]
+        for k in range(len(columns)):
+            own, others = rows[i, k], columns[k]
+            for j in range(len(line)):
+                line[j] += abs(own - others[j])
 
 
 @compiled
