@@ -41,6 +41,13 @@ def test_ids_are_copied_as_written_and_stay_text(cli, customers):
     assert cli("predict", "m", "customers.csv", "--id", "buys").out.startswith("buys,prediction\n")
 
 
+def test_an_id_named_like_a_column_of_the_output_is_told_apart(cli, customers):
+    customers.rename(columns={"who": "decision"}).to_csv("named.csv", index=False)
+    cli("solve", "named.csv", "--id", "decision", "--save", "m")
+    assert cli("predict", "m", "named.csv").out.startswith("decision,prediction\n")
+    assert cli("predict", "m", "named.csv", "--scores").out.startswith("id_decision,prediction,decision\n")
+
+
 def test_long_numbers_as_ids_keep_their_digits(cli, tmp_path):
     ids = ["12345678901234567891", "12345678901234567892", "0012", "1e3"]
     (tmp_path / "t.csv").write_text("id,x,y\n" + "".join(f"{id},{at},{at // 2}\n" for at, id in enumerate(ids)))

@@ -49,10 +49,11 @@ def predictions_csv(prediction: Any) -> str:
     else:
         values = np.array(list(map(str, prediction.classes.tolist())), dtype=object)[prediction.values]
         values[prediction.left_out] = ""
-    ids = [] if prediction.ids is None else [(prediction.id, prediction.ids)]
-    names, columns = zip(*ids, ("prediction", values), *score_columns(prediction).items())
+    columns = {"prediction": values} | score_columns(prediction)
+    if prediction.ids is not None:  # Two columns of one name would be read back as one.
+        columns = {f"id_{prediction.id}" if prediction.id in columns else prediction.id: prediction.ids} | columns
     order = slice(None) if prediction.order is None else prediction.order
-    return columns_as_csv(names, [column[order] for column in columns])
+    return columns_as_csv(list(columns), [column[order] for column in columns.values()])
 
 
 def rows_csv(table: Any) -> str:
