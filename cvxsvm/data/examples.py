@@ -79,8 +79,8 @@ def for_training(
         numbered=dataset.numbered,
     )
     if dataset.matrix is not None:
-        vouched = categorical in ("label", ["label"], ("label",))
-        if drop or (categorical and not vouched) or any(name is not None for name in (target, weight, id, group)):
+        said_classes = categorical in ("label", ["label"], ("label",))
+        if drop or (categorical and not said_classes) or any(name is not None for name in (target, weight, id, group)):
             raise InputError(f"{dataset.name} is not a table, so it has no columns to name.")
         settings, weights = replace(settings, width=dataset.matrix.shape[1]), np.ones(len(dataset))
         given = dataset.columns[0] if dataset.columns and kind is not Kind.OUTLIERS else None
@@ -88,7 +88,7 @@ def for_training(
             raise InputError(f"{dataset.name} has no y, which only the one-class and svdd losses can do without.")
         if given is not None and kind is Kind.NUMBERS:
             given = as_targets(given)
-        elif given is not None and not vouched:
+        elif given is not None and not said_classes:
             _check_classes(given, weights, "If they are, say so with --categorical label.")
         return Examples(dataset, (), given, weights, settings, dataset.notes).learned_on(weights)
 
