@@ -120,6 +120,18 @@ def predict():
     ratios.report()
 
 
+def precomputed():
+    def rows():
+        for case in ("heart_scale", "a1a", "spambase std"):
+            X, y = load(case)
+            K = rbf_kernel(X)
+            fits = [svm.SVC(kernel="precomputed")]
+            fits += [cvxsvm.SVC(kernel=cvxsvm.Precomputed(vouched=vouched)) for vouched in (False, True)]
+            yield [case, f"{len(y):,}", *(f"{1000 * timed(partial(each.fit, K, y))[0]:.3g}" for each in fits)]
+
+    print_table(["Case", "Rows", "SVC, ms", "Ours", "Ours, vouched"], rows())
+
+
 def small_case(name):
     """A set of scikit-learn's, or so many rows of a public one, as in "letter 500 6" for six of its classes."""
     name, *sizes = name.split()
