@@ -105,6 +105,9 @@ def solvers(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
         minor_formatter=NullFormatter(),
     )
     ax.margins(0.15, 0.1)
+    left, right = ax.get_xlim()
+    widening = max(10 * left / right, 1) ** 0.5  # Within less than a decade, the ticks would crowd.
+    ax.set_xlim(left / widening, right * widening)
     return style.finish(ax, "True gap against time" + suffix, ("seconds", "relative duality gap"), entries, 4)
 
 
