@@ -18,9 +18,12 @@ def data_file(name):
 
 @lru_cache(maxsize=1)
 def load(case, two_classes=True):
-    """A name, optionally followed by "std", or a shape such as "1000x20". More classes alternate −1, +1."""
+    """A name, optionally followed by "std"; "noise"; or a shape such as "1000x20". More classes alternate −1, +1."""
     name, *standardise = case.split()
-    if name[0].isdigit():
+    if name == "noise":  # Its optimum is w = 0, with the whole larger class on the margin.
+        random = np.random.default_rng(0)
+        X, y = random.normal(size=(43_500, 9)), random.random(43_500) < 0.2
+    elif name[0].isdigit():
         rows, columns = map(int, name.split("x"))
         X, y = make_classification(rows, columns, n_informative=columns // 2, random_state=0)
         standardise = True

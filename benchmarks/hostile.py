@@ -17,6 +17,7 @@ FAMILIES = {
     "composed kernels": (fits.composed, 20, True),
     "rounded kernels": (fits.rounded, 10, True),
     "large": (fits.large, 2, True),
+    "crowded margins": (fits.crowded, 2, True),
     "other losses": (losses.small, 60, True),
     "other losses, large": (losses.large, 2, True),
     "tasks together": (together.classes, 25, False),

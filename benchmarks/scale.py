@@ -54,6 +54,7 @@ def verify():
         ("usps.t", 1 / 256),
         ("a9a", None),
         ("magic04 std", None),
+        ("noise", None),
     ]
 
     def rows():

@@ -172,6 +172,7 @@ def test_data_files(tmp_path, content, changes):
         ("composed kernels", "native", 30, 0.7),
         ("rounded kernels", "native", 30, 0.4),
         ("large", "native", 4, 0.7),
+        ("crowded margins", "clarabel", 3, 1),
         ("constraints", "native", 24, 0.8),
         ("convex problems", "native", 24, 0.7),
         ("audits of arrays", "native", 60, 0.15),

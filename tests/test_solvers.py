@@ -22,6 +22,7 @@ import cvxsvm
 from cvxsvm import Problem
 from cvxsvm.options import Options
 from cvxsvm.rewrites.reduction import Reduction
+from cvxsvm.rewrites.vertex import near_a_vertex
 from cvxsvm.solvers.cvxpy.retries import Search
 from cvxsvm.solvers.cvxpy.stage import Stage
 from cvxsvm.solvers.registry import DIALECTS
@@ -70,6 +71,29 @@ def test_a_poor_guess_costs_time_but_not_correctness(formulation):
     run = search.best(500)
     assert run.verdict == "verified" and run.attempts[0].rows < run.attempts[-1].rows
     assert run.value == approx(textbook_optimum(X @ X.T, y, 1), rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "osqp"])
+def test_a_whole_class_on_the_margin_is_still_reduced(solver):
+    # Three rows of the larger class surround each of the other. So w = 0 and b = −1, and each of those 600 pays 2.
+    random = np.random.default_rng(0)
+    few, (first, second) = random.normal(size=(600, 4)), random.normal(size=(2, 600, 4))
+    X, y = np.vstack([few, few + first, few + second, few - first - second]), np.repeat([1, -1], [600, 1800])
+    result = cvxsvm.verify(Problem(X, y), solver)
+    assert result.verdict == "verified" and result.objective == approx(1200, rel=1e-6)
+    assert max(run.rows for run in result.runs) < 300
+
+
+@pytest.mark.parametrize("loss", ["hinge", "epsilon"])
+def test_moving_toward_a_vertex_keeps_w_the_sum_and_the_box(loss):
+    random = np.random.default_rng(1)
+    X, weights = random.normal(size=(3000, 5)) * [1e-4, 1, 1, 1, 1e4], random.uniform(1, 3, 3000)
+    task = Problem(X, np.arange(3000) % 2, loss=loss, sample_weight=weights).task()
+    before = task.bounds * random.random(len(task))
+    after = near_a_vertex(task, before)
+    assert len(task.free(after)) < 50 and ((after >= 0) & (after <= task.bounds)).all()
+    columns = np.column_stack([X / X.std(axis=0), np.ones(3000)])[task.rows]
+    assert task.coefficients(after - before) @ columns == approx(0, abs=1e-7)
 
 
 def test_wide_sparse_rows_go_through_cvxpy():

@@ -95,6 +95,16 @@ def ordinary(seed, rows, *, apart=0.6):
     return Case(X, signs, np.ones(rows), float(random.choice([0.1, 1, 10])), ("linear",))
 
 
+def crowded(seed):
+    """Labels that the rows say little or nothing about, so that w is often 0 with a whole class on the margin."""
+    random = np.random.default_rng([seed, 10])
+    X = random.normal(size=(int(random.integers(1500, 2500)), int(random.integers(1, 8)))) + random.choice([0, 1e3])
+    X = X.round(random.choice([0, 9])) * 10.0 ** random.integers(-3, 4, X.shape[1])
+    signs = np.where(random.random(len(X)) < random.uniform(0.05, 0.3), 1.0, -1.0)
+    costs = random.choice([1, 0.5, 7], len(X)) if seed % 2 else np.ones(len(X))
+    return Case(X, signs, costs, 10.0 ** random.integers(-2, 3), ("linear",))
+
+
 def large(seed):
     """Enough rows for the reduction, and for float32 in the fit and in prediction."""
     random = np.random.default_rng([seed, 3])

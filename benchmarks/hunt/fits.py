@@ -81,6 +81,10 @@ def large(seed, solver):
     return judge(cases.large(seed), solver)
 
 
+def crowded(seed, solver):
+    return judge(cases.crowded(seed), solver)
+
+
 def rounded(seed, solver):
     """A true kernel matrix that has lost digits, or that is one only up to a constant. None may be refused."""
     random, case = np.random.default_rng([seed, 4]), cases.ordinary(seed, 30)

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.rewrites.grouping import DROPPED, Grouping
+from cvxsvm.rewrites.vertex import near_a_vertex
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 from cvxsvm.verifier import Certificate
@@ -33,13 +34,14 @@ class Reduction:
 
     @classmethod
     def around(cls, task: Task, guess: Certificate) -> Reduction:
-        free, distance = task.free(guess.multipliers), np.abs(guess.slopes(task))
+        multipliers = near_a_vertex(task, guess.multipliers)
+        free, distance = task.free(multipliers), np.abs(guess.slopes(task))
         distance[free] = -1
         count = min(len(free) + len(free) // _FREE_PER_SPARE + _SPARE_ROWS, len(task))
         kept = np.zeros(len(task), dtype=bool)
         kept[np.argpartition(distance, count - 1)[:count]] = True
         low, high = task.box
-        coefficients = task.coefficients(guess.multipliers)
+        coefficients = task.coefficients(multipliers)
         for group in range(len(task.sums)):  # Its b is undetermined without a row that can push it each way.
             for movable in (coefficients < high, coefficients > low):
                 kept[np.argmin(np.where(movable & (task.sums.groups == group), distance, np.inf))] = True
