@@ -26,6 +26,14 @@ def test_a_converged_svc_is_verified(settings, classes):
     assert result.verdict == "verified" and len(result.tasks) == classes * (classes - 1) // 2
 
 
+def test_support_vectors_need_not_be_sorted_by_class():
+    model = svm.SVC(tol=1e-9).fit(X, y)
+    order = np.random.default_rng(0).permutation(len(model.support_))
+    model.support_, model.support_vectors_ = model.support_[order], model.support_vectors_[order]
+    model.dual_coef_ = model.dual_coef_[:, order]
+    assert audit(model, X, y, tol=1e-5).verdict == "verified"
+
+
 def test_the_gap_is_the_excess_over_the_optimum():
     fit = svm.SVC(kernel="linear", tol=0.8).fit(X, y)
     value = (fit.coef_**2).sum() / 2 + np.maximum(1 - y * fit.decision_function(X), 0).sum()

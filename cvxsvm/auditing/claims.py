@@ -262,6 +262,9 @@ def _from_libsvm(estimator: Any, settings: dict[str, Any]) -> Claim:
         loss, classes, counts = "nu-epsilon" if "nu" in settings else "epsilon", np.zeros(0), [table.shape[1]]
     else:
         loss, classes, counts = "one-class", np.array([-1, 1]), [0, table.shape[1]]
+    vector_classes = np.repeat(np.arange(len(counts)), counts)
+    if hasattr(estimator, "classes_") and len(classes) == 2:  # Intel's extension leaves these in the rows' order.
+        vector_classes = (table[0] > 0).astype(int)
     # No public attribute has the value that "scale" stood for. A kernel without a γ leaves it at 0.
     gamma = float(estimator._gamma) if parameters["kernel"] in ("rbf", "poly", "sigmoid") else 1.0
     kernel = as_kernel(parameters["kernel"]).filled(None, None, gamma, parameters["degree"], parameters["coef0"])
@@ -276,7 +279,7 @@ def _from_libsvm(estimator: Any, settings: dict[str, Any]) -> Claim:
         weights=dense(coefficients @ vectors) if isinstance(kernel, Linear) else None,
         intercepts=intercepts,
         coefficients=coefficients,
-        vector_classes=np.repeat(np.arange(len(counts)), counts),
+        vector_classes=vector_classes,
         vectors=vectors,
         support=np.asarray(estimator.support_, dtype=int) if vectors is None else None,
         estimator=estimator,
