@@ -56,7 +56,7 @@ HEADERS = ["Case", "C", "Fastest peer", "Its seconds", "Ours", "Ratio", "Our gap
 def race(X, y, ours, peers, ratios):
     name, theirs, peer = fastest({name: partial(each.fit, X, y) for name, each in peers.items()})
     seconds, ours = timed(partial(ours.fit, X, y))
-    excess = cvxsvm.audit(peer, X, y, kernel=ours.model_.kernel, diagnose=False).gap
+    excess = cvxsvm.audit(peer, X, y, diagnose=False).gap
     return [name, *ratios.add(theirs, seconds), f"{ours.certificate_.gap:.0e}", f"{excess:.0e}"]
 
 
