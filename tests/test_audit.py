@@ -34,6 +34,13 @@ def test_support_vectors_need_not_be_sorted_by_class():
     assert audit(model, X, y, tol=1e-5).verdict == "verified"
 
 
+def test_another_tools_loss_need_not_be_a_name():
+    model = svm.LinearSVC(loss="hinge", random_state=0, max_iter=100_000).fit(X, y)
+    objective = np.sum(model.coef_**2) / 2 + np.maximum(1 - y * model.decision_function(X), 0).sum()
+    model.loss = {"name": "svm"}  # As ReHLine has it.
+    assert audit(model, X, y).objective == approx(objective)
+
+
 def test_the_gap_is_the_excess_over_the_optimum():
     fit = svm.SVC(kernel="linear", tol=0.8).fit(X, y)
     value = (fit.coef_**2).sum() / 2 + np.maximum(1 - y * fit.decision_function(X), 0).sum()

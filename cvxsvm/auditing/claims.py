@@ -212,7 +212,7 @@ def _from_sklearn(estimator: Any) -> Claim:
     settings = {key: parameters[key] for key in ("C", *OPTIONS, "class_weight") if key in parameters}
     if hasattr(estimator, "support_") and hasattr(estimator, "dual_coef_"):
         return _from_libsvm(estimator, settings)
-    known = hasattr(estimator, "classes_") or parameters.get("loss") in SCIKIT_LEARNS_NAMES
+    known = hasattr(estimator, "classes_") or _loss_of(parameters) is not None
     if "C" not in parameters or not known or not hasattr(estimator, "coef_"):
         raise InputError(
             f"Cannot audit this {name}: it must be a fitted SVM, or a linear classifier with a parameter C."
@@ -220,10 +220,14 @@ def _from_sklearn(estimator: Any) -> Claim:
     return _from_liblinear(estimator, settings)
 
 
+def _loss_of(parameters: dict[str, Any]) -> str | None:
+    return SCIKIT_LEARNS_NAMES.get(str(parameters.get("loss")))  # Another tool's may be no name, but a dict.
+
+
 def _from_liblinear(estimator: Any, settings: dict[str, Any]) -> Claim:
     """A classifier is judged as a linear SVM with the hinge, unless the user names another loss."""
     parameters, weights = estimator.get_params(), np.array(dense(estimator.coef_), dtype=float, ndmin=2)
-    loss, has_intercept = SCIKIT_LEARNS_NAMES.get(parameters.get("loss")), bool(parameters.get("fit_intercept", True))
+    loss, has_intercept = _loss_of(parameters), bool(parameters.get("fit_intercept", True))
     if hasattr(estimator, "classes_"):
         settings = {"class_weight": None} | settings | {"multiclass": "ovr"}
     else:
