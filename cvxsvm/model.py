@@ -230,28 +230,20 @@ class SupportVectors:
     coefficients: Matrix  # Sparse, with a line for each task and a column for each of those rows.
 
     @classmethod
-    def of(cls, coefficients: Matrix, codes: Array) -> SupportVectors:
-        """From sparse coefficients over all the rows."""
-        rows = _by_class(np.bincount(coefficients.indices, minlength=len(codes)).nonzero()[0], codes)
-        places = np.zeros(len(codes), dtype=coefficients.indices.dtype)
-        places[rows] = np.arange(len(rows))
-        own = coefficients.data, places[coefficients.indices], coefficients.indptr
-        return cls(rows, codes[rows], sparse.csr_array(own, shape=(coefficients.shape[0], len(rows))).sorted_indices())
-
-    @classmethod
-    def of_table(cls, table: Array, used: Array, codes: Array) -> SupportVectors:
-        """From dense ones, with a line for each of the rows ``used`` and a column for each task."""
-        lines = _by_class(np.flatnonzero(table.any(axis=1)), codes[used])
-        by_task = table[lines].T
-        tasks, places = by_task.nonzero()
-        own = by_task[tasks, places], places, tasks.searchsorted(np.arange(len(by_task) + 1))
-        return cls(used[lines], codes[used[lines]], sparse.csr_array(own, shape=by_task.shape))
+    def of(cls, values: Array, rows: Array, starts: Array, codes: Array) -> SupportVectors:
+        """From all the tasks' coefficients end to end, with each one's row, and where each task starts."""
+        used = values.nonzero()[0]
+        values, rows = values[used], rows[used]
+        support = np.bincount(rows).nonzero()[0]
+        support = support[codes[support].argsort(kind="stable")]
+        places = np.zeros(len(codes), np.intp)
+        places[support] = np.arange(len(support))
+        own = values, places[rows], used.searchsorted(starts)
+        coefficients = sparse.csr_array(own, shape=(len(starts) - 1, len(support)))
+        coefficients.sort_indices()
+        return cls(support, codes[support], coefficients)
 
     def fields(self, X: Matrix, kernel: Kernel) -> dict[str, Any]:
         """Those of a Model that hold them."""
         vectors = self.rows[:, None].astype(float) if isinstance(kernel, Precomputed) else take_rows(X, self.rows)
         return {"vectors": vectors, "vector_classes": self.classes, "coefficients": self.coefficients}
-
-
-def _by_class(rows: Array, codes: Array) -> Array:
-    return rows[codes[rows].argsort(kind="stable")]

@@ -19,6 +19,17 @@ def pairings(present: Array, strategy: str) -> Array:
     return present[np.argwhere(present[:, None] < present)]
 
 
+def tasks_of_classes(pairs: Array, classes: int) -> Array:
+    """A line for each class, with the numbers of the tasks that its rows are in, if it is in any."""
+    if pairs[0, 0] == REST:
+        return np.broadcast_to(np.arange(len(pairs)), (classes, len(pairs)))
+    sides = pairs.ravel()
+    order = sides.argsort(kind="stable").reshape(-1, np.count_nonzero(sides == sides[0]))
+    tasks = np.zeros((classes, order.shape[1]), dtype=int)
+    tasks[sides[order[:, 0]]] = order // 2
+    return tasks
+
+
 def tallies(decisions: Array, pairs: Array, classes: int) -> Array:
     """For each row and class: its votes, its summed decisions, and its tasks. Tallies of different tasks add up."""
     task, side = np.nonzero(pairs != REST)

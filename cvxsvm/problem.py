@@ -28,7 +28,6 @@ from cvxsvm.losses import Kind, Loss, as_loss
 from cvxsvm.losses.suitability import check_formulation, check_options, checked_norm
 from cvxsvm.multiclass import REST, STRATEGIES, pairings
 from cvxsvm.options import DEFAULT_MEMORY, MEGABYTE, positive
-from cvxsvm.stack import Stack
 from cvxsvm.task import Task
 
 # Products of bounds, data and multipliers must stay within float64.
@@ -340,27 +339,6 @@ class Problem:
             return task
         signs = self.sign_constraints
         return replace(task, constraints=signs, sign_count=len(signs or ()), l1=self.norm == "l1")
-
-    def stack(self, costs: Array | None = None) -> Stack:
-        """All the tasks of a plain problem. With other ``costs``, as in a fold, its gram keeps every row."""
-        everyone, costs = costs is not None, self.costs if costs is None else costs
-        taking_part = costs > 0
-        used = np.arange(len(costs)) if everyone else taking_part.nonzero()[0]
-        gram = self.gram if len(used) == len(costs) else self.gram.subset(used)
-        if len(self.pairs) == 1:
-            task = self.task(costs=costs)
-            own = {name: getattr(task, name) for name in ("y", "signs", "costs", "total_cost", "rows")}
-            numbers, starts = np.zeros(len(task), np.intp), np.array([0, len(task)])
-        else:
-            negative, positive_class = self.pairs[:, :1], self.codes == self.pairs[:, 1:]
-            members = positive_class | (self.codes == negative) | (negative == REST)
-            numbers, rows = np.divmod(np.flatnonzero(members & taking_part), len(costs))
-            signs = np.where(positive_class[numbers, rows], 1.0, -1.0)
-            own = {"y": signs, "signs": signs, "costs": costs[rows], "total_cost": math.nan, "rows": rows}
-            starts = numbers.searchsorted(np.arange(len(self.pairs) + 1))
-        points = own["rows"] if len(used) == len(costs) else used.searchsorted(own["rows"])
-        places = {"used": used, "points": points, "numbers": numbers, "starts": starts}
-        return Stack(gram=gram, loss=self.loss, C=self.C, intercept=self.intercept, **own, **places)
 
     def __repr__(self) -> str:
         rows, columns = self.X.shape

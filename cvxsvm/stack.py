@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import Gram
+from cvxsvm.multiclass import tasks_of_classes
+from cvxsvm.problem import Problem
 from cvxsvm.sums import Sums
 from cvxsvm.task import Task
 
@@ -41,6 +44,34 @@ class Stack(Task):
     points: Array
     numbers: Array  # Of each row's task.
     starts: Array  # Of each task's rows, and then their end.
+
+    @classmethod
+    def of(cls, problem: Problem, costs: Array | None = None) -> Stack:
+        """For a plain problem. With other ``costs``, as in a fold, its gram keeps every row."""
+        total, pairs = len(problem.codes), problem.pairs
+        used = problem.costs.nonzero()[0] if costs is None else np.arange(total)
+        gram = problem.gram if len(used) == total else problem.gram.subset(used)
+        costs = problem.costs if costs is None else costs
+        if len(pairs) == 1:
+            task = problem.task(costs=costs)
+            own = {name: getattr(task, name) for name in ("y", "signs", "costs", "total_cost", "rows")}
+            numbers, starts = np.zeros(len(task), np.intp), np.array([0, len(task)])
+        else:
+            rows = costs.nonzero()[0]
+            tasks = tasks_of_classes(pairs, len(problem.classes))[problem.codes[rows]]
+            numbers, rows = np.divmod(np.sort(tasks * total + rows[:, None], axis=None), total)
+            signs = np.where(problem.codes[rows] == pairs[numbers, 1], 1.0, -1.0)
+            own = {"y": signs, "signs": signs, "costs": costs[rows], "total_cost": math.nan, "rows": rows}
+            starts = numbers.searchsorted(np.arange(len(pairs) + 1))
+        points = own["rows"] if len(used) == total else used.searchsorted(own["rows"])
+        places = {"used": used, "points": points, "numbers": numbers, "starts": starts}
+        return cls(gram=gram, loss=problem.loss, C=problem.C, intercept=problem.intercept, **own, **places)
+
+    def negatives_first(self) -> tuple[Stack, Array]:
+        """With each task's rows in that order, and where each of them stood."""
+        order = np.argsort(2 * self.numbers + (self.signs > 0), kind="stable")
+        own = {name: getattr(self, name)[order] for name in ("y", "signs", "costs", "rows", "points")}
+        return replace(self, **own), order
 
     @property
     def count(self) -> int:

@@ -30,9 +30,14 @@ def _available() -> int:
     return max(1, min(count, int(limit))) if limit.isdecimal() else count
 
 
+def among_threads() -> bool:
+    """Whether the calling thread is one of several that ``in_parallel`` has at work."""
+    return getattr(_local, "stop", None) is not None
+
+
 def cores() -> int:
     """How many cores the calling thread may use. Where the user fits in several threads, they share them."""
-    return 1 if getattr(_local, "stop", None) else max(_available() // max(len(_callers), 1), 1)
+    return 1 if among_threads() else max(_available() // max(len(_callers), 1), 1)
 
 
 @cache
@@ -55,7 +60,7 @@ def _blas() -> Any:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The setting is process-wide, so the last user out restores it."""
-    if threading.get_ident() in _callers or getattr(_local, "stop", None):  # It is held for this thread already.
+    if threading.get_ident() in _callers or among_threads():  # It is held for this thread already.
         yield
         return
     with _lock:

@@ -13,7 +13,8 @@ import cvxsvm
 from cvxsvm import SVC, Problem
 from cvxsvm.options import Options
 from cvxsvm.solvers.native.whole import stacked
-from cvxsvm.verifier.stacked import stacked_bounds
+from cvxsvm.stack import Stack
+from cvxsvm.verifier.stacked import scores_on, stacked_bounds
 from tests.examples import LOSSES, blobs, gaussians
 
 
@@ -23,7 +24,7 @@ def test_each_task_has_the_optimum_and_a_whole_certificate(loss, kernel):
     X, y = blobs(72, 3, 3, seed=1)
     problem = Problem(X + 3, y, kernel, loss=loss, sample_weight=np.arange(72) // 3 % 3, **LOSSES[loss])
     result, reference = cvxsvm.solve(problem), cvxsvm.solve(problem, "clarabel")
-    assert (result.together is None) == (loss in ("one-class", "svdd"))
+    assert (result.together is None) == (loss == "svdd")
     assert result.verdict == "verified" and result.gap == max(task.gap for task in result.tasks)
     for task, other in zip(result.tasks, reference.tasks, strict=True):
         assert task.verdict == "verified" and task.objective == approx(other.objective, rel=2e-6)
@@ -33,7 +34,7 @@ def test_each_task_has_the_optimum_and_a_whole_certificate(loss, kernel):
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_the_stacked_bounds_catch_one_wrong_task(kernel):
-    stack = Problem(*blobs(60, 2, 3), kernel).stack()
+    stack = Stack.of(Problem(*blobs(60, 2, 3), kernel))
     matrix = stacked.matrix_of(stack.gram)
     right, second = stacked.solve_stack(stack, matrix, 1e-8, Options()), stack.numbers == 1
     unbalanced = right.coefficients.copy()
@@ -42,10 +43,36 @@ def test_the_stacked_bounds_catch_one_wrong_task(kernel):
         (right.coefficients * np.where(second, 1 - 1e-3, 1), 0),
         (right.coefficients, 1e-5),
         (unbalanced, 0),
+        (right.coefficients * np.where(second, 1 + 1e-12, 1), 0),  # Just outside the box.
         (np.where(second, np.nan, right.coefficients), 0),
     ):
         intercepts = right.intercepts + np.array([[0], [shift], [0]])
-        assert stacked_bounds(stack, matrix, coefficients, intercepts, 1e-8).holding == [True, False, True]
+        scores = scores_on(stack, matrix, coefficients)
+        assert stacked_bounds(stack, coefficients, intercepts, scores, 1e-8).holding == [True, False, True]
+
+
+@pytest.fixture
+def pair_by_pair(monkeypatch):
+    """As for data whose whole matrix would be too large."""
+    monkeypatch.setattr("cvxsvm.workflows.stacked.suits", lambda *arguments: False)
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+def test_pairs_of_classes_in_blocks_give_scikit_learns_model(name, pair_by_pair):
+    X, y = blobs(900, 3, 5, seed=2)
+    weights = np.where(y == y[1], 0, np.arange(900) % 7)  # One class takes no part.
+    X[700:], y[700:] = X[:200], y[:200]
+    kept, settings = weights > 0, {"gamma": 0.7, "decision_function_shape": "ovo", "tol": 1e-9}
+    fit = getattr(cvxsvm, name)(**settings).fit(X[kept], y[kept], weights[kept])
+    expected = getattr(svm, name)(**settings).fit(X[kept], y[kept], weights[kept]).decision_function(X)
+    assert fit.certificate_.verdict == "verified" and fit.decision_function(X) == approx(expected, abs=1e-4)
+    result = cvxsvm.solve(Problem(X, y, "rbf(0.7)", loss=fit._loss, sample_weight=weights))
+    assert result.together.objective == approx(fit.certificate_.objective)
+
+
+def test_a_thousand_classes_need_no_table_of_rows_and_tasks():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    assert not stacked.suits(Problem(X, np.arange(2000) % 1000, "rbf"), Options())
 
 
 def test_a_task_that_is_missed_goes_on_by_itself(monkeypatch):

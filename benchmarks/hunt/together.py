@@ -1,7 +1,9 @@
 """Small problems whose tasks are solved and certified together, with each task then judged as if it stood alone."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 
@@ -9,6 +11,7 @@ import cvxsvm
 from benchmarks import exact
 from benchmarks.hunt import cases, fits, losses
 from benchmarks.hunt.fits import require
+from cvxsvm.solvers.native import thresholds
 
 
 def _doubled(case, random):
@@ -29,7 +32,8 @@ def classes(seed, solver):
     problem = cvxsvm.Problem(
         case.X, codes, cases.built(case.kernel), case.C, sample_weight=case.costs, multiclass=strategy
     )
-    result = cvxsvm.solve(problem)
+    with mock.patch.object(thresholds, "STACKED_ROWS", 0) if seed % 2 else nullcontext():  # Then pair by pair.
+        result = cvxsvm.solve(problem)
     verdict, gap, model = result.verdict, result.gap, fits.reloaded(result)
     require(gap == max(task.gap for task in result.tasks), "a gap that is not its tasks'")
     require((verdict == "verified") == all(task.verdict == "verified" for task in result.tasks), "another verdict")

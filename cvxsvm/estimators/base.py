@@ -133,7 +133,7 @@ class SVM(BaseEstimator):
         if result.verdict != VERIFIED:
             message = f"The fit is not certified; its gap is {result.gap:.1e}. {result.summary}"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        elif self.model_.kind is Kind.OUTLIERS and tasks[0].causes:  # Such a model would pass anything.
+        elif self.model_.kind is Kind.OUTLIERS and not result.together and tasks[0].causes:  # It would pass anything.
             warnings.warn(tasks[0].causes[0], UserWarning, stacklevel=3)
 
     def _describe(self, result: Result, summary: Summary) -> None:

@@ -20,6 +20,7 @@ from cvxsvm.solution import Solution
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.engine import Native, easiest_first
 from cvxsvm.solvers.native.whole.stacked import fold_decisions, has_every_class, matrix_of, solve_stack
+from cvxsvm.stack import Stack
 from cvxsvm.threads import slices
 from cvxsvm.workflows.solving import solve
 
@@ -125,7 +126,7 @@ def _stacked(search: Search, problem: Problem, costs: dict[int, Array], options:
     tol = thresholds.FOLD_GAP_FOR_SIGNS if search.signs_only else thresholds.FOLD_GAP
     for fold, own in costs.items():
         options.tell(f"fold {fold + 1} of {len(search.splits)}")
-        stack, start = problem.stack(own), None
+        stack, start = Stack.of(problem, own), None
         for at in easiest_first(loss, search.values):
             if not (loss.takes_C or allows(problem.largest_nu(own), search.values[at])):
                 found[fold, at] = np.nan

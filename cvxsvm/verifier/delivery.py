@@ -123,24 +123,30 @@ def _check(errors: Array, rows: Array) -> Check:
 class StackedPredictions:
     """The same check for all the tasks of a Stack."""
 
-    errors: Array  # A column for each task.
-    rows: Array
+    errors: Array  # For each of the stack's rows that is in the sample,
+    rows: Array  # with its place in the user's data,
+    numbers: Array  # and its task.
 
     @classmethod
     def of(cls, problem: Problem, model: Model, bounds: StackedBounds) -> StackedPredictions:
-        rows, measures, scales = _sample(problem), bounds.measures, bounds.scales
-        points = bounds.used.searchsorted(rows)
-        expected = scales * (measures.scores[points] + bounds.intercepts)
-        rounding = scales * (measures.score_errors[points] + ROUNDING * np.abs(bounds.intercepts))
+        sample, stack, places = _sample(problem), bounds.stack, np.full(len(problem.codes), -1)
+        places[sample] = np.arange(len(sample))
+        own = (places[stack.rows] >= 0).nonzero()[0]
+        rows, numbers = stack.rows[own], stack.numbers[own]
+        scales, intercepts = bounds.scales[numbers], bounds.intercepts[numbers]
+        expected = scales * (bounds.measures.scores[own] + intercepts)
+        rounding = scales * (bounds.measures.score_errors[own] + ROUNDING * np.abs(intercepts))
         unit = scales if problem.loss.has_margins else np.abs(expected).max()
-        return cls(_errors(model.decisions(take_rows(problem.X, rows)), expected, rounding, unit), rows)
+        decisions = model.decisions(take_rows(problem.X, sample))[places[rows], numbers]
+        return cls(_errors(decisions, expected, rounding, unit), rows, numbers)
 
     @property
     def hold(self) -> bool:
         return bool(self.errors.max() <= _SAME_DECISION)
 
-    def check(self, number: int) -> Check:
-        return _check(self.errors[:, number], self.rows)
+    def checks(self, number: int) -> tuple[Check, ...]:
+        own = slice(*self.numbers.searchsorted([number, number + 1]))
+        return (_check(self.errors[own], self.rows[own]),) if own.stop > own.start else ()
 
 
 def _sample(problem: Problem) -> Array:

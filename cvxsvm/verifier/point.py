@@ -199,9 +199,8 @@ class Point:
 
     def _boundary_inside(self) -> Point:
         """With b raised until no row on the boundary is an outlier by a solver's last digits, or by rounding."""
-        room = _INSIDE_BY * self.errors
-        inside = (self.coefficients < _BELOW_ITS_BOUND * self.task.box[1]) | (self.residuals <= room)
-        return self._with_intercepts([self.intercept + float(np.max(self.residuals + room, where=inside, initial=0.0))])
+        shift = boundary_shift(self.task, self.coefficients, self.residuals, self.errors)
+        return self._with_intercepts([self.intercept + shift])
 
     def flattened(self) -> Point:
         """With w = 0 and the best b for that, if the optimum is 0 there. A solver can only come near it."""
@@ -228,6 +227,13 @@ class Point:
         longer = Point.of(self.task, solution, self.tol)
         still_feasible = constraints.feasibility(self.task, longer.weights, *longer.excesses, self.tol).holds
         return longer if still_feasible and longer.gap < self.gap else self
+
+
+def boundary_shift(task: Task, coefficients: Array, residuals: Array, errors: Array) -> float:
+    """What b must gain for every row on an outlier boundary to be safely inside it."""
+    room = _INSIDE_BY * errors
+    inside = (coefficients < _BELOW_ITS_BOUND * task.box[1]) | (residuals <= room)
+    return float(np.max(residuals + room, where=inside, initial=0.0))
 
 
 def residual_errors(task: Task, score_errors: Array, intercept: Any, split: Any) -> Array:

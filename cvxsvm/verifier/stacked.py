@@ -6,7 +6,7 @@ verdict, and a task's whole certificate is written out only when someone reads i
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,7 @@ from cvxsvm.verifier.bounds import lower_bound, relative_gap, upper_bound
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.certifying import judged
 from cvxsvm.verifier.intercept import intercept_and_split
-from cvxsvm.verifier.point import Point, residual_errors
+from cvxsvm.verifier.point import Point, boundary_shift, residual_errors
 
 _ROOM = 1 / 2  # Of the tolerance. The parts of the gap are rounded apart from it, and must hold too.
 _FEW_TASKS, _FEW_CELLS = 20, 20_000  # Up to either, a dense product is quicker than a sparse one.
@@ -33,12 +33,11 @@ _NO_ROWS = np.zeros(0, dtype=int)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class StackedBounds:
-    """It holds none of the user's rows. ``weights`` and the arrays of ``measures`` have a column for each task."""
+    """It holds none of the user's rows. ``measures`` has scores for the stack's rows, and norms for each task."""
 
     stack: Stack
     coefficients: Array
-    table: Array  # The coefficients, with a line for each of the user's rows.
-    weights: Array
+    weights: Array | None  # Under the linear kernel, a column for each task.
     intercepts: Array
     splits: Array
     measures: Measures
@@ -46,10 +45,6 @@ class StackedBounds:
     upper: list[float]
     gaps: list[float]
     tol: float
-
-    @property
-    def used(self) -> Array:
-        return self.stack.used
 
     @cached_property
     def scales(self) -> Array:
@@ -63,7 +58,7 @@ class StackedBounds:
     def solution(self, number: int) -> Solution:
         stack, rows = self.stack, self.stack.part(number)
         own = self.coefficients[rows]
-        weights = self.weights[:, number].copy() if isinstance(stack.gram, LinearGram) else own.copy()
+        weights = own.copy() if self.weights is None else self.weights[:, number].copy()
         multipliers = stack.signs[rows] * own + 0.0
         return Solution(weights, float(self.intercepts[number]), multipliers, split=float(self.splits[number]))
 
@@ -71,11 +66,11 @@ class StackedBounds:
     def certificate(self, number: int) -> tuple[Task, Certificate]:
         """From the measures that were taken. The task has no rows of data."""
         task, solution, taken = self.stack.task(number, self.stack.gram), self.solution(number), self.measures
-        points = self.stack.points[self.stack.part(number)]
+        rows = self.stack.part(number)
         sizes: Any = taken.primal, taken.primal_error, taken.dual, taken.dual_error, taken.distance
-        own = taken.scores[points, number], taken.score_errors[points, number]
+        own = taken.scores[rows].copy(), taken.score_errors[rows]
         measures = Measures(*own, *(float(size[number]) for size in sizes))
-        coefficients, terms = self.coefficients[self.stack.part(number)], constraints.dual_terms(task, solution)
+        coefficients, terms = self.coefficients[rows], constraints.dual_terms(task, solution)
         point = Point(
             task, solution.weights, solution.intercept, solution.split, coefficients, terms, measures, self.tol
         )
@@ -84,30 +79,40 @@ class StackedBounds:
 
 
 def takes(stack: Stack) -> bool:
-    """An outlier's boundary is moved, and a kernel that was centred or mended has a check of its own."""
-    return stack.loss.kind is not Kind.OUTLIERS and stack.gram.drift(np.zeros(len(stack.gram))) is None
+    """A sphere's model is in other terms, and a kernel that was centred or mended has a check of its own."""
+    return not stack.loss.is_sphere and stack.gram.drift(np.zeros(len(stack.gram))) is None
 
 
 @np.errstate(all="ignore")
-def stacked_bounds(stack: Stack, matrix: Array, coefficients: Array, intercepts: Array, tol: float) -> StackedBounds:
-    """``matrix`` is the gram's own, whole. ``intercepts`` has a line for each task."""
-    gram, coefficients = stack.gram, np.minimum(np.maximum(coefficients, stack.box[0]), stack.box[1])
+def scores_on(stack: Stack, matrix: Array, coefficients: Array) -> Array | None:
+    """Kβ for each task, from the gram's whole ``matrix``. None under the linear kernel, which is measured by its w."""
+    if isinstance(stack.gram, LinearGram):
+        return None
     table = stack.table(coefficients)
-    weights = gram.combine(table)
-    if isinstance(gram, KernelGram):
-        measures = gram.measure_each(table, _product(matrix, table))
-    else:
-        measures = gram.measure(weights, table, 0.0)
+    if stack.count <= _FEW_TASKS or table.size < _FEW_CELLS:
+        return (matrix @ table).ravel()[stack.cells]
+    return (sparse.csr_array(table.T) @ matrix)[stack.numbers, stack.points]  # Each row is in few of many tasks.
+
+
+@np.errstate(all="ignore")
+def stacked_bounds(
+    stack: Stack, coefficients: Array, intercepts: Array, scores: Array | None, tol: float
+) -> StackedBounds:
+    """``intercepts`` has a line for each task. ``scores`` are Kβ from the gram's own entries, never a solver's."""
+    coefficients = np.where((stack.box[0] <= coefficients) & (coefficients <= stack.box[1]), coefficients, np.nan)
+    weights, measures = _measured(stack, coefficients, scores)
     b, splits = (np.zeros(stack.count) + each for each in intercept_and_split(list(intercepts.T)))
     own_b, own_splits = b[stack.numbers], splits[stack.numbers]
-    residuals = stack.targets - (measures.scores.ravel()[stack.cells] + own_b) - stack.signs * own_splits
-    errors = residual_errors(stack, measures.score_errors.ravel()[stack.cells], own_b, own_splits)
+    residuals = stack.targets - (measures.scores + own_b) - stack.signs * own_splits
+    errors = residual_errors(stack, measures.score_errors, own_b, own_splits)
+    if stack.loss.kind is Kind.OUTLIERS:  # There is one task.
+        b += boundary_shift(stack, coefficients, residuals, errors)
+        intercepts, residuals = b[:, None], stack.targets - (measures.scores + b)
     upper = upper_bound(stack, measures.primal + measures.primal_error, residuals, intercepts, errors)
     lower = lower_bound(stack, coefficients, measures.dual + measures.dual_error, stack.sums)
     return StackedBounds(
-        stack=stack.with_gram(_without_rows(gram)),
+        stack=stack.with_gram(_without_rows(stack.gram)),
         coefficients=coefficients,
-        table=table,
         weights=weights,
         intercepts=b,
         splits=splits,
@@ -119,10 +124,18 @@ def stacked_bounds(stack: Stack, matrix: Array, coefficients: Array, intercepts:
     )
 
 
-def _product(matrix: Array, table: Array) -> Array:
-    if table.shape[1] <= _FEW_TASKS or table.size < _FEW_CELLS:
-        return matrix @ table
-    return np.ascontiguousarray((sparse.csr_array(table.T) @ matrix).T)  # Each row is in few of many tasks.
+def _measured(stack: Stack, coefficients: Array, scores: Array | None) -> tuple[Array | None, Measures]:
+    gram = stack.gram
+    if not isinstance(gram, KernelGram):
+        weights = gram.combine(table := stack.table(coefficients))
+        taken, cells = gram.measure(weights, table, 0.0), stack.cells
+        return weights, replace(
+            taken, scores=taken.scores.ravel()[cells], score_errors=taken.score_errors.ravel()[cells]
+        )
+    assert scores is not None
+    errors = gram.score_errors(stack.points, coefficients, lambda left, right: stack.dot(left, right)[stack.numbers])
+    norms = stack.dot(coefficients, scores), stack.dot(np.abs(coefficients), errors)
+    return None, Measures(scores, errors, *norms, *norms, np.zeros(stack.count))  # type: ignore[arg-type]
 
 
 def _without_rows(gram: Gram) -> Gram:

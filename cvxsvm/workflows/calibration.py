@@ -16,6 +16,7 @@ from cvxsvm.probabilities import fitted_sigmoid
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.held_out import HeldOut
 from cvxsvm.solvers.native.whole.stacked import fold_decisions, has_every_class, matrix_of, solve_stack, suits
+from cvxsvm.stack import Stack
 from cvxsvm.threads import serial_blas
 from cvxsvm.workflows.results import Result
 
@@ -86,7 +87,7 @@ def _stacked(problem: Problem, folds: Array, options: Options) -> Array | None:
     with serial_blas():
         matrix, last = matrix_of(problem.gram), None
         for fold, own in costs.items():
-            stack = problem.stack(own)
+            stack = Stack.of(problem, own)
             solved = solve_stack(
                 stack, matrix, _ROUGH_GAP, options, None if last is None else last.ravel()[stack.cells]
             )

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from cvxsvm.arrays import Array
 from cvxsvm.losses import OPTIONS
@@ -66,8 +65,7 @@ def support_of(problem: Problem, tasks: Sequence[TaskResult]) -> SupportVectors:
             values.append(own[used])
             rows.append(task.rows[used])
             counts[number + 1] = len(used)
-    arrays = np.concatenate(values), np.concatenate(rows), np.cumsum(counts)
-    return SupportVectors.of(sparse.csr_array(arrays, shape=(len(tasks), len(problem.codes))), problem.codes)
+    return SupportVectors.of(np.concatenate(values), np.concatenate(rows), np.cumsum(counts), problem.codes)
 
 
 def record_of(problem: Problem, tasks: Sequence[TaskResult]) -> dict[str, Any]:

@@ -16,11 +16,11 @@ from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import on_a_backend, run_jobs
 from cvxsvm.known_formulations import OPTIONS, asked_as, main_primal, offered
+from cvxsvm.multiclass import REST
 from cvxsvm.options import CVXPY_TOL, DEFAULT_MEMORY, MEGABYTE, NATIVE_TOL, Options, Progress, time_left
 from cvxsvm.problem import Problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.native.thresholds import TINY
-from cvxsvm.solvers.native.whole.stacked import suits
 from cvxsvm.solvers.registry import DEFAULT, are_named, solver_name, solver_names
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
@@ -249,8 +249,8 @@ def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> 
         return Result(command, problem, together.tasks, options.tol, seconds, together.model, together=together.summary)
     if together is not None:
         plan, numbers = replace(plan, starts=together.starts), [at for at in numbers if not together.settled[at]]
-    if len(problem.pairs) > 1:
-        plan = replace(plan, sharing=Sharing(problem.multiclass == "ovo", options.memory))
+    if problem.pairs[0, 0] == REST:
+        plan = replace(plan, sharing=Sharing())
     shared = problem, uncentred if uncentred and uncentred.gram is not problem.gram else None, plan, command
     threads = not (
         plan.through_cvxpy or plan.exact
@@ -272,7 +272,7 @@ def _together(problem: Problem, plan: Plan, options: Options, settings: Settings
         return None
     if settings.once and (problem.linear or len(problem.codes) <= TINY):  # NumPy finishes before Numba has loaded.
         return None
-    if options.expired or not suits(problem, options):
+    if options.expired:
         return None
     with serial_blas(), np.errstate(all="ignore"):
         return solve_together(problem, options)

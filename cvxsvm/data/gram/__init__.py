@@ -9,6 +9,7 @@ from scipy import sparse
 
 from cvxsvm.arrays import Matrix
 from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures, Source
+from cvxsvm.data.gram.blocks import Blocks, ClassBlocks
 from cvxsvm.data.gram.definite import MendedGram, checked_gram
 from cvxsvm.data.gram.kernel import KernelGram, MatrixGram, pivoted_cholesky
 from cvxsvm.data.gram.linear import LinearGram
@@ -20,6 +21,8 @@ from cvxsvm.options import MEGABYTE
 
 __all__ = [
     "ROUNDING",
+    "Blocks",
+    "ClassBlocks",
     "Features",
     "Gram",
     "KernelGram",

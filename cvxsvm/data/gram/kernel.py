@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -17,6 +18,16 @@ from cvxsvm.data.matrices import dense
 from cvxsvm.threads import slices
 
 LARGEST_ENTRY = 1e200
+Dot = Callable[[Array, Array], Array]  # For each entry, the inner product of the two vectors that it is part of.
+
+
+def _by_column(left: Array, right: Array) -> Array:
+    return left.T @ right
+
+
+def _with_few_terms(errors: Array, noise: Array, sizes: Array, dot: Dot) -> Array:
+    """Among many terms the errors average out, but each of a few can be several times the allowance."""
+    return errors + 4 * np.minimum(errors, noise * (ROUNDING * np.sqrt(dot(noise**2, sizes**2))))
 
 
 def pivoted_cholesky(matrix: Array, sizes: Array | None = None) -> tuple[Array, Array]:
@@ -108,27 +119,25 @@ class KernelGram(Gram):
         dual = coefficients if shift is None else coefficients + shift
         vectors = weights[:, None] if np.array_equal(weights, dual) else np.column_stack([weights, dual])
         scores = self.scores(vectors) if scores is None or vectors.shape[1] > 1 else scores[:, None]
-        errors, norms, norm_errors = self._measured(vectors, scores, slack)
+        sizes, noise = np.abs(vectors), self.noise[self.index, None]
+        errors, sharper = self._score_errors(noise, sizes, _by_column), self.positive and slack < np.inf
+        if sharper and np.vdot(sizes, errors) > slack:
+            gain = noise / np.sqrt(self.diagonal)[:, None]
+            errors = ROUNDING * gain * self.scores(sizes * gain)
+        errors = _with_few_terms(errors, noise, sizes, _by_column)
+        norms, norm_errors = np.einsum("ij,ij->j", vectors, scores), np.einsum("ij,ij->j", sizes, errors)
         distance = float((weights - dual) @ (scores[:, 0] - scores[:, -1]))
         return Measures(
             scores[:, 0], errors[:, 0], norms[0], norm_errors[0], norms[-1], norm_errors[-1], max(distance, 0.0)
         )
 
-    def measure_each(self, vectors: Array, scores: Array) -> Measures:
-        """For each column as both w and v, with the rough error bounds."""
-        errors, *norms = self._measured(vectors, scores, np.inf)
-        return Measures(scores, errors, *norms, *norms, np.zeros(vectors.shape[1]))  # type: ignore[call-arg]
+    def score_errors(self, rows: Array, weights: Array, dot: Dot) -> Array:
+        """The rough bounds of ``measure`` for several vectors end to end, on those ``rows``."""
+        sizes, noise = np.abs(weights), self.noise[self.index[rows]]
+        return _with_few_terms(self._score_errors(noise, sizes, dot), noise, sizes, dot)
 
-    def _measured(self, vectors: Array, scores: Array, slack: float) -> tuple[Any, Any, Any]:
-        """The errors of the ``scores``, each column's squared norm, and the errors of those."""
-        sizes, noise = np.abs(vectors), self.noise[self.index, None]
-        errors = (noise + self.displacement) * (ROUNDING * (noise.T @ sizes))
-        if self.positive and slack < np.inf and np.vdot(sizes, errors) > slack:
-            gain = noise / np.sqrt(self.diagonal)[:, None]
-            errors = ROUNDING * gain * self.scores(sizes * gain)
-        # Among many terms the errors average out, but each of a few can be several times the allowance.
-        errors += 4 * np.minimum(errors, noise * (ROUNDING * np.sqrt(noise.T**2 @ sizes**2)))
-        return errors, np.einsum("ij,ij->j", vectors, scores), np.einsum("ij,ij->j", sizes, errors)
+    def _score_errors(self, noise: Array, sizes: Array, dot: Dot) -> Array:
+        return (noise + self.displacement) * (ROUNDING * dot(noise, sizes))
 
     def offset(self, weights: Array) -> float:
         return 0.0

@@ -19,10 +19,11 @@ from cvxsvm.data.kernels.algebra import STEEP
 from cvxsvm.data.matrices import find_centre, shifted
 from cvxsvm.data.points import Points, laid_out
 from cvxsvm.errors import InputError
-from cvxsvm.threads import cores, in_parallel, slices
+from cvxsvm.threads import among_threads, cores, in_parallel, slices
 
 _TILE_ROWS, _TILE_COLUMNS = 512, 512
 _CACHED_ENTRIES = 2**15  # A larger tile gets fresh pages from the system, which cost as much as its entries do.
+_CONTENDED_ENTRIES = 2**17  # Among threads, waiting for the GIL between smaller tiles costs more than that.
 ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
 _RARE_WIDTH = 200  # The same for the sparse part of that product, where there is one.
 _WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
@@ -31,7 +32,8 @@ _WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
 def _row_pieces(rows: int, columns: int, width: int) -> list[slice]:
     """Tiles stay in the processor's cache, and are shared out evenly when that pays for a thread."""
     if rows * columns * (width + ENTRY_OVERHEAD) < _WORK_FOR_THREADS:
-        return slices(rows, max(_CACHED_ENTRIES // max(min(columns, _TILE_COLUMNS), 1), 1))
+        entries = _CONTENDED_ENTRIES if among_threads() else _CACHED_ENTRIES
+        return slices(rows, max(entries // max(min(columns, _TILE_COLUMNS), 1), 1))
     rows_in_a_tile = _TILE_ROWS * max(1, _TILE_COLUMNS // columns)
     threads = cores()
     pieces_for_a_thread = math.ceil(rows / rows_in_a_tile / threads)

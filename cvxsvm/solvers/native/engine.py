@@ -37,12 +37,13 @@ class Native:
     def __init__(self, task: Task, *, reused: bool = False, sharing: Sharing | None = None) -> None:
         # Weights mean nothing to a hard margin, which is reached through soft ones that do best without them.
         self.task = task.weighted(np.ones(len(task))) if task.hard else task
-        self.duplicates = _duplicates(self.task, sharing)
+        repeats = isinstance(task.gram, KernelGram) and task.gram.repeats
+        self.duplicates = Duplicates(Grouping.of_twins(self.task)) if repeats else None
         own = self._own(self.task)
         self.engine: KernelEngine | LinearEngine
         if isinstance(own.gram, KernelGram):
-            tiny, negatives = len(own.gram.own) <= thresholds.TINY, int(np.count_nonzero(own.signs < 0))
-            self.engine = KernelEngine(own.gram, reused=reused, tiny=tiny, sharing=sharing, negatives=negatives)
+            tiny = len(own.gram.own) <= thresholds.TINY
+            self.engine = KernelEngine(own.gram, reused=reused, tiny=tiny, sharing=sharing)
         else:
             assert isinstance(own.gram, LinearGram)
             self.engine = LinearEngine(own.gram)
@@ -202,15 +203,6 @@ class Native:
         first = certify_mended(soft, self._solution(soft, own, box, weights), options.tol, intercept="middle")
         best = _closest(self._attempts(soft, first, options))
         return certify_mended(task, best.solution, options.tol, intercept="middle")
-
-
-def _duplicates(task: Task, sharing: Sharing | None) -> Duplicates | None:
-    gram = task.gram
-    if not isinstance(gram, KernelGram):
-        return None
-    if sharing is not None and sharing.by_class:  # Each class's own block is shared, so its rows must stand together.
-        return Duplicates(Grouping.by(task, gram.index + len(gram.own) * (task.signs > 0)))
-    return Duplicates(Grouping.of_twins(task)) if gram.repeats else None
 
 
 def _shortened(own: Task, box: Box, solution: Solution) -> Solution:

@@ -15,7 +15,8 @@ from cvxsvm.solution import Solution
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.native.smo.block import fits
-from cvxsvm.solvers.native.whole.stacked import typical_size
+from cvxsvm.solvers.native.smo.cache import Rows
+from cvxsvm.solvers.native.whole.stacked import dual_of, typical_size
 from cvxsvm.task import Task
 from cvxsvm.threads import slices
 
@@ -97,12 +98,8 @@ class HeldOut:
 
         assert optimum.multipliers is not None
         beta, (low, high) = np.clip(task.coefficients(optimum.multipliers), *task.box), task.box
-        curvatures = np.zeros(len(task)) if task.curvatures is None else task.curvatures
-        everyone = np.arange(len(task))
-        rows, dual = (
-            (self._matrix, everyone, (self._matrix, everyone)),
-            (low, high, curvatures, task.sums.groups, len(task.sums)),
-        )
+        rows, dual = tuple(Rows.of(self._matrix)), dual_of(task)
+        curvatures = dual[2]
         slopes, unit = task.targets - self._matrix @ beta - curvatures * beta, typical_size(task, self._matrix)
         residuals = np.zeros(len(task))
 

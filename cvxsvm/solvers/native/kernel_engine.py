@@ -24,11 +24,9 @@ _BLOCK_BYTES = 10  # For each entry of a block in float64, with room for the wor
 class KernelEngine:
     """The weights that it returns are in the task's units."""
 
-    def __init__(
-        self, gram: KernelGram, *, reused: bool, tiny: bool, sharing: Sharing | None = None, negatives: int = 0
-    ) -> None:
+    def __init__(self, gram: KernelGram, *, reused: bool, tiny: bool, sharing: Sharing | None = None) -> None:
         gram = gram if tiny else with_compiled_steps(gram)
-        self.gram, self.reused, self.tiny, self.sharing, self.negatives = gram, reused, tiny, sharing, negatives
+        self.gram, self.reused, self.tiny, self.sharing = gram, reused, tiny, sharing
         self.columns: KernelColumns | None = None
         self.noise = gram.noise[gram.index]
         self.mean_noise = float(self.noise.sum()) / len(gram)
@@ -116,7 +114,7 @@ class KernelEngine:
 
     def _rough_columns(self, options: Options) -> KernelColumns:
         if self.sharing is not None:
-            return self.sharing.columns(self.gram, self.negatives, options.memory // 2, largest_block(options))
+            return self.sharing.columns(self.gram, options.memory // 2)
         return columns_for(self.gram, np.float32, int(thresholds.CACHE_SHARE * options.memory), reused=self.reused)
 
     def _noise(self, box: Box) -> float:

@@ -30,39 +30,48 @@ def _tagged(score: float, row: int, allowed: int) -> int:
 
 
 @inner
-def kernel_row(K: Array, slots: Array, blocks: Any, i: int) -> Array:
-    """Row i, which is put together from ``blocks`` the first time if its slot is negative."""
+def kernel_row(K: Array, slots: Array, source: Any, i: int) -> Array:
+    """Row i of a ``Rows``, which is put together from its ``source`` the first time if its slot is negative."""
     if slots[i] < 0:
-        slots[i], row = i, K[i]
-        if len(blocks) == 2:  # A matrix, and where each of the rows stands in it.
-            source, points = blocks[0][blocks[1][i]], blocks[1]
-            for k in range(len(points)):
-                row[k] = source[np.uint64(points[k])]
-        else:
-            _assemble(row, blocks, i)
+        _assemble(K, slots, source, i)
     return K[slots[i]]
 
 
 @inner
-def _assemble(row: Array, blocks: Any, i: int) -> None:
-    first, across, second = blocks
-    split = len(first)
-    if i < split:
-        for k in range(split):
-            row[k] = first[i, k]
-        for k in range(len(second)):
-            row[split + k] = across[i, k]
+def _assemble(K: Array, slots: Array, source: Any, i: int) -> None:
+    (first, across, second), places, edge = source
+    slots[i], row, own = i, K[i], places[i]
+    if i < edge:
+        take(row[:edge], first[own], places)
     else:
-        for k in range(split):
-            row[k] = across[k, i - split]
-        for k in range(len(second)):
-            row[split + k] = second[i - split, k]
+        for k in range(edge):
+            row[k] = across[np.uint64(places[k]), own]
+    if edge < len(places):
+        take(row[edge:], across[own] if i < edge else second[own], places[edge:])
+
+
+@inner
+def take(part: Array, line: Array, places: Array) -> None:
+    """Fill ``part`` with the first of ``line[places]``."""
+    for k in range(len(part)):
+        part[k] = line[np.uint64(places[k])]
+
+
+@inner
+def empty_rows(buffer: Array, source: Any) -> Any:
+    """A ``Rows`` in that buffer, with only its diagonal in place."""
+    (first, _, second), places, edge = source
+    count = len(places)
+    K, slots = buffer[: count**2].reshape(count, count), np.empty(count, np.int64)
+    for k in range(count):
+        slots[k], K[k, k] = -1, (first if k < edge else second)[places[k], places[k]]
+    return K, slots, source
 
 
 def _smo(
     K: Array,
     slots: Array,
-    blocks: Any,
+    source: Any,
     slopes: Array,
     beta: Array,
     low: Array,
@@ -88,7 +97,7 @@ def _smo(
         diagonal[k] = K[slots[k] if slots[k] >= 0 else k, k] + curvatures[k]
         rising[groups[k], k], falling[groups[k], k] = -1 if beta[k] < high[k] else 0, -1 if beta[k] > low[k] else 0
         flat += diagonal[k] * real(precision / count)
-    state = K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, real(precision) / flat, target
+    state = K, slots, source, diagonal, curvatures, slopes, beta, low, high, flat, real(precision) / flat, target
     if sums == 1:
         return _pair_steps(state, rising[0], falling[0], steps)
     taken, settled, second = 0, 0, False
@@ -109,38 +118,42 @@ smo, inner_smo = compiled(_smo), inner(_smo)
 @inner
 def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     """Each raises one β and lowers another, with second-order selection among the rows that the masks allow."""
-    K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, unit, target = state
+    K, slots, source, diagonal, curvatures, slopes, beta, low, high, flat, unit, target = state
     count, real = len(beta), K.dtype.type
-    i: Any = -1
+    i: Any = np.int64(-1)  # For a plain constant, Numba would compile the callees once more.
     for k in range(count):
         if rising[k] and (i < 0 or slopes[k] > slopes[i]):
             i = k
     for step in range(steps if i >= 0 else 0):
-        top, row, own = slopes[i], kernel_row(K, slots, blocks, i), diagonal[i]
+        if slots[i] < 0:  # As ``kernel_row`` does. Counting references to its views would take most of a step.
+            _assemble(K, slots, source, i)
+        top, row, own = slopes[i], np.uint64(slots[i]), diagonal[i]
         best, widest = np.int32(0), np.int32(0)
         for k in range(count):
             gap = np.float32(top - slopes[k])
-            curvature = np.float32(unit * max(own + diagonal[k] - real(2) * row[k], flat))
+            curvature = np.float32(unit * max(own + diagonal[k] - real(2) * K[row, k], flat))
             best = max(best, _tagged(gap * abs(gap) / curvature, k, falling[k]))
             widest = max(widest, _tagged(gap, k, falling[k]))
         j = best & _INDEX
         if best <= _INDEX or top - slopes[widest & _INDEX] <= target:
             return step
-        wanted = (top - slopes[j]) / max(own + diagonal[j] - real(2) * row[j], flat)
+        wanted = (top - slopes[j]) / max(own + diagonal[j] - real(2) * K[row, j], flat)
         room_i, room_j = high[i] - beta[i], beta[j] - low[j]
         move = min(wanted, room_i, room_j)
         beta[i] = high[i] if move == room_i else beta[i] + move
         beta[j] = low[j] if move == room_j else beta[j] - move
         rising[i], falling[i] = -1 if beta[i] < high[i] else 0, -1
         rising[j], falling[j] = -1, -1 if beta[j] > low[j] else 0
-        other, amount = kernel_row(K, slots, blocks, j), real(move)
+        if slots[j] < 0:
+            _assemble(K, slots, source, j)
+        other, amount = np.uint64(slots[j]), real(move)
         slopes[i] -= amount * curvatures[i]
         slopes[j] += amount * curvatures[j]
         # Row j can rise now, so the next i is at least as high as it.
-        floor = slopes[j] - amount * (row[j] - other[j])
+        floor = slopes[j] - amount * (K[row, j] - K[other, j])
         best = np.int32(0)
         for k in range(count):
-            slopes[k] -= amount * (row[k] - other[k])
+            slopes[k] -= amount * (K[row, k] - K[other, k])
             best = max(best, _tagged(slopes[k] - floor, k, rising[k]))
         i = best & _INDEX if best > _INDEX else j
     return steps if i >= 0 else 0
@@ -149,7 +162,7 @@ def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
 @inner
 def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     """Each moves the β whose slope is steepest."""
-    K, slots, blocks, diagonal, curvatures, slopes, beta, low, high, flat, _, target = state
+    K, slots, source, diagonal, curvatures, slopes, beta, low, high, flat, _, target = state
     for step in range(steps):
         best = np.int32(0)
         for k in range(len(beta)):
@@ -158,11 +171,13 @@ def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         if best <= _INDEX or 2 * abs(slopes[i]) <= target:
             return step
         moved = min(max(beta[i] + slopes[i] / max(diagonal[i], flat), low[i]), high[i])
-        row, amount, beta[i] = kernel_row(K, slots, blocks, i), K.dtype.type(moved - beta[i]), moved
+        if slots[i] < 0:
+            _assemble(K, slots, source, i)
+        row, amount, beta[i] = np.uint64(slots[i]), K.dtype.type(moved - beta[i]), moved
         rising[i], falling[i] = -1 if moved < high[i] else 0, -1 if moved > low[i] else 0
         slopes[i] -= amount * curvatures[i]
         for k in range(len(beta)):
-            slopes[k] -= amount * row[k]
+            slopes[k] -= amount * K[row, k]
     return steps
 
 

@@ -138,10 +138,14 @@ DUST_IN_A_MARGIN = 1e-9  # if putting it there moves its own margin by no more t
 
 # A task whose whole matrix is at hand.
 BURST, ROWS_PER_BURST_STEP = 12, 16  # Steps of SMO between looks at the free rows: so many, and one for so many rows.
-STEP_COST = 6  # A step of SMO, for each row, in multiplications of a factorisation.
+STEP_COST = 4  # A step of SMO, for each row, in multiplications of a factorisation.
 WHOLE_WORK, WHOLE_SPARE_ROWS = 300, 300  # Past so many multiplications for each entry, the other methods do better.
+WHOLE_SHRINKS_FROM = 300  # Rows. With fewer, a step on them all costs little more than one on a few.
+WHOLE_ROUGH, WHOLE_ROUGH_STEPS = 0.02, 3  # A violation that sorts the rows, and the steps allowed for it for each row.
+WHOLE_REACH = 0.01  # The rows within this of moving then go on by themselves,
+WHOLE_NEAR_SHARE = 0.6  # unless they are more than this share of all.
 FACE_RIDGE = 1e-12  # Of the diagonal. Along a flat direction it gives a step so long that it ends at the box.
-WHOLE_AIM = 1 / 50  # Of the tolerance. A miss would cost many times the whole solve.
+WHOLE_AIM = 1 / 10  # Of the tolerance. A miss would cost many times the whole solve.
 SLOPE_ROUNDING = 1e-15  # Of the root of Σβᵢ²Kᵢᵢ·Kⱼⱼ. A smaller violation is noise.
 WHOLE_DUST = 1e-12  # Of the largest β. One this near an end of its box would fix b, where b is free.
 SAME_POINT, SAME_SLOPE = 1e-15, 1e-7  # Squared distance over the diagonal, and a slope over the unit, for twins.
@@ -154,3 +158,6 @@ STACKED_PIECE, PIECES_PER_CORE = 500_000, 4  # Entries of the tasks' matrices th
 KEPT_ROWS = 2048  # Up to here the matrix's 32 MB are kept for the next fit, as fresh pages cost as much as its entries.
 BLACKBOARD = 40  # Rows times tasks. Someone who fits so few does so once, and should not wait for Numba to compile.
 VANISHED = 1e-12  # Of Σ|β|·Kᵢᵢ. A smaller ρ is what rounding leaves of 0.
+STACKED_CELLS = 2**23  # Rows times tasks. A table of them then takes 64 MB.
+LARGEST_PAIR = 5000  # Rows. Beyond this, float32 and the entries that are never needed save more than sharing does.
+PAIR_ENTRIES = 1.6  # Over its rows squared: for the block between the classes, its own rows, and those near the margin.

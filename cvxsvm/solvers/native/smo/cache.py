@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.gram import KernelGram
+from cvxsvm.data.gram import Blocks, KernelGram
 from cvxsvm.data.gram.tiles import ENTRY_OVERHEAD
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.threads import cores, in_parallel, slices
@@ -20,17 +20,18 @@ LARGEST_WHOLE = 2**15  # As many rows as SMO can number.
 class Rows(NamedTuple):
     """A whole kernel matrix for SMO. Row i is ``store[slots[i]]``.
 
-    Where a slot is negative only the diagonal entry is in place. The row then comes from [[A, B], [Bᵀ, C]],
-    whose three parts are ``blocks``.
+    Where a slot is negative, only the diagonal entry is in place, and the row is yet to be taken from ``source``.
+    That holds some ``Blocks``, each row's place in its own block, and how many rows are in the first.
     """
 
     store: Array
     slots: Array
-    blocks: tuple[Array, Array, Array]
+    source: tuple[tuple[Array, ...], Array, int]
 
     @classmethod
     def of(cls, store: Array, slots: Array | None = None) -> Rows:
-        return cls(store, np.arange(len(store)) if slots is None else slots, (store, store, store))
+        slots = np.arange(len(store)) if slots is None else slots
+        return cls(store, slots, (tuple(Blocks.whole(store)), slots, len(slots)))
 
 
 class KernelColumns:

@@ -72,7 +72,12 @@ def _factor(rows: Any, dual: Any, free: Array) -> Array:
             line[k] = entries[free[i + k]] + (level if sums and groups[free[i]] == groups[free[i + k]] else 0.0)
         ridge = FACE_RIDGE * (line[0] + level) + 1e-300
         line[0] += curvatures[free[i]] + ridge
-        for j in range(i):
+        for j in range(0, i - i % 4, 4):  # Four rows at a time, as storing the line takes longer than the products.
+            a, b, c, d = factor[j, i:], factor[j + 1, i:], factor[j + 2, i:], factor[j + 3, i:]
+            of_a, of_b, of_c, of_d = a[0], b[0], c[0], d[0]
+            for k in range(size - i):
+                line[k] -= of_a * a[k] + of_b * b[k] + of_c * c[k] + of_d * d[k]
+        for j in range(i - i % 4, i):
             above = factor[j, i:]
             multiple = above[0]
             for k in range(size - i):

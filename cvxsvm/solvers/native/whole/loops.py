@@ -1,7 +1,6 @@
 """SMO in turn with Newton steps on the free rows.
 
-``rows`` is as a ``Rows`` in float64, whose ``blocks`` are a larger matrix and each row's place in it.
-``dual`` is (low, high, curvatures, groups, the number of sums), as in a Box.
+``rows`` is a ``Rows`` in float64, and ``dual`` is (low, high, curvatures, groups, the number of sums), as in a Box.
 """
 
 from __future__ import annotations
@@ -13,7 +12,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.compiling import compiled, inner
-from cvxsvm.solvers.native.loops import inner_smo, kernel_row
+from cvxsvm.solvers.native.loops import empty_rows, inner_smo, kernel_row, take
 from cvxsvm.solvers.native.whole.faces import move, optimise_face
 
 _EPSILON = float(np.finfo(float).eps)
@@ -22,7 +21,68 @@ _EPSILON = float(np.finfo(float).eps)
 @inner
 def solve(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array, tol: float, unit: float) -> bool:
     """From any β in the box. ``unit`` is the size of a typical f. Returns whether it ended within the work allowed."""
-    K, slots, blocks = rows
+    (K, slots, source), (low, high, curvatures, groups, sums), count = rows, dual, len(beta)
+    if count >= thresholds.WHOLE_SHRINKS_FROM:  # Most steps come at the end, and move only rows near the margin.
+        _meet_sums(rows, dual, totals, beta, slopes)
+        rough, steps = thresholds.WHOLE_ROUGH * unit, thresholds.WHOLE_ROUGH_STEPS * count
+        inner_smo(
+            K, slots, source, slopes, beta, low, high, curvatures, groups, sums, rough, steps, thresholds.SMO_TURN
+        )
+        near = np.zeros(count, np.bool_)
+        while _add_near(dual, beta, slopes, near, thresholds.WHOLE_REACH * unit):
+            if not _solve_some(rows, dual, beta, slopes, near, tol, unit):
+                break
+    return _solve_all(rows, dual, totals, beta, slopes, tol, unit)
+
+
+@inner
+def _add_near(dual: Any, beta: Array, slopes: Array, near: Array, reach: float) -> bool:
+    """Mark the rows within ``reach`` of wanting to move. Returns whether a new one does want to."""
+    low, high, _, groups, sums = dual
+    intercepts, wanting = np.zeros(max(sums, 1)), False
+    find_intercepts(dual, beta, slopes, intercepts)
+    for k in range(len(beta)):
+        excess = slopes[k] - intercepts[groups[k]]
+        urge = max(excess if beta[k] < high[k] else -np.inf, -excess if beta[k] > low[k] else -np.inf)
+        wanting |= urge > 0 and not near[k]
+        near[k] |= urge > -reach
+    return wanting
+
+
+@inner
+def _solve_some(rows: Any, dual: Any, beta: Array, slopes: Array, chosen: Array, tol: float, unit: float) -> bool:
+    """With the other rows held where they are. Returns False if too many are chosen for that to pay, or it failed."""
+    (blocks, places, edge), (low, high, curvatures, groups, sums) = rows[2], dual
+    near, size, own_edge, totals = np.empty(len(beta), np.int64), 0, np.int64(0), np.zeros(sums)
+    for k in range(len(beta)):
+        if chosen[k]:
+            near[size], size, own_edge = k, size + 1, own_edge + (k < edge)
+            if sums:
+                totals[groups[k]] += beta[k]
+    if size > thresholds.WHOLE_NEAR_SHARE * len(beta):
+        return False
+    near = near[:size]
+    own_rows = empty_rows(np.empty(size**2), (blocks, _at(places, near), own_edge))
+    own_dual = _at(low, near), _at(high, near), _at(curvatures, near), _at(groups, near), sums
+    own_beta = _at(beta, near)
+    finished = _solve_all(own_rows, own_dual, totals, own_beta, _at(slopes, near), tol, unit)
+    for at in range(size):
+        if own_beta[at] != beta[near[at]]:
+            move(rows, dual, beta, slopes, near[at], own_beta[at])
+    return finished
+
+
+@inner
+def _at(values: Array, places: Array) -> Array:
+    """``values[places]``, which Numba takes seconds to compile."""
+    taken = np.empty(len(places), values.dtype)
+    take(taken, values, places)
+    return taken
+
+
+@inner
+def _solve_all(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array, tol: float, unit: float) -> bool:
+    K, slots, source = rows
     low, high, curvatures, groups, sums = dual
     count, free = len(beta), np.empty(len(beta), np.int64)
     burst = thresholds.BURST + count // thresholds.ROWS_PER_BURST_STEP
@@ -31,7 +91,7 @@ def solve(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array, tol: 
     target, size = _target(rows, dual, beta, free, tol * unit)
     while allowed > 0:
         taken = inner_smo(
-            K, slots, blocks, slopes, beta, low, high, curvatures, groups, sums, target, burst, burst // 4
+            K, slots, source, slopes, beta, low, high, curvatures, groups, sums, target, burst, burst // 4
         )
         reached, (target, size) = target, _target(rows, dual, beta, free, tol * unit)
         if taken < burst and reached <= 2 * target:
@@ -71,10 +131,10 @@ def _meet_sums(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array) 
             if groups[k] == group:
                 missing, size = missing - beta[k], size + abs(beta[k])
         while abs(missing) > 2 * _EPSILON * size:
-            sign, ends, best = np.sign(missing), high if missing > 0 else low, -1
+            sign, ends, best = np.sign(missing), high if missing > 0 else low, np.int64(-1)
             for k in range(len(beta)):
                 if groups[k] == group and beta[k] != ends[k] and (best < 0 or sign * slopes[k] > sign * slopes[best]):
-                    best = k
+                    best = np.int64(k)
             if best < 0:
                 break
             room = ends[best] - beta[best]
@@ -118,7 +178,9 @@ def _share_among_twins(rows: Any, dual: Any, beta: Array, slopes: Array, interce
         level = intercepts[groups[k]] if sums else 0.0
         if not curvatures[k] and abs(slopes[k] - level) <= thresholds.SAME_SLOPE * unit:
             near[size], size = k, size + 1
-    twins = np.empty(size, np.int64)
+    twins, diagonal = np.empty(size, np.int64), np.empty(size)
+    for at in range(size):
+        diagonal[at] = K[near[at], near[at]]
     for first in range(size):
         i = near[first]
         if i < 0 or beta[i] == 0:
@@ -126,8 +188,8 @@ def _share_among_twins(rows: Any, dual: Any, beta: Array, slopes: Array, interce
         entries, count, total, room = kernel_row(*rows, i), 0, 0.0, 0.0
         for other in range(size):
             j = near[other]
-            alike = j >= 0 and (low[i] == 0) == (low[j] == 0) and (high[i] == 0) == (high[j] == 0)
-            if alike and entries[i] + K[j, j] - 2 * entries[j] <= thresholds.SAME_POINT * entries[i]:
+            same = j >= 0 and entries[i] + diagonal[other] - 2 * entries[j] <= thresholds.SAME_POINT * entries[i]
+            if same and (low[i] == 0) == (low[j] == 0) and (high[i] == 0) == (high[j] == 0):
                 twins[count], near[other] = j, -1
                 count, total, room = count + 1, total + beta[j], room + high[j] - low[j]
         full = True
@@ -139,28 +201,22 @@ def _share_among_twins(rows: Any, dual: Any, beta: Array, slopes: Array, interce
 
 @compiled
 def solve_tasks(
-    matrix: Array, tasks: Any, dual: Any, found: Any, first: int, last: int, tol: float, unit: float
+    blocks: Any, tasks: Any, dual: Any, found: Any, numbers: tuple[int, int], buffer: Array, tol: float, unit: float
 ) -> None:
-    """Those tasks of a Stack. ``found`` holds their β, which is the start, their intercepts, and which ended."""
-    (starts, all_points, targets, totals), (all_beta, intercepts, finished) = tasks, found
+    """That range of a Stack's tasks. ``found`` holds their β, which is the start, their intercepts, and which ended.
+
+    Each task's rows up to its edge have their places in the first of the ``blocks``, and the others in the second.
+    """
+    (starts, all_places, edges, targets, totals), (all_beta, intercepts, finished) = tasks, found
     low, high, curvatures, groups, sums = dual
-    largest = 0
-    for task in range(first, last):
-        largest = max(largest, starts[task + 1] - starts[task])
-    buffer = np.empty(largest**2)
-    for task in range(first, last):
+    for task in range(numbers[0], numbers[1]):
         start, end = starts[task], starts[task + 1]
-        count, points, beta, slopes = end - start, all_points[start:end], all_beta[start:end], targets[start:end].copy()
-        everyone = count == len(matrix)
+        count, places, beta, slopes = end - start, all_places[start:end], all_beta[start:end], targets[start:end].copy()
+        everyone, source = count == len(blocks[0]), (blocks, places, edges[task])
         for k in range(count):
-            everyone &= points[k] == k
-        K, slots = matrix if everyone else buffer[: count**2].reshape(count, count), np.empty(count, np.int64)
-        for k in range(count):
-            slots[k], K[k, k] = k if everyone else -1, matrix[points[k], points[k]]
-        rows, own = (
-            (K, slots, (matrix, points)),
-            (low[start:end], high[start:end], curvatures[start:end], groups[start:end], sums),
-        )
+            everyone &= places[k] == k
+        rows = (blocks[0], places, source) if everyone else empty_rows(buffer, source)
+        own = low[start:end], high[start:end], curvatures[start:end], groups[start:end], sums
         for k in range(count):
             value, beta[k] = beta[k], 0.0
             if value != 0:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.gram import Gram, KernelGram, LinearGram
+from cvxsvm.data.gram import Blocks, Gram, KernelGram, LinearGram
 from cvxsvm.data.gram.tiles import ENTRY_OVERHEAD
 from cvxsvm.losses import Kind
+from cvxsvm.multiclass import REST
 from cvxsvm.options import Options
 from cvxsvm.problem import Problem
 from cvxsvm.solution import Solution
@@ -64,7 +65,7 @@ def suits(problem: Problem, options: Options, solves: int = 1) -> bool:
     rows = int(np.count_nonzero(problem.costs)) if solves == 1 else len(gram)  # Folds keep every row.
     if not problem.plain or problem.C == np.inf or rows > thresholds.STACKED_ROWS:
         return False
-    if rows * len(problem.pairs) <= thresholds.BLACKBOARD:
+    if not thresholds.BLACKBOARD < rows * len(problem.pairs) <= thresholds.STACKED_CELLS:
         return False
     if isinstance(gram, KernelGram):
         entry = gram.width + ENTRY_OVERHEAD
@@ -72,6 +73,19 @@ def suits(problem: Problem, options: Options, solves: int = 1) -> bool:
         entry = min(problem.X.shape[1], problem.X.size / rows * thresholds.SPARSE_COST) + thresholds.LINEAR_ENTRY
     saved = thresholds.WORK_OF_A_TASK * len(problem.pairs) * solves
     return rows**2 * entry <= saved and _MATRIX_BYTES * rows**2 <= options.memory
+
+
+def suits_pairs(problem: Problem, options: Options) -> bool:
+    """Whether its one-vs-one tasks are best solved on each class's own block of K, and one between two at a time."""
+    gram, largest = problem.gram, problem.largest_task
+    if len(problem.pairs) == 1 or problem.pairs[0, 0] == REST or not problem.plain or problem.C == np.inf:
+        return False
+    if not isinstance(gram, KernelGram) or len(gram.own) < thresholds.REPEATED_SHARE * len(gram):
+        return False
+    sizes = np.bincount(problem.codes[problem.costs > 0])
+    entries = sizes @ sizes + cores() * thresholds.PAIR_ENTRIES * largest**2
+    fits = largest <= thresholds.LARGEST_PAIR and np.float64().itemsize * entries <= options.memory
+    return bool(fits and sizes.sum() * len(problem.pairs) > thresholds.BLACKBOARD)
 
 
 def matrix_of(gram: Gram) -> Array:
@@ -85,23 +99,40 @@ def matrix_of(gram: Gram) -> Array:
     return gram.block(rows, rows, out=_local.workspace[: count**2].reshape(count, count))
 
 
-def solve_stack(stack: Stack, matrix: Array, tol: float, options: Options, start: Array | None = None) -> Solved:
-    from cvxsvm.solvers.native.whole.loops import solve_tasks
+def dual_of(task: Task) -> tuple[Array, Array, Array, Array, int]:
+    """As the compiled loops take it."""
+    curvatures = np.zeros(len(task)) if task.curvatures is None else task.curvatures
+    return *task.box, curvatures, task.sums.groups, len(task.sums)
 
-    (low, high), sums = stack.box, stack.sums
-    curvatures = np.zeros(len(stack)) if stack.curvatures is None else stack.curvatures
-    solved = Solved(
-        np.zeros(len(stack)) if start is None else np.clip(start, low, high),
-        np.zeros(sums.totals.shape),
-        np.zeros(stack.count, dtype=bool),
-    )
-    dual, unit = (low, high, curvatures, sums.groups, len(sums)), typical_size(stack, matrix)
-    tasks = stack.starts, stack.points, np.array(stack.targets), sums.totals
+
+class StackSolver:
+    """Fills in ``solved``. Each task's rows up to its edge have their ``places`` in a first block, and so on."""
+
+    def __init__(
+        self, stack: Stack, places: Array, edges: Array, tol: float, unit: float, start: Array | None = None
+    ) -> None:
+        beta = np.zeros(len(stack)) if start is None else np.clip(start, *stack.box)
+        self.solved = Solved(beta, np.zeros(stack.sums.totals.shape), np.zeros(stack.count, dtype=bool))
+        self.tasks = stack.starts, places, edges, np.array(stack.targets), stack.sums.totals
+        self.dual, self.tol, self.unit = dual_of(stack), tol, unit
+        self.entries, self.local = int((stack.starts[1:] - stack.starts[:-1]).max()) ** 2, threading.local()
+
+    def solve(self, blocks: Blocks, first: int, last: int) -> None:
+        from cvxsvm.solvers.native.whole.loops import solve_tasks
+
+        if not hasattr(self.local, "buffer"):  # For a task's own rows, as it comes to need them.
+            self.local.buffer = np.empty(self.entries)
+        found = self.solved.coefficients, self.solved.intercepts, self.solved.finished
+        solve_tasks(tuple(blocks), self.tasks, self.dual, found, (first, last), self.local.buffer, self.tol, self.unit)
+
+
+def solve_stack(stack: Stack, matrix: Array, tol: float, options: Options, start: Array | None = None) -> Solved:
+    sizes = stack.starts[1:] - stack.starts[:-1]
+    solver = StackSolver(stack, stack.points, sizes, tol, typical_size(stack, matrix), start)
 
     def solve(piece: slice) -> None:
         if not options.expired:
-            found = solved.coefficients, solved.intercepts, solved.finished
-            solve_tasks(matrix, tasks, dual, found, piece.start, piece.stop, tol, unit)
+            solver.solve(Blocks.whole(matrix), piece.start, piece.stop)
 
     # A task's work goes with the square of its rows. Pieces let the threads share it, and the clock be seen.
     pieces = min(len(stack) ** 2 // stack.count // thresholds.STACKED_PIECE, thresholds.PIECES_PER_CORE * cores())
@@ -109,7 +140,7 @@ def solve_stack(stack: Stack, matrix: Array, tol: float, options: Options, start
         in_parallel(solve, slices(stack.count, -(-stack.count // pieces)), options.cancelled)
     else:
         solve(slice(0, stack.count))
-    return solved
+    return solver.solved
 
 
 def typical_size(task: Task, matrix: Array) -> float:
