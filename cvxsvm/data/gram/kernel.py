@@ -118,12 +118,14 @@ class KernelGram(Gram):
     ) -> Measures:
         dual = coefficients if shift is None else coefficients + shift
         vectors = weights[:, None] if np.array_equal(weights, dual) else np.column_stack([weights, dual])
-        scores = self.scores(vectors) if scores is None or vectors.shape[1] > 1 else scores[:, None]
-        sizes, noise = np.abs(vectors), self.noise[self.index, None]
-        errors, sharper = self._score_errors(noise, sizes, _by_column), self.positive and slack < np.inf
-        if sharper and np.vdot(sizes, errors) > slack:
+        sizes, noise, count = np.abs(vectors), self.noise[self.index, None], vectors.shape[1]
+        errors = self._score_errors(noise, sizes, _by_column)
+        if self.positive and np.vdot(sizes, errors) > slack:  # Sharper bounds take more columns in the same pass.
             gain = noise / np.sqrt(self.diagonal)[:, None]
-            errors = ROUNDING * gain * self.scores(sizes * gain)
+            both = self.scores(np.hstack([vectors, sizes * gain]))
+            scores, errors = both[:, :count], ROUNDING * gain * both[:, count:]
+        else:
+            scores = scores[:, None] if scores is not None and count == 1 else self.scores(vectors)
         errors = _with_few_terms(errors, noise, sizes, _by_column)
         norms, norm_errors = np.einsum("ij,ij->j", vectors, scores), np.einsum("ij,ij->j", sizes, errors)
         distance = float((weights - dual) @ (scores[:, 0] - scores[:, -1]))

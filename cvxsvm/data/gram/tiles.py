@@ -26,6 +26,8 @@ _CACHED_ENTRIES = 2**15  # A larger tile gets fresh pages from the system, which
 _CONTENDED_ENTRIES = 2**17  # Among threads, waiting for the GIL between smaller tiles costs more than that.
 ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
 _RARE_WIDTH = 200  # The same for the sparse part of that product, where there is one.
+_SYMMETRIC_ROWS, _SYMMETRIC_SHARE = 1000, 0.2  # With fewer columns, or a smaller share of the rows, little is saved.
+_LEAST_BLOCKS, _SUMS = 6, 8  # Fewer blocks would leave much on the diagonal, and fewer sums would leave cores idle.
 _WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
 
 
@@ -57,6 +59,28 @@ def tiled_product(kernel: Kernel, left: Points, parts: Sequence[tuple[Points, Ar
 
     in_parallel(fill, _row_pieces(len(left), sum(len(block[0]) for block in blocks), left.common.shape[1]))
     return result
+
+
+def _symmetric_product(kernel: Kernel, points: Points, coefficients: Array) -> Array:
+    """K(points, points) @ coefficients, where each tile serves its mirror image too."""
+    blocks = [
+        (piece, points[piece], coefficients[piece].astype(points.common.dtype))
+        for piece in slices(len(points), min(_TILE_COLUMNS, len(points) // _LEAST_BLOCKS))
+    ]
+
+    def from_bands(numbers: range) -> Array:
+        total = np.zeros(coefficients.shape)
+        with np.errstate(all="ignore"):
+            for number in numbers:
+                rows, left, own = blocks[number]
+                for columns, right, other in blocks[number:]:
+                    total[rows] += (tile := kernel.tile(left, right)) @ other
+                    if rows != columns:
+                        total[columns] += tile.T @ own
+        return total
+
+    # The bands are dealt out to a fixed number of sums, so that the rounding does not depend on the threads.
+    return np.sum(in_parallel(from_bands, [range(first, len(blocks), _SUMS) for first in range(_SUMS)]), axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +195,18 @@ class PointGram(KernelGram):
         in_parallel(fill, list(combinations_with_replacement(blocks, 2)))
 
     def _product(self, rows: Array, columns: Array, coefficients: Array, dtype: Any) -> Array:
-        part = self._taken(columns, dtype), coefficients, slice(None)
-        return tiled_product(self.kernel, self._taken(rows, dtype), [part], coefficients.shape[1])
+        part, outputs = (self._taken(columns, dtype), coefficients, slice(None)), coefficients.shape[1]
+        if len(columns) < max(_SYMMETRIC_ROWS, _SYMMETRIC_SHARE * len(rows)) or len(rows) < len(columns):
+            return tiled_product(self.kernel, self._taken(rows, dtype), [part], outputs)
+        places = np.full(len(self.own), -1)  # Of each point among the columns.
+        places[columns] = np.arange(len(columns))
+        others = np.flatnonzero(places[rows] < 0)
+        if len(rows) - len(others) < len(columns):
+            return tiled_product(self.kernel, self._taken(rows, dtype), [part], outputs)
+        result = _symmetric_product(self.kernel, part[0], coefficients)[places[rows]]
+        if len(others):
+            result[others] = tiled_product(self.kernel, self._taken(rows[others], dtype), [part], outputs)
+        return result
 
     def offset(self, weights: Array) -> float:
         if self.pull is None:

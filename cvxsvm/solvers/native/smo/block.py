@@ -25,23 +25,51 @@ def fits(rows: int, bytes_per_entry: int, options: Options) -> bool:
 
 
 def by_smo(K: Array | Rows, box: Box, target: float, steps: int, options: Options) -> bool:
-    """Cheap steps, quick when K is well conditioned. Returns whether the violation fell to ``target``."""
+    """Cheap steps, quick when K is well conditioned. Returns whether the violation fell to ``target``.
+
+    Between bursts on all the rows, those near the margin go on by themselves, where a step costs less.
+    """
+    from cvxsvm.solvers.native.loops import accumulate, gather
+
+    rows, count = K if isinstance(K, Rows) else Rows.of(K), len(box)
+    if count < thresholds.SMO_SHRINKS_FROM:
+        return _steps(rows, box, target, steps, options) > 0
+    burst = thresholds.STEPS_BEFORE_SHRINKING * count
+    while steps > 0 and not options.expired:
+        if _steps(rows, box, target, min(burst, steps), options):
+            return True
+        steps, violation = steps - burst, box.violation()
+        near = np.flatnonzero(box.urges(box.intercepts()) > -thresholds.SHRINKING_REACH * violation)
+        if steps <= 0 or not 1 < len(near) <= thresholds.NEAR_SHARE * count:
+            continue
+        part, own = box[near], Rows.of(gather(rows.store, rows.slots[near], near))
+        goal = max(target / 2, violation / thresholds.SHRUNK_REDUCTION)
+        steps = _steps(own, part, goal, steps * count // len(near), options) * len(near) // count
+        change, total = part.beta - box.beta[near], np.zeros(count, rows.store.dtype)
+        moved = np.flatnonzero(change)
+        accumulate(rows.store, rows.slots[near[moved]], change[moved].astype(total.dtype), 0, total)
+        box.residuals -= total
+        box.beta[near], box.residuals[near] = part.beta, part.residuals
+    return box.violation() <= target
+
+
+def _steps(rows: Rows, box: Box, target: float, steps: int, options: Options) -> int:
+    """Returns how many of the ``steps`` were left at the ``target``, or 0 if it was not reached."""
     from cvxsvm.solvers.native.loops import smo
 
     # Measured from b, the slopes are small, and so keep their digits in float32.
-    rows, levels, reached = K if isinstance(K, Rows) else Rows.of(K), box.sums.spread(box.intercepts()), False
-    dtype = rows.store.dtype
+    levels, dtype, reached = box.sums.spread(box.intercepts()), rows.store.dtype, False
     slopes = (box.slopes - levels).astype(dtype)
     curvatures = np.zeros(len(box), dtype) if box.curvatures is None else box.curvatures.astype(dtype)
     dual = slopes, box.beta, box.low, box.high, curvatures, box.sums.groups, len(box.sums)
     while steps > 0 and not reached and not options.expired:
         burst = min(steps, thresholds.SMO_BURST // len(box))
-        reached = smo(*rows, *dual, target, burst, thresholds.SMO_TURN) < burst
-        steps -= burst
+        taken = smo(*rows, *dual, target, burst, thresholds.SMO_TURN)
+        reached, steps = taken < burst, steps - taken
     box.residuals = slopes.astype(float) + levels
     if box.curvatures is not None:
         box.residuals += box.curvatures * box.beta
-    return reached
+    return steps if reached else 0
 
 
 def by_factor(K: Array, box: Box, tol: float, options: Options, *, own_unit: bool = False) -> None:
@@ -85,7 +113,7 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
 
 def _steps_for_a_factorisation(box: Box) -> int:
     """About how many steps of SMO take as long as a few factorisations of the free rows, fixed costs included."""
-    return int(20 * len(box) + (len(box.free) + 100) ** 3 / (len(box) + 200) / 15)
+    return int(5 * len(box) + (len(box.free) + 100) ** 3 / (len(box) + 200) / 15)
 
 
 def refine(

@@ -109,8 +109,6 @@ class _Chooser:
                 chosen[
                     (urges if len(box.sums) < 2 else np.where(box.sums.groups == group, urges, -np.inf)).argmax()
                 ] = True
-        room = max(self.largest - (1 + early) * self.fresh - 2, 0)
-        chosen[free if len(free) <= room else self.random.choice(free, room, replace=False)] = True
         rising[free] = falling[free] = -np.inf
         for urges in (rising[live], falling[live]):
             chosen[live[self._draw(urges, self.fresh // 2)]] = True
@@ -118,6 +116,8 @@ class _Chooser:
             self.trend += (box.slopes - levels - self.trend) / thresholds.TREND_MEMORY
             steady = np.flatnonzero(np.where(self.trend > 0, box.beta < box.high, box.beta > box.low))
             chosen[steady[self._draw(np.abs(self.trend[steady]), self.fresh)]] = True
+        room = max(self.largest - np.count_nonzero(chosen), 0)
+        chosen[free if len(free) <= room else self.random.choice(free, room, replace=False)] = True
         self.fresh = min(2 * self.fresh, max(thresholds.FRESH_ROWS, len(free) // 2), self.most_fresh)
         return np.flatnonzero(chosen)
 

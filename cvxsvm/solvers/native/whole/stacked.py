@@ -69,10 +69,12 @@ def suits(problem: Problem, options: Options, solves: int = 1) -> bool:
         return False
     if isinstance(gram, KernelGram):
         entry = gram.width + ENTRY_OVERHEAD
+        few = thresholds.KEPT_ROWS if gram.width >= thresholds.FAIRLY_WIDE else thresholds.STACKED_NARROW
     else:  # Newton's method on w takes many rows at a step, where SMO takes two.
         entry = min(problem.X.shape[1], problem.X.size / rows * thresholds.SPARSE_COST) + thresholds.LINEAR_ENTRY
+        few = 0
     saved = thresholds.WORK_OF_A_TASK * len(problem.pairs) * solves
-    return rows**2 * entry <= saved and _MATRIX_BYTES * rows**2 <= options.memory
+    return (rows <= few or rows**2 * entry <= saved) and _MATRIX_BYTES * rows**2 <= options.memory
 
 
 def suits_pairs(problem: Problem, options: Options) -> bool:
