@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import re
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,12 +13,15 @@ from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.matrices import as_matrix, check_width, widened
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
+from cvxsvm.threads import slices
 
 _ENTRY = r"[ \t]+(?:\d+|qid):[^\s:,;]+"
 _ROW = re.compile(rf"[^\s#:;,]*(?:[ \t]*,[ \t]*[+-]?\d+)*(?:{_ENTRY})+[ \t]*(?:#.*)?")
 # With commas between its entries or in their values, or with blanks between labels, it is still no table.
 _MISSPELT_ROW = re.compile(r"[+-]?[\w.]+(?:[ \t,;]+[+-]?\w+)*(?:[ \t,;]+\d+:[-+\d.e]+(?:,\d+\b(?!:))?){2,}[ \t,;]*")
 _ANY_NUMBER = re.compile(rb"(?<=[ \t]0:)\?")  # LIBSVM's README writes a test row's serial number so.
+_COMMENT, _QUERY = re.compile(rb"#.*"), r"^(\s*\S+)\s+qid:\S+"
+_BYTES_AT_A_TIME = 2**23  # Their words take several times as much memory.
 _SYMMETRIC = 1e-3  # A kernel matrix is, to at least this, however it was rounded.
 
 
@@ -100,9 +103,36 @@ def parse_rows(text: bytes, name: str) -> tuple[Matrix, Array]:
 
 
 def _load(text: bytes) -> tuple[Matrix, Array]:
-    from sklearn.datasets import load_svmlight_file
+    """With Arrow, as scikit-learn's loader takes longer to import than most files take to solve."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
 
-    return load_svmlight_file(io.BytesIO(text), zero_based=True)
+    def numbers(lists: Any, place: int, kind: str) -> Array:
+        words = pc.list_slice(lists, place, place + 1).flatten()
+        if len(words) < len(lists):
+            raise ValueError("An entry has no value.")
+        return np.from_dlpack(pc.ascii_ltrim(words, "+").cast(kind) if kind == "int32" else words.cast(kind))
+
+    # Arrow loads pandas to convert a list or to make a NumPy array, so this goes through buffers.
+    text = _COMMENT.sub(b"", text) if b"#" in text else text
+    breaks = np.concatenate([[0], np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), [len(text)]])
+    lines = pa.LargeStringArray.from_buffers(len(breaks) - 1, pa.py_buffer(breaks), pa.py_buffer(text))
+    if b"qid:" in text:
+        lines = pc.replace_substring_regex(lines, _QUERY, r"\1")
+    labels, indices, values, counts = [], [], [], [np.zeros(1, int)]
+    for piece in slices(len(lines), len(lines) * _BYTES_AT_A_TIME // max(len(text), 1)):
+        rows = pc.ascii_trim_whitespace(lines[piece])
+        words = pc.ascii_split_whitespace(rows.filter(pc.binary_length(rows).cast("bool")))
+        entries = pc.split_pattern(pc.list_slice(words, 1).flatten(), ":", max_splits=1)
+        labels.append(numbers(words, 0, "float64"))
+        indices.append(numbers(entries, 0, "int32"))
+        values.append(numbers(entries, 1, "float64"))
+        counts.append(np.from_dlpack(words.value_lengths()) - 1)
+    columns, starts = np.concatenate(indices), np.concatenate(counts).cumsum()
+    X = sparse.csr_array((np.concatenate(values), columns, starts), (len(starts) - 1, int(columns.max(initial=0)) + 1))
+    if columns.min(initial=0) < 0 or not X.has_canonical_format:
+        raise ValueError("The indices must increase from 0.")
+    return X, np.concatenate(labels)
 
 
 def _fault(line: str) -> str:
