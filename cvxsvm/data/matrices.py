@@ -157,7 +157,7 @@ def shifted(X: Matrix, centre: Array) -> Matrix:
     if not centre.any():
         return X
     if sparse.issparse(X):
-        return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None, :])
+        return X - sparse.csr_array(centre[None, :])[np.zeros(X.shape[0], dtype=int)]  # This keeps the indices sorted.
     return X - centre
 
 
