@@ -180,7 +180,7 @@ class Native:
     def _finished(self, task: Task, first: Certificate, started: float, options: Options) -> Run:
         seen = self._attempts(task, first, options)
         best = _closest(seen)
-        beyond_float64 = best.undecidable or any(map(_drowned, seen))
+        beyond_float64 = best.undecidable or not all(each.predicts_clearly for each in seen)
         if not best.holds and not best.gap < thresholds.CLOSE_GAP:
             best = salvaged(task, seen)
         return _run(task, best, started, options, beyond_float64=beyond_float64)

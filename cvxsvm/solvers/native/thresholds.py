@@ -112,6 +112,7 @@ ROUND_ACCURACY = 1 / 100  # A round ends when a step would gain this share of it
 LEAST_GAIN = 1e-9  # or this share of the gap that is allowed.
 COLUMNS_PER_ROW = 1.5  # The columns' system is kept up to date cheaply, so it may be this much the larger.
 ENTRIES_SUMMED, LEAST_ROWS_SUMMED = 2**17, 512  # At a time, so that the dense copy stays in the processor's cache.
+THREADED_PRODUCT = 6e7  # Multiplications in such sums that pay for waking a thread.
 ITERATIVE_ACCURACY, ITERATIVE_STEPS = 1e-3, 500  # A rough direction still descends, and the line search is exact.
 RIDGE_GROWTH, RIDGE_TRIES, LEAST_RIDGE = 100, 12, 1e-15  # From rounding's size to well above the diagonal's.
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg.lapack import dposv
@@ -11,6 +13,7 @@ from cvxsvm.data.gram import LinearGram
 from cvxsvm.data.matrices import dense
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.sums import Sums
+from cvxsvm.threads import cores, in_parallel, slices
 
 _SYSTEM_BYTES = 24  # For each entry: XᵀX, the system, and its factor.
 
@@ -63,15 +66,21 @@ class Hessian:
             places, groups = self.gram.places(changed), self.sums.groups[changed]
             add_outer_products((X.data, X.indices, X.indptr), places, factors, groups, self.outer, totals)
             return
+        order = factors.argsort(kind="stable")  # Most pieces then have one factor, and BLAS does half the work.
+        changed, factors = changed[order], factors[order]
         step = max(thresholds.ENTRIES_SUMMED // self.width, thresholds.LEAST_ROWS_SUMMED)
-        for start in range(0, len(changed), step):
-            piece, own = changed[start : start + step], factors[start : start + step, None]
-            rows = dense(self.gram.take(piece))
-            self.totals += (self.sums.indicator[piece] * own).T @ rows
-            if (own == own[0]).all():  # BLAS then does half the work.
-                self.outer += own[0, 0] * (rows.T @ rows)
-            else:
-                self.outer += rows.T @ (rows * own)
+        threads = cores() if len(changed) * self.width**2 > thresholds.THREADED_PRODUCT else 1
+
+        def summed(piece: slice) -> tuple[Array, Array]:
+            rows, own = dense(self.gram.take(changed[piece])), factors[piece, None]
+            outer = own[0, 0] * (rows.T @ rows) if own[0] == own[-1] else rows.T @ (rows * own)
+            return outer, (self.sums.indicator[changed[piece]] * own).T @ rows
+
+        pieces = slices(len(changed), min(step, math.ceil(len(changed) / threads)))
+        for start in range(0, len(pieces), threads):  # A few at a time, as each gives a whole matrix.
+            for outer, totals in in_parallel(summed, pieces[start : start + threads]):
+                self.outer += outer
+                self.totals += totals
 
     def _by_rows(self, rows: Matrix, indicator: Array, sigmas: Array, means: Array, right: Array) -> Array:
         """Woodbury's identity, for fewer rows than columns. The centred rows are ``rows - indicator @ means``."""

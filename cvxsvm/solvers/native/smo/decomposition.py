@@ -116,7 +116,7 @@ class _Chooser:
             self.trend += (box.slopes - levels - self.trend) / thresholds.TREND_MEMORY
             steady = np.flatnonzero(np.where(self.trend > 0, box.beta < box.high, box.beta > box.low))
             chosen[steady[self._draw(np.abs(self.trend[steady]), self.fresh)]] = True
-        room = max(self.largest - np.count_nonzero(chosen), 0)
+        room = max(self.largest - int(np.count_nonzero(chosen)), 0)
         chosen[free if len(free) <= room else self.random.choice(free, room, replace=False)] = True
         self.fresh = min(2 * self.fresh, max(thresholds.FRESH_ROWS, len(free) // 2), self.most_fresh)
         return np.flatnonzero(chosen)
