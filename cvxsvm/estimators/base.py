@@ -98,6 +98,9 @@ class SVM(BaseEstimator):
     def _validated(self, X: Any, *, reset: bool) -> Any:
         # A plain table needs no converting, and check_array changes the process's warning filters while it converts.
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+        if plain and not hasattr(self, "feature_names_in_") and (reset or X.shape[1] == self.n_features_in_):
+            self.n_features_in_: int = X.shape[1]  # Looking for its column names would take a tenth of a small fit.
+            return X
         return validate_data(self, X, reset=reset, skip_check_array=plain, **_ARRAYS)
 
     def _progress(self) -> Any:

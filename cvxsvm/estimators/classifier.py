@@ -26,7 +26,7 @@ class Classifier(ClassifierMixin, SVM):
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InputError(f"decision_function_shape must be 'ovr' or 'ovo', not {self.decision_function_shape!r}.")
         problem = super()._problem(X, y, sample_weight)
-        if len(problem.classes) > 2 and problem.classes.dtype.kind == "f":
+        if len(problem.classes) > 2 and problem.classes.dtype.kind == "f" and (problem.classes % 1).any():
             check_classification_targets(y)
         return problem
 

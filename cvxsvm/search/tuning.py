@@ -129,7 +129,7 @@ def tune(
         signs_only=problem.loss.has_margins and scorer.needs == {"predict"},
         calibrates=scorer.needs_probabilities,
         seed=seed,
-        stacked=suits(problem.at(values[0]) if problem.loss.takes_C else problem, options, 1 + len(values)),
+        stacked=suits(problem.at(values[0]) if problem.loss.takes_C else problem, options, folds=True),
     )
     search = quickened(search, folds, options)
     scores, complete = _scores(search, folds, scorer, options.within(_SEARCH_SHARE * options.remaining))

@@ -13,7 +13,7 @@ from cvxsvm.jobs import on_this_machine, run_jobs
 from cvxsvm.losses import Kind
 from cvxsvm.options import Options
 from cvxsvm.probabilities import fitted_sigmoid
-from cvxsvm.problem import Problem
+from cvxsvm.problem import Problem, allows
 from cvxsvm.solvers.native.held_out import HeldOut
 from cvxsvm.solvers.native.whole.stacked import fold_decisions, has_every_class, matrix_of, solve_stack, suits
 from cvxsvm.stack import Stack
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _FOLDS = 5  # As in LIBSVM.
-_ROUGH_GAP = 1e-3  # It leaves a decision right to about five digits, and the folds themselves vary far more.
+_ROUGH_GAP = 1e-3  # The decisions of one fold and the next differ by far more than this leaves them wrong.
 
 
 def check_calibrates(problem: Problem) -> None:
@@ -78,10 +78,10 @@ def _sigmoid(shared: tuple[Result, Array, Array | None], number: int, options: O
 def _stacked(problem: Problem, folds: Array, options: Options) -> Array | None:
     """Each row's decisions under the fit without its fold, where many small tasks can be solved together."""
     costs = {fold: problem.costs * (folds != fold) for fold in np.unique(folds)}
-    if len(problem.pairs) == 1 or not suits(problem, options, 2):
+    if len(problem.pairs) == 1 or not suits(problem, options, folds=True):
         return None
     nu = problem.loss.options.get("nu", 0.0)
-    if not all(has_every_class(problem, own) and nu <= problem.largest_nu(own) for own in costs.values()):
+    if not all(has_every_class(problem, own) and allows(problem.largest_nu(own), nu) for own in costs.values()):
         return None
     decisions = np.zeros((len(folds), len(problem.pairs)))
     with serial_blas():

@@ -11,6 +11,8 @@ import numba
 _SETTINGS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
 # For a loop that only other loops call. Without an entry from Python, it compiles in half the time.
 inner: Any = numba.njit(**_SETTINGS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# For such a loop that makes no array, and so need not count references to those that it is lent.
+borrowing: Any = numba.njit(**_SETTINGS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
 def compiled(function: Callable[..., Any]) -> Any:

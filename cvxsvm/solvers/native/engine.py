@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.data.gram import KernelGram, LinearGram
+from cvxsvm.data.gram import ROUNDING, KernelGram, LinearGram
 from cvxsvm.known_formulations import main_dual
 from cvxsvm.losses import Loss
 from cvxsvm.options import Options
@@ -180,7 +180,7 @@ class Native:
     def _finished(self, task: Task, first: Certificate, started: float, options: Options) -> Run:
         seen = self._attempts(task, first, options)
         best = _closest(seen)
-        beyond_float64 = best.undecidable or not all(each.predicts_clearly for each in seen)
+        beyond_float64 = best.undecidable or not all(each.predicts_clearly for each in seen) or _too_steep(task)
         if not best.holds and not best.gap < thresholds.CLOSE_GAP:
             best = salvaged(task, seen)
         return _run(task, best, started, options, beyond_float64=beyond_float64)
@@ -228,6 +228,11 @@ def _vanished(task: Task, box: Box) -> bool:
 def _drowned(certificate: Certificate) -> bool:
     """Whether rounding is as large as the margins themselves, so that trying again cannot help."""
     return not certificate.margin_error < certificate.unit
+
+
+def _too_steep(task: Task) -> bool:
+    """Whether one β at its bound would already drown the margins, which can keep every method from starting."""
+    return task.loss.has_margins and bool(ROUNDING * (task.bounds * task.gram.diagonal).max() > 1)
 
 
 def _closest(seen: Sequence[Certificate]) -> Certificate:

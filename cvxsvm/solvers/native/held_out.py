@@ -16,9 +16,10 @@ from cvxsvm.solvers.native import thresholds
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.native.smo.block import fits
 from cvxsvm.solvers.native.smo.cache import Rows
-from cvxsvm.solvers.native.whole.stacked import dual_of, typical_size
+from cvxsvm.solvers.native.whole.stacked import dual_of, on_the_models_scale, typical_size
 from cvxsvm.task import Task
 from cvxsvm.threads import slices
+from cvxsvm.verifier.intercept import intercept_and_split
 
 _MATRIX_BYTES = 8
 
@@ -66,10 +67,9 @@ class HeldOut:
             rows = np.flatnonzero(self.folds == fold)
             scores[rows] = _scores(task, solution.weights, rows)
             intercepts[fold] = task.intercepts(solution.intercept, solution.split)
-        decisions = scores + (intercepts.mean(axis=1)[self.folds] if task.intercept else 0.0)
-        if task.loss.kind is Kind.CLASSES and task.loss.has_totals:
-            margins = (intercepts[:, 1] - intercepts[:, 0]) / 2
-            decisions /= np.where(margins > 0, margins, np.nan)[self.folds]
+        assert optimum.multipliers is not None
+        b, splits = intercept_and_split(list(intercepts[self.folds].T))
+        decisions = on_the_models_scale(task, scores + b, splits, optimum.multipliers)
         # Trained on one class, a model has w = 0 and puts that class on its margin.
         return np.where(one_class[self.folds], np.sign(positive - negative)[self.folds], decisions)
 

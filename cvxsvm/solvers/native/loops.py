@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from cvxsvm.arrays import Array
-from cvxsvm.solvers.native.compiling import compiled, inner
+from cvxsvm.solvers.native.compiling import borrowing, compiled, inner
 
 # A row's number rides in the low bits of its float32 score, so that an arg-max is one vectorised integer maximum.
 INDEX_BITS = 15
@@ -29,15 +29,15 @@ def _tagged(score: float, row: int, allowed: int) -> int:
     return np.int32(np.int32((np.float32(score).view(np.int32) & _SCORE) | np.int32(row)) & allowed)  # type: ignore
 
 
-@inner
-def kernel_row(K: Array, slots: Array, source: Any, i: int) -> Array:
-    """Row i of a ``Rows``, which is put together from its ``source`` the first time if its slot is negative."""
+@borrowing
+def slot_of(K: Array, slots: Array, source: Any, i: int) -> Any:
+    """Where row i of a ``Rows`` stands. The first time, it is put together from its ``source``."""
     if slots[i] < 0:
         _assemble(K, slots, source, i)
-    return K[slots[i]]
+    return np.uint64(slots[i])
 
 
-@inner
+@borrowing
 def _assemble(K: Array, slots: Array, source: Any, i: int) -> None:
     (first, across, second), places, edge = source
     slots[i], row, own = i, K[i], places[i]
@@ -50,7 +50,7 @@ def _assemble(K: Array, slots: Array, source: Any, i: int) -> None:
         take(row[edge:], across[own] if i < edge else second[own], places[edge:])
 
 
-@inner
+@borrowing
 def take(part: Array, line: Array, places: Array) -> None:
     """Fill ``part`` with the first of ``line[places]``."""
     for k in range(len(part)):
@@ -115,7 +115,7 @@ def _smo(
 smo, inner_smo = compiled(_smo), inner(_smo)
 
 
-@inner
+@borrowing
 def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     """Each raises one β and lowers another, with second-order selection among the rows that the masks allow."""
     K, slots, source, diagonal, curvatures, slopes, beta, low, high, flat, unit, target = state
@@ -125,9 +125,7 @@ def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         if rising[k] and (i < 0 or slopes[k] > slopes[i]):
             i = k
     for step in range(steps if i >= 0 else 0):
-        if slots[i] < 0:  # As ``kernel_row`` does. Counting references to its views would take most of a step.
-            _assemble(K, slots, source, i)
-        top, row, own = slopes[i], np.uint64(slots[i]), diagonal[i]
+        top, row, own = slopes[i], slot_of(K, slots, source, i), diagonal[i]
         best, widest = np.int32(0), np.int32(0)
         for k in range(count):
             gap = np.float32(top - slopes[k])
@@ -144,9 +142,7 @@ def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         beta[j] = low[j] if move == room_j else beta[j] - move
         rising[i], falling[i] = -1 if beta[i] < high[i] else 0, -1
         rising[j], falling[j] = -1, -1 if beta[j] > low[j] else 0
-        if slots[j] < 0:
-            _assemble(K, slots, source, j)
-        other, amount = np.uint64(slots[j]), real(move)
+        other, amount = slot_of(K, slots, source, j), real(move)
         slopes[i] -= amount * curvatures[i]
         slopes[j] += amount * curvatures[j]
         # Row j can rise now, so the next i is at least as high as it.
@@ -159,7 +155,7 @@ def _pair_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     return steps if i >= 0 else 0
 
 
-@inner
+@borrowing
 def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
     """Each moves the β whose slope is steepest."""
     K, slots, source, diagonal, curvatures, slopes, beta, low, high, flat, _, target = state
@@ -171,9 +167,7 @@ def _single_steps(state: Any, rising: Array, falling: Array, steps: int) -> int:
         if best <= _INDEX or 2 * abs(slopes[i]) <= target:
             return step
         moved = min(max(beta[i] + slopes[i] / max(diagonal[i], flat), low[i]), high[i])
-        if slots[i] < 0:
-            _assemble(K, slots, source, i)
-        row, amount, beta[i] = np.uint64(slots[i]), K.dtype.type(moved - beta[i]), moved
+        row, amount, beta[i] = slot_of(K, slots, source, i), K.dtype.type(moved - beta[i]), moved
         rising[i], falling[i] = -1 if moved < high[i] else 0, -1 if moved > low[i] else 0
         slopes[i] -= amount * curvatures[i]
         for k in range(len(beta)):

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.solvers.native.compiling import inner
-from cvxsvm.solvers.native.loops import kernel_row
+from cvxsvm.solvers.native.compiling import borrowing, inner
+from cvxsvm.solvers.native.loops import slot_of
 from cvxsvm.solvers.native.thresholds import FACE_RIDGE
 
 
-@inner
+@borrowing
 def move(rows: Any, dual: Any, beta: Array, slopes: Array, row: int, value: float) -> None:
     """Set one β, and keep the slopes up to date."""
-    change, entries, curvatures = value - beta[row], kernel_row(*rows, row), dual[2]
+    change, entries, curvatures = value - beta[row], rows[0][slot_of(*rows, row)], dual[2]
     beta[row] = value
     slopes[row] -= change * curvatures[row]
     for k in range(len(slopes)):
@@ -65,9 +65,9 @@ def _factor(rows: Any, dual: Any, free: Array) -> Array:
     size, level = len(free), 0.0
     factor = np.empty((size, size))
     for at in range(size):
-        level += kernel_row(*rows, free[at])[free[at]] / size
+        level += rows[0][slot_of(*rows, free[at]), free[at]] / size
     for i in range(size):
-        entries, line = kernel_row(*rows, free[i]), factor[i, i:]
+        entries, line = rows[0][slot_of(*rows, free[i])], factor[i, i:]
         for k in range(size - i):
             line[k] = entries[free[i + k]] + (level if sums and groups[free[i]] == groups[free[i + k]] else 0.0)
         ridge = FACE_RIDGE * (line[0] + level) + 1e-300

@@ -11,8 +11,8 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.solvers.native import thresholds
-from cvxsvm.solvers.native.compiling import compiled, inner
-from cvxsvm.solvers.native.loops import empty_rows, inner_smo, kernel_row, take
+from cvxsvm.solvers.native.compiling import borrowing, compiled, inner
+from cvxsvm.solvers.native.loops import empty_rows, inner_smo, slot_of, take
 from cvxsvm.solvers.native.whole.faces import move, optimise_face
 
 _EPSILON = float(np.finfo(float).eps)
@@ -121,7 +121,7 @@ def _target(rows: Any, dual: Any, beta: Array, free: Array, tol: float) -> tuple
     return max(thresholds.WHOLE_AIM * tol * share, thresholds.SLOPE_ROUNDING * np.sqrt(noise * longest)), size
 
 
-@inner
+@borrowing
 def _meet_sums(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array) -> None:
     """Move one row after another, each time the one whose slope urges it most."""
     low, high, _, groups, sums = dual
@@ -143,7 +143,7 @@ def _meet_sums(rows: Any, dual: Any, totals: Array, beta: Array, slopes: Array) 
             move(rows, dual, beta, slopes, best, value)
 
 
-@inner
+@borrowing
 def _sweep_up(rows: Any, dual: Any, beta: Array, slopes: Array) -> None:
     """Put each β that rounding has left beside an end of its box, or beside 0, on it."""
     dust = 0.0
@@ -185,7 +185,7 @@ def _share_among_twins(rows: Any, dual: Any, beta: Array, slopes: Array, interce
         i = near[first]
         if i < 0 or beta[i] == 0:
             continue
-        entries, count, total, room = kernel_row(*rows, i), 0, 0.0, 0.0
+        entries, count, total, room = K[slot_of(*rows, i)], 0, 0.0, 0.0
         for other in range(size):
             j = near[other]
             same = j >= 0 and entries[i] + diagonal[other] - 2 * entries[j] <= thresholds.SAME_POINT * entries[i]

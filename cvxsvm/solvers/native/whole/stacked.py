@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -46,9 +47,14 @@ def fold_decisions(stack: Stack, matrix: Array, solved: Solved, rows: Array) -> 
     """Each task's f on the model's scale, for those of the gram's ``rows``. It is NaN where a ν leaves no model."""
     intercepts, splits = intercept_and_split(list(solved.intercepts.T))
     decisions = matrix[rows] @ stack.table(solved.coefficients) + intercepts
-    if stack.loss.kind is not Kind.CLASSES or not stack.loss.has_totals:
+    return on_the_models_scale(stack, decisions, splits, solved.coefficients)
+
+
+def on_the_models_scale(task: Task, decisions: Array, splits: Any, coefficients: Array) -> Array:
+    """A ν classifier's f is divided by its ρ, and is NaN where that has vanished."""
+    if task.loss.kind is not Kind.CLASSES or not task.loss.has_totals:
         return decisions
-    sizes = stack.summed(np.abs(solved.coefficients)) * matrix.diagonal().mean()
+    sizes = task.summed(np.abs(coefficients)) * task.gram.diagonal.mean()
     return decisions / np.where(-splits > thresholds.VANISHED * sizes, -splits, np.nan)
 
 
@@ -59,10 +65,10 @@ def has_every_class(problem: Problem, costs: Array) -> bool:
     )
 
 
-def suits(problem: Problem, options: Options, solves: int = 1) -> bool:
-    """Whether the whole matrix costs less than the calls that it saves, in so many ``solves`` of each task."""
+def suits(problem: Problem, options: Options, *, folds: bool = False) -> bool:
+    """Whether the whole matrix costs less than the calls that it saves, in one fit or in those of its ``folds``."""
     gram = problem.gram
-    rows = int(np.count_nonzero(problem.costs)) if solves == 1 else len(gram)  # Folds keep every row.
+    rows = len(gram) if folds else int(np.count_nonzero(problem.costs))  # Folds keep every row.
     if not problem.plain or problem.C == np.inf or rows > thresholds.STACKED_ROWS:
         return False
     if not thresholds.BLACKBOARD < rows * len(problem.pairs) <= thresholds.STACKED_CELLS:
@@ -73,8 +79,8 @@ def suits(problem: Problem, options: Options, solves: int = 1) -> bool:
     else:  # Newton's method on w takes many rows at a step, where SMO takes two.
         entry = min(problem.X.shape[1], problem.X.size / rows * thresholds.SPARSE_COST) + thresholds.LINEAR_ENTRY
         few = 0
-    saved = thresholds.WORK_OF_A_TASK * len(problem.pairs) * solves
-    return (rows <= few or rows**2 * entry <= saved) and _MATRIX_BYTES * rows**2 <= options.memory
+    saved = thresholds.WORK_OF_A_TASK * len(problem.pairs) * (thresholds.FOLDS_WORTH if folds else 1)
+    return ((rows <= few and not folds) or rows**2 * entry <= saved) and _MATRIX_BYTES * rows**2 <= options.memory
 
 
 def suits_pairs(problem: Problem, options: Options) -> bool:
