@@ -8,8 +8,10 @@ from benchmarks.timing import compile_loops
 TABLES = {
     table.__name__: table
     for table in (
-        *(scale.verify, fits.kernel, fits.linear, fits.unseen, fits.classes, fits.predict, sweeps.tune, sweeps.path),
-        *(fits.small, fits.small_unseen, fits.precomputed, models.kernel_models, models.linear_models),
+        *(fits.small, fits.kernel, fits.linear, fits.classes),
+        *(fits.small_unseen, fits.kernel_unseen, fits.linear_unseen, fits.classes_unseen),
+        *(scale.verify, fits.predict, sweeps.tune, sweeps.path),
+        *(fits.precomputed, models.kernel_models, models.linear_models),
         *(scale.large, scale.other_losses, scale.startup, scale.reading, everything.everything),
         *(own_models.own_models, proofs.exact),
     )

@@ -32,9 +32,6 @@ KERNEL = [
     ("phishing", 1, POLY),
     ("pendigits std", 1, {"kernel": composed}),
     ("news20tfidf", 10, {"gamma": 1}),
-]
-# Other data and settings than those that the engine's constants were chosen on.
-KERNEL_UNSEEN = [
     ("svmguide1", 100, {}),
     ("splice.scale", 4, {}),
     ("mushrooms", 1, {}),
@@ -46,10 +43,25 @@ KERNEL_UNSEEN = [
     ("basehock", 10, {}),
     ("30000x30", 1, {}),
 ]
-LINEAR = "spambase std,a9a,w8a,cod-rna.std,skin std,magic04,usps,basehock,news20tfidf,leukemia"
-LINEAR_UNSEEN = "phishing,mushrooms,covtype15k,letter std,german.numer,fashion20k std,100000x50"
+LINEAR = "spambase std,a9a,w8a,cod-rna.std,skin std,magic04,usps,basehock,news20tfidf,leukemia,phishing,mushrooms"
 CLASSES = [("letter std", 10, 0.25), ("usps", 10, 1 / 64), ("pendigits std", 10, 0.1), ("covtype15k std", 10, 0.1)]
 CLASSES += [("fashion20k std", 10, 1 / 784)]
+# Other data or settings than those that the engine was profiled on.
+KERNEL_UNSEEN = [
+    ("svmguide1.t std", 10, {}),
+    ("svmguide3", 30, {}),
+    ("letter.t std", 100, {"gamma": 0.1}),
+    ("spambase", 1, {}),
+    ("beans std", 5, {}),
+    ("phishing", 10, {}),
+    ("w8a 20000", 20, {"gamma": 0.02}),
+    ("cod-rna.std 30000", 16, {"gamma": 0.05}),
+    ("a9a.t", 0.3, POLY),
+    ("12000x100", 10, {}),
+]
+LINEAR_UNSEEN = "a9a.t,splice.scale,svmguide1.t std,letter.t std,beans std,usps.t,covtype15k std,60000x30"
+CLASSES_UNSEEN = [("letter.t std", 30, 0.1), ("beans std", 10, 0.06), ("usps.t", 3, 0.01), ("pendigits", 1, 1e-4)]
+CLASSES_UNSEEN += [("covtype15k std 10000", 100, 0.03), ("fashion20k std 8000", 3, 0.001)]
 HEADERS = ["Case", "C", "Fastest peer", "Its seconds", "Ours", "Ratio", "Our gap", "Its excess"]
 
 
@@ -85,16 +97,19 @@ def linear(cases=LINEAR, Cs=(1, 100)):
     ratios.report()
 
 
-def unseen():
+def kernel_unseen():
     kernel(KERNEL_UNSEEN)
-    linear(LINEAR_UNSEEN, (0.1, 10))
 
 
-def classes():
+def linear_unseen():
+    linear(LINEAR_UNSEEN, (0.3, 30))
+
+
+def classes(cases=CLASSES):
     ratios = Ratios()
 
     def rows():
-        for case, C, gamma in CLASSES:
+        for case, C, gamma in cases:
             X, y = load(case, two_classes=False)
             yield [case, C, *race(X, y, cvxsvm.SVC(C=C, gamma=gamma), kernel_peers(X, C=C, gamma=gamma), ratios)]
 
@@ -102,12 +117,16 @@ def classes():
     ratios.report()
 
 
+def classes_unseen():
+    classes(CLASSES_UNSEEN)
+
+
 def predict():
     ratios = Ratios()
-    cases = [(case, C, settings["gamma"], True) for case, C, settings in (KERNEL[at] for at in (1, 2, 3, 5, 6))]
+    cases = [(case, C, settings.get("gamma", "scale"), True) for case, C, settings in KERNEL_UNSEEN[2:8]]
 
     def rows():
-        for case, C, gamma, two in [*cases, *((*each, False) for each in CLASSES)]:
+        for case, C, gamma, two in [*cases, *((*each, False) for each in CLASSES_UNSEEN)]:
             X, y = load(case, two)
             train, test = X[::2], X[1::2].copy()
             peers = {name: peer.fit(train, y[::2]) for name, peer in kernel_peers(X, C=C, gamma=gamma).items()}

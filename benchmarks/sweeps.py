@@ -14,7 +14,7 @@ from cvxsvm.workflows.grids import natural_C
 CS = [0.1, 1, 10, 100, 1000]
 
 
-def tune(cases=("spambase std", "svmguide1 std", "usps", "a1a")):
+def tune(cases=("svmguide3", "svmguide1.t std", "phishing 4000", "beans std 5000", "letter.t std")):
     ratios, folds = Ratios(), StratifiedKFold(5, shuffle=True, random_state=0)
 
     def rows():
@@ -41,25 +41,20 @@ def tune(cases=("spambase std", "svmguide1 std", "usps", "a1a")):
     ratios.report()
 
 
-def path_row(case, kernel, points, ratios):
+def path_row(case, kernel, ratios):
     X, y = load(case)
-    Cs = natural_C(cvxsvm.Problem(X, y, kernel)) * np.logspace(-2, 3, points)
+    Cs = natural_C(cvxsvm.Problem(X, y, kernel)) * np.logspace(-2, 3, 21)
     seconds, result = timed(lambda: cvxsvm.path(cvxsvm.Problem(X, y, kernel), Cs), 1)
     separate, fits = timed(lambda: [cvxsvm.solve(cvxsvm.Problem(X, y, kernel, C)) for C in Cs], 1)
     assert result.verdict == "verified"
     assert max(abs(point.objective / fit.objective - 1) for point, fit in zip(result.points, fits)) < 2e-8
-    return ratios.add(separate, seconds)
+    return [f"{case}, {kernel}", *ratios.add(separate, seconds)]
 
 
 def path():
-    """Over the default five decades, with the default number of points and with a finer grid."""
-    ratios = {points: Ratios() for points in (21, 51)}
+    """Over the default five decades and 21 points."""
+    ratios = Ratios()
     cases = [(case, "rbf") for case in ("a1a", "spambase std", "svmguide1", "usps", "magic04 std")]
     cases += [(case, "linear") for case in ("spambase std", "a9a", "usps")]
-    rows = (
-        [", ".join(case), *(cell for points in ratios for cell in path_row(*case, points, ratios[points]))]
-        for case in cases
-    )
-    print_table(["Case", "21 fits, seconds", "Path", "Ratio", "51 fits, seconds", "Path", "Ratio"], rows)
-    for each in ratios.values():
-        each.report(3, 1)
+    print_table(["Case", "Separate fits, seconds", "Path", "Ratio"], (path_row(*case, ratios) for case in cases))
+    ratios.report()

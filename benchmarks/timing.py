@@ -5,6 +5,7 @@ import time
 from itertools import product
 
 import numpy as np
+from scipy import sparse
 
 import cvxsvm
 
@@ -26,6 +27,7 @@ def compile_loops():
     X = np.random.default_rng(0).normal(size=(6000, 300))
     for rows, settings in product((100, 6000), ({"kernel": "rbf"}, {"kernel": "linear"})):
         cvxsvm.SVC(probability=rows == 100, **settings).fit(X[:rows], X[:rows, 0] > 0)
+    cvxsvm.SVC(kernel="linear").fit(sparse.random_array((2000, 5000), density=0.01, rng=0), np.arange(2000) % 2)
 
 
 def print_row(cells):
