@@ -161,6 +161,7 @@ STACKED_NARROW = 1500  # Up to here, or KEPT_ROWS if they are wide, one pass in 
 WORK_OF_A_TASK = 4e7  # Multiplications that take as long as the calls to solve and certify one task by itself.
 FOLDS_WORTH = 2  # Times that. Folds make more calls, but the engine solves them only as far as their scores need.
 LINEAR_ENTRY = 50  # Multiplications' worth of SMO for an entry of XXᵀ, beyond its inner product.
+STACKED_LINEAR, STACKED_CURVED = 900, 300  # Rows of one task. With more, Newton's method on w is quicker than SMO.
 STACKED_PIECE, PIECES_PER_CORE = 500_000, 4  # Entries of the tasks' matrices that pay for a thread; and for even loads.
 KEPT_ROWS = 2048  # Up to here the matrix's 32 MB are kept for the next fit, as fresh pages cost as much as its entries.
 BLACKBOARD = 40  # Rows times tasks. Someone who fits so few does so once, and should not wait for Numba to compile.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,6 +18,7 @@ from cvxsvm.solvers.native.newton.proximal import Newton, first_sigma
 from cvxsvm.solvers.native.smo.cache import Rows
 
 _FACTOR_BYTES, _TWO_PRECISIONS_BYTES = 32, 12  # For each entry: a block with its factorisation, or in float32 too.
+_FACE_BYTES = 24  # For each entry of the free rows' own block, beside the whole.
 _ALWAYS_FITS = 700  # Rows. Their block takes less memory than Python itself, whatever the budget.
 
 
@@ -104,7 +106,10 @@ def settle(K: Array, box: Box, target: float, options: Options) -> None:
             reached = by_smo(K, box, target, steps, options)
         if reached:
             return
-        nearly = can_factorise and not options.expired and box.violation() < thresholds.END_GAME
+        room = replace(options, memory=options.memory - K.nbytes)
+        nearly = (
+            fits(len(box.free), _FACE_BYTES, room) and not options.expired and box.violation() < thresholds.END_GAME
+        )
         if nearly and active_set(gram, box, box.beta, thresholds.FACES_FOR_A_TURN * patience, options)[1]:
             return
     if can_factorise and not options.expired:

@@ -110,8 +110,14 @@ class _Chooser:
                     (urges if len(box.sums) < 2 else np.where(box.sums.groups == group, urges, -np.inf)).argmax()
                 ] = True
         rising[free] = falling[free] = -np.inf
-        for urges in (rising[live], falling[live]):
-            chosen[live[self._draw(urges, self.fresh // 2)]] = True
+        if len(box.sums) < 2:
+            for urges in (rising[live], falling[live]):
+                chosen[live[self._draw(urges, self.fresh // 2)]] = True
+        else:  # A violator can move only against a row of its own group, so each needs a partner there.
+            for rows in (live[box.sums.groups[live] == group] for group in range(2)):
+                wanted = max(np.count_nonzero(urges[rows] > 0) for urges in (rising, falling))
+                for urges in (rising[rows], falling[rows]):
+                    chosen[rows[self._draw(urges, self.fresh // 4, int(wanted))]] = True
         if early:  # f still swings from round to round, and its running mean shows which rows will end at a bound.
             self.trend += (box.slopes - levels - self.trend) / thresholds.TREND_MEMORY
             steady = np.flatnonzero(np.where(self.trend > 0, box.beta < box.high, box.beta > box.low))
@@ -121,11 +127,11 @@ class _Chooser:
         self.fresh = min(2 * self.fresh, max(thresholds.FRESH_ROWS, len(free) // 2), self.most_fresh)
         return np.flatnonzero(chosen)
 
-    def _draw(self, urges: Array, most: int) -> Array:
+    def _draw(self, urges: Array, most: int, least: int = 0) -> Array:
         violators = np.flatnonzero(urges > 0)
         if len(violators) > most:
             return violators[np.argpartition(-urges[violators] * self.random.random(len(violators)), most)[:most]]
-        most = min(most, int(thresholds.DRAWN_PER_VIOLATOR * len(violators)) + thresholds.SPARE_DRAWN)
+        most = min(most, int(thresholds.DRAWN_PER_VIOLATOR * max(len(violators), least)) + thresholds.SPARE_DRAWN)
         picked = np.argpartition(-urges, most)[:most] if most < len(urges) else np.arange(len(urges))
         return picked[urges[picked] > -np.inf]
 

@@ -43,5 +43,8 @@ _COMPILED: dict[type, type] = {RBF: _RBF, Laplacian: _Laplacian}
 
 def with_compiled_steps(gram: KernelGram) -> KernelGram:
     if isinstance(gram, PointGram) and (compiled := _COMPILED.get(type(gram.kernel))):
-        return replace(gram, kernel=compiled(**vars(gram.kernel)))
+        kernel, points = compiled(**vars(gram.kernel)), gram.points[np.dtype(float)]
+        # Compiled, a distance between dense rows costs about twice their inner product.
+        width = min(gram.width, 2 * points.common.shape[1]) if points.frequent is None else gram.width
+        return replace(gram, kernel=kernel, _width=width)
     return gram

@@ -78,7 +78,10 @@ def suits(problem: Problem, options: Options, *, folds: bool = False) -> bool:
         few = thresholds.KEPT_ROWS if gram.width >= thresholds.FAIRLY_WIDE else thresholds.STACKED_NARROW
     else:  # Newton's method on w takes many rows at a step, where SMO takes two.
         entry = min(problem.X.shape[1], problem.X.size / rows * thresholds.SPARSE_COST) + thresholds.LINEAR_ENTRY
-        few = 0
+        few, largest = 0, problem.largest_task
+        curved = problem.loss.curvatures(np.ones(1)) is not None  # Then most rows are free.
+        if largest > (thresholds.STACKED_CURVED if curved else thresholds.STACKED_LINEAR):
+            return False
     saved = thresholds.WORK_OF_A_TASK * len(problem.pairs) * (thresholds.FOLDS_WORTH if folds else 1)
     return ((rows <= few and not folds) or rows**2 * entry <= saved) and _MATRIX_BYTES * rows**2 <= options.memory
 
