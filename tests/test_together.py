@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 from sklearn import svm
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold
 
 import cvxsvm
@@ -73,6 +74,27 @@ def test_pairs_of_classes_in_blocks_give_scikit_learns_model(name, pair_by_pair)
 def test_a_thousand_classes_need_no_table_of_rows_and_tasks():
     X = np.random.default_rng(0).normal(size=(2000, 2))
     assert not stacked.suits(Problem(X, np.arange(2000) % 1000, "rbf"), Options())
+
+
+def test_the_memory_budget_counts_every_tasks_rows():
+    """100 classes put each of 40,000 rows in 99 tasks, whose arrays take 800 MB. The blocks take only 130."""
+    problem = Problem(np.random.default_rng(0).normal(size=(40_000, 2)), np.arange(40_000) % 100, "rbf")
+    assert [stacked.suits_pairs(problem, Options(memory=size * 2**20)) for size in (400, 4000)] == [False, True]
+
+
+def test_the_model_of_two_rare_classes_is_checked_too():
+    X, y = blobs(600, 2, 2)
+    result = cvxsvm.solve(Problem(X, np.concatenate([[0.25, 0.5, 0.75], y[3:] == y[0]]).astype(str), "rbf"))
+    assert all(len(task.main.checks) == 1 and task.verdict == "verified" for task in result.tasks)
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_a_product_that_mirrors_its_tiles_is_scikit_learns(outputs):
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(1500, 3)), random.normal(size=(1700, outputs))
+    X, weights[::5] = np.vstack([X, X[:200]]), 0
+    scores = Problem(X, np.arange(1700) % 2, "rbf(0.3)").gram.scores(weights)
+    assert scores == approx(rbf_kernel(X, gamma=0.3) @ weights, abs=1e-11)
 
 
 def test_a_task_that_is_missed_goes_on_by_itself(monkeypatch):

@@ -111,7 +111,9 @@ def _load(text: bytes) -> tuple[Matrix, Array]:
         words = pc.list_slice(lists, place, place + 1).flatten()
         if len(words) < len(lists):
             raise ValueError("An entry has no value.")
-        return np.from_dlpack(pc.ascii_ltrim(words, "+").cast(kind) if kind == "int32" else words.cast(kind))
+        if kind == "int32" and pc.ascii_is_decimal(words := pc.ascii_ltrim(words, "+")).false_count:
+            raise ValueError("An index is not written in decimal digits.")
+        return np.from_dlpack(words.cast(kind))
 
     # Arrow loads pandas to convert a list or to make a NumPy array, so this goes through buffers.
     text = _COMMENT.sub(b"", text) if b"#" in text else text
@@ -130,8 +132,8 @@ def _load(text: bytes) -> tuple[Matrix, Array]:
         counts.append(np.from_dlpack(words.value_lengths()) - 1)
     columns, starts = np.concatenate(indices), np.concatenate(counts).cumsum()
     X = sparse.csr_array((np.concatenate(values), columns, starts), (len(starts) - 1, int(columns.max(initial=0)) + 1))
-    if columns.min(initial=0) < 0 or not X.has_canonical_format:
-        raise ValueError("The indices must increase from 0.")
+    if not X.has_canonical_format:
+        raise ValueError("The indices must increase.")
     return X, np.concatenate(labels)
 
 

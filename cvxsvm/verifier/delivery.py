@@ -155,6 +155,9 @@ def _sample(problem: Problem) -> Array:
     count = min(max(_SAMPLE_ROWS, 2 * len(problem.classes)), _SAMPLE_DECISIONS // len(problem.pairs), len(rows))
     if count == len(rows):
         return rows
+    of_each = np.full(len(problem.classes) if len(problem.pairs) > 1 else 0, rows[0])
+    if 0 < len(of_each) <= count:  # A rare class must have a row too, or its tasks would go unchecked.
+        of_each[problem.codes[rows]] = rows
     rows = rows[:: max(1, len(rows) // (_ROWS_SORTED_FOR_ONE * count))]
     by_class = rows[np.argsort(problem.codes[rows], kind="stable")]
-    return np.sort(by_class[np.arange(count) * (len(rows) - 1) // max(count - 1, 1)])
+    return np.union1d(by_class[np.arange(count) * (len(rows) - 1) // max(count - 1, 1)], of_each)

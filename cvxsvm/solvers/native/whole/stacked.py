@@ -23,6 +23,7 @@ from cvxsvm.threads import cores, in_parallel, slices
 from cvxsvm.verifier.intercept import intercept_and_split
 
 _MATRIX_BYTES = 16  # For each entry: the matrix, and as much again for the rows that a task gathers from it.
+_ROW_BYTES = 200  # For each row of each task, in the arrays of a Stack, its solver and its bounds.
 _local = threading.local()
 
 
@@ -95,7 +96,8 @@ def suits_pairs(problem: Problem, options: Options) -> bool:
         return False
     sizes = np.bincount(problem.codes[problem.costs > 0])
     entries = sizes @ sizes + cores() * thresholds.PAIR_ENTRIES * largest**2
-    fits = largest <= thresholds.LARGEST_PAIR and np.float64().itemsize * entries <= options.memory
+    needed = np.float64().itemsize * entries + _ROW_BYTES * sizes.sum() * (np.count_nonzero(sizes) - 1)
+    fits = largest <= thresholds.LARGEST_PAIR and needed <= options.memory
     return bool(fits and sizes.sum() * len(problem.pairs) > thresholds.BLACKBOARD)
 
 
