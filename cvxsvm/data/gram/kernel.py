@@ -39,11 +39,14 @@ def pivoted_cholesky(matrix: Array, sizes: Array | None = None) -> tuple[Array, 
 
     sizes = matrix.diagonal() if sizes is None else sizes
     scale = np.sqrt(np.where(sizes > 0, sizes, 1.0))
-    unit, tolerance = matrix / scale[:, None] / scale, ROUNDING * max(np.sqrt(len(matrix)), 4)
+    unit, tolerance = np.divide(matrix, scale[:, None], order="C"), ROUNDING * max(np.sqrt(len(matrix)), 4)
+    unit /= scale  # In place, as is the rest: each copy of a large block would take a good share of the memory budget.
     if unit.diagonal().max(initial=0) <= tolerance:
         return np.zeros((len(matrix), 0)), np.arange(len(matrix))
     factor, order, rank, _ = dpstrf(unit.T, lower=1, tol=tolerance, overwrite_a=1)
-    return np.tril(factor[:, :rank]) * scale[order - 1, None], order - 1
+    factor = np.tril(factor[:, :rank])
+    factor *= scale[order - 1, None]
+    return factor, order - 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,9 @@ class Face:
         if self.curvatures is not None:
             block.flat[:: len(block) + 1] += self.curvatures[self.free]
         sizes = block.diagonal()[self.anchors :] + self.links @ block.diagonal()[: self.anchors]
-        factor, order = pivoted_cholesky(self._anchored(self._anchored(block).T), sizes)
+        block = self._anchored(self._anchored(block).T)
+        factor, order = pivoted_cholesky(block, sizes)
+        del block
         self._split(factor.T, order, factor.shape[1])
 
     def _split(self, upper: Array, order: Array, rank: int) -> None:

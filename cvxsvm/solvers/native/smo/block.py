@@ -18,7 +18,7 @@ from cvxsvm.solvers.native.newton.proximal import Newton, first_sigma
 from cvxsvm.solvers.native.smo.cache import Rows
 
 _FACTOR_BYTES, _TWO_PRECISIONS_BYTES = 32, 12  # For each entry: a block with its factorisation, or in float32 too.
-_FACE_BYTES = 24  # For each entry of the free rows' own block, beside the whole.
+_FACE_BYTES = 26  # For each entry of the free rows' own block, beside the whole.
 _ALWAYS_FITS = 700  # Rows. Their block takes less memory than Python itself, whatever the budget.
 
 
