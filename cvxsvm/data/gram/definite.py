@@ -5,6 +5,7 @@ is a kernel but for rounding or a constant is mended.
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,13 +16,14 @@ from cvxsvm.data.gram.base import Source
 from cvxsvm.data.gram.kernel import LARGEST_ENTRY, MatrixGram
 from cvxsvm.data.kernels import Precomputed
 from cvxsvm.errors import InputError
-from cvxsvm.threads import slices
+from cvxsvm.threads import serial_blas, slices
 
 _EPSILON = float(np.finfo(float).eps)
 _SIX_DIGITS = 5e-6  # What writing an entry with six digits can change it by. float32 keeps more.
 _COARSEST = 1e-4  # Decimals that leave even the largest entry less precise than this are taken to be exact.
 _ROWS_FOR_A_MESSAGE = 1000  # The eigenvalue in a refusal is not worth a longer wait.
 _BAND = 256  # Rows compared at a time, so that no second matrix is held.
+_THREADED_ROWS = 1000  # Below this, NumPy's and SciPy's BLAS threads only keep each other waiting.
 _ROWS_FOR_DECIMALS = 100  # So many rows do not all look rounded by chance.
 _DECIMALS = range(6, 13)  # With more, the rounding is hardly above float64's own.
 _CHOLESKY_ROUNDINGS, _EIGENVALUE_ROUNDINGS = 32, 8  # Small multiples of each method's backward error.
@@ -72,6 +74,11 @@ class MendedGram(MatrixGram):
 
 def checked_gram(given: Array, index: Array | None, *, free_intercept: bool, stored: bool) -> MatrixGram:
     """``stored`` says that the matrix comes from outside, and so may have lost digits."""
+    with serial_blas() if len(given) < _THREADED_ROWS else nullcontext():
+        return _checked(given, index, free_intercept, stored)
+
+
+def _checked(given: Array, index: Array | None, free_intercept: bool, stored: bool) -> MatrixGram:
     if not max(given.max(), -given.min()) < LARGEST_ENTRY:
         raise InputError("The kernel overflows or gives NaN on these data; scale the columns or change the kernel.")
     matrix, asymmetry = _symmetrised(given)
