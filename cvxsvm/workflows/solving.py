@@ -270,7 +270,8 @@ def _together(problem: Problem, plan: Plan, options: Options, settings: Settings
     """The engine's answer for all the tasks at once, where that is the quicker way."""
     if plan.through_cvxpy or plan.thorough or plan.exact or options.most_rounds < _MANY_ROUNDS or on_a_backend():
         return None
-    if settings.once and (problem.linear or len(problem.codes) <= TINY):  # NumPy finishes before Numba has loaded.
+    # A single fit would gain milliseconds, and lose more to loading or compiling the loops.
+    if settings.once and (problem.linear or len(problem.pairs) == 1 or len(problem.codes) <= TINY):
         return None
     if options.expired:
         return None
