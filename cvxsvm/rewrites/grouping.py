@@ -78,8 +78,5 @@ class Duplicates:
         """``merged`` and ``full`` are the two tasks at the C that was solved for."""
         assert solution.multipliers is not None
         grouping = self.grouping
-        if len(grouping) == len(grouping.full):  # The rows were only put in order.
-            places = grouping.groups
-            return solution.but(weights=solution.weights[places], multipliers=solution.multipliers[places])
         multipliers = grouping.multipliers(solution.multipliers, merged, full)
         return solution.but(weights=grouping.shared(solution.weights), multipliers=multipliers)
