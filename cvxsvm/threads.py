@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+WORK_FOR_THREADS = 6e7  # Multiplications that pay for waking a thread; about a millisecond.
+
 _local = threading.local()
 _lock = threading.Lock()
 _blas_limits: list[Any] = []

@@ -26,7 +26,7 @@ from cvxsvm.threads import in_parallel, slices
 
 # Above this share of non-zeros, dense products are quicker.
 _DENSE = 0.2
-_MIRRORED = 200
+_MIRRORED = 200  # Columns from which half a product and its mirror image are quicker than the whole.
 _PIECE = 2**21  # Entries that one thread multiplies at a time.
 
 

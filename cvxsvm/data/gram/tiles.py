@@ -19,7 +19,7 @@ from cvxsvm.data.kernels.algebra import STEEP
 from cvxsvm.data.matrices import find_centre, shifted
 from cvxsvm.data.points import Points, laid_out
 from cvxsvm.errors import InputError
-from cvxsvm.threads import among_threads, cores, in_parallel, slices
+from cvxsvm.threads import WORK_FOR_THREADS, among_threads, cores, in_parallel, slices
 
 _TILE_ROWS, _TILE_COLUMNS = 512, 512
 _CACHED_ENTRIES = 2**15  # A larger tile gets fresh pages from the system, which cost as much as its entries do.
@@ -28,12 +28,11 @@ ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inn
 _RARE_WIDTH = 200  # The same for the sparse part of that product, where there is one.
 _SYMMETRIC_ROWS, _SYMMETRIC_SHARE = 1000, 0.2  # With fewer columns, or a smaller share of the rows, little is saved.
 _LEAST_BLOCKS, _SUMS = 6, 8  # Fewer blocks would leave much on the diagonal, and fewer sums would leave cores idle.
-_WORK_FOR_THREADS = 6e7  # Multiplications; about a millisecond.
 
 
 def _row_pieces(rows: int, columns: int, width: int) -> list[slice]:
     """Tiles stay in the processor's cache, and are shared out evenly when that pays for a thread."""
-    if rows * columns * (width + ENTRY_OVERHEAD) < _WORK_FOR_THREADS:
+    if rows * columns * (width + ENTRY_OVERHEAD) < WORK_FOR_THREADS:
         entries = _CONTENDED_ENTRIES if among_threads() else _CACHED_ENTRIES
         return slices(rows, max(entries // max(min(columns, _TILE_COLUMNS), 1), 1))
     rows_in_a_tile = _TILE_ROWS * max(1, _TILE_COLUMNS // columns)
@@ -196,17 +195,20 @@ class PointGram(KernelGram):
 
     def _product(self, rows: Array, columns: Array, coefficients: Array, dtype: Any) -> Array:
         part, outputs = (self._taken(columns, dtype), coefficients, slice(None)), coefficients.shape[1]
-        if len(columns) < max(_SYMMETRIC_ROWS, _SYMMETRIC_SHARE * len(rows)) or len(rows) < len(columns):
+        if (places := self._among_columns(rows, columns)) is None:
             return tiled_product(self.kernel, self._taken(rows, dtype), [part], outputs)
-        places = np.full(len(self.own), -1)  # Of each point among the columns.
-        places[columns] = np.arange(len(columns))
-        others = np.flatnonzero(places[rows] < 0)
-        if len(rows) - len(others) < len(columns):
-            return tiled_product(self.kernel, self._taken(rows, dtype), [part], outputs)
-        result = _symmetric_product(self.kernel, part[0], coefficients)[places[rows]]
-        if len(others):
+        result = _symmetric_product(self.kernel, part[0], coefficients)[places]
+        if len(others := np.flatnonzero(places < 0)):
             result[others] = tiled_product(self.kernel, self._taken(rows[others], dtype), [part], outputs)
         return result
+
+    def _among_columns(self, rows: Array, columns: Array) -> Array | None:
+        """Each row's place among the columns, or −1. None unless enough are there for their symmetry to pay."""
+        if len(columns) < max(_SYMMETRIC_ROWS, _SYMMETRIC_SHARE * len(rows)):
+            return None
+        places = np.full(len(self.own), -1)
+        places[columns] = np.arange(len(columns))
+        return places[rows] if np.count_nonzero(places[rows] >= 0) >= len(columns) else None
 
     def offset(self, weights: Array) -> float:
         if self.pull is None:

@@ -112,7 +112,6 @@ ROUND_ACCURACY = 1 / 100  # A round ends when a step would gain this share of it
 LEAST_GAIN = 1e-9  # or this share of the gap that is allowed.
 COLUMNS_PER_ROW = 1.5  # The columns' system is kept up to date cheaply, so it may be this much the larger.
 ENTRIES_SUMMED, LEAST_ROWS_SUMMED = 2**17, 512  # At a time, so that the dense copy stays in the processor's cache.
-THREADED_PRODUCT = 6e7  # Multiplications in such sums that pay for waking a thread.
 ITERATIVE_ACCURACY, ITERATIVE_STEPS = 1e-3, 500  # A rough direction still descends, and the line search is exact.
 RIDGE_GROWTH, RIDGE_TRIES, LEAST_RIDGE = 100, 12, 1e-15  # From rounding's size to well above the diagonal's.
 
@@ -147,8 +146,7 @@ STEP_COST = 4  # A step of SMO, for each row, in multiplications of a factorisat
 WHOLE_WORK, WHOLE_SPARE_ROWS = 300, 300  # Past so many multiplications for each entry, the other methods do better.
 WHOLE_SHRINKS_FROM = 300  # Rows. With fewer, a step on them all costs little more than one on a few.
 WHOLE_ROUGH, WHOLE_ROUGH_STEPS = 0.02, 3  # A violation that sorts the rows, and the steps allowed for it for each row.
-WHOLE_REACH = 0.01  # The rows within this of moving then go on by themselves,
-WHOLE_NEAR_SHARE = 0.6  # unless they are more than this share of all.
+WHOLE_REACH = 0.01  # The rows within this of moving then go on by themselves, if they are at most NEAR_SHARE of all.
 FACE_RIDGE = 1e-12  # Of the diagonal. Along a flat direction it gives a step so long that it ends at the box.
 WHOLE_AIM = 1 / 10  # Of the tolerance. A miss would cost many times the whole solve.
 SLOPE_ROUNDING = 1e-15  # Of the root of Σβᵢ²Kᵢᵢ·Kⱼⱼ. A smaller violation is noise.

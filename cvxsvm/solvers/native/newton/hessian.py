@@ -13,7 +13,7 @@ from cvxsvm.data.gram import LinearGram
 from cvxsvm.data.matrices import dense
 from cvxsvm.solvers.native import thresholds
 from cvxsvm.sums import Sums
-from cvxsvm.threads import cores, in_parallel, slices
+from cvxsvm.threads import WORK_FOR_THREADS, cores, in_parallel, slices
 
 _SYSTEM_BYTES = 24  # For each entry: XᵀX, the system, and its factor.
 
@@ -69,7 +69,7 @@ class Hessian:
         order = factors.argsort(kind="stable")  # Most pieces then have one factor, and BLAS does half the work.
         changed, factors = changed[order], factors[order]
         step = max(thresholds.ENTRIES_SUMMED // self.width, thresholds.LEAST_ROWS_SUMMED)
-        threads = cores() if len(changed) * self.width**2 > thresholds.THREADED_PRODUCT else 1
+        threads = cores() if len(changed) * self.width**2 > WORK_FOR_THREADS else 1
 
         def summed(piece: slice) -> tuple[Array, Array]:
             rows, own = dense(self.gram.take(changed[piece])), factors[piece, None]

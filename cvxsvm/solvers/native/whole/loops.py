@@ -59,7 +59,7 @@ def _solve_some(rows: Any, dual: Any, beta: Array, slopes: Array, chosen: Array,
             near[size], size, own_edge = k, size + 1, own_edge + (k < edge)
             if sums:
                 totals[groups[k]] += beta[k]
-    if size > thresholds.WHOLE_NEAR_SHARE * len(beta):
+    if size > thresholds.NEAR_SHARE * len(beta):
         return False
     near = near[:size]
     own_rows = empty_rows(np.empty(size**2), (blocks, _at(places, near), own_edge))
