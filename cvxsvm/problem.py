@@ -275,9 +275,9 @@ class Problem:
         """This problem on scaled columns. Its model keeps the scaling, and a search learns it in each fold."""
         if scale == "none":
             return self
-        examples = for_training(Dataset("X", (), self.X, False), Kind.OUTLIERS, scale=scale).learned_on(
-            self.sample_weights
-        )
+        examples = for_training(Dataset("X", (), self.X, False), Kind.OUTLIERS, scale=scale)
+        named = replace(self.preparation, scale=scale)  # The model must still find its columns by name.
+        examples = replace(examples, preparation=named).learned_on(self.sample_weights)
         return self.rebuilt(X=examples.features()[0], origin=Origin(examples))
 
     def rows_against(self, rows: Array, training: Array) -> Matrix:
