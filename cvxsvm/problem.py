@@ -97,6 +97,8 @@ class Problem:
         if multiclass not in STRATEGIES:
             raise InputError(f"multiclass must be 'ovo' or 'ovr', not {multiclass!r}.")
         self.loss, self.intercept = as_loss(loss, epsilon=epsilon, nu=nu, quantile=quantile), bool(intercept)
+        if constraints is not None:
+            self.loss = self.loss.for_constraints()
         check_options(self.loss, intercept, class_weight, multiclass)
         X, kernel = under_function(X, as_kernel(kernel), int(positive("The memory budget", memory) * MEGABYTE))
         names = getattr(X, "columns", None) if feature_names is None else feature_names

@@ -97,6 +97,10 @@ class Loss(ABC):
         """The model's f over the task's."""
         return 1.0
 
+    def for_constraints(self) -> Loss:
+        """This loss, with a model whose w and b are the very ones that the user's constraints hold for."""
+        return self
+
     def largest_nu(self, negative: Array, positive: Array) -> float:
         """For tasks whose two classes have these total weights."""
         return 1.0

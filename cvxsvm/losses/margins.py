@@ -80,5 +80,16 @@ class NuHinge(NuLoss):
     def decision_scale(self, split: float) -> float:
         return -1 / split if split < 0 else 1.0
 
+    def for_constraints(self) -> Loss:
+        return _UndividedNuHinge(self.nu)
+
     def largest_nu(self, negative: Array, positive: Array) -> float:
         return float(np.min(2 * np.minimum(negative, positive) / (negative + positive)))
+
+
+@dataclass(frozen=True)
+class _UndividedNuHinge(NuHinge):
+    """Its margins lie at ±ρ, since dividing by ρ would break a constraint such as w ≤ 1."""
+
+    def decision_scale(self, split: float) -> float:
+        return 1.0

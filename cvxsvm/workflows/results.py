@@ -249,6 +249,12 @@ class TaskResult:
         return self.findings.get("rho", 1.0) / self.certificate.norm if self.certificate.norm else math.inf
 
     @property
+    def margin_level(self) -> float:
+        """A classifier's |f| on its margins."""
+        assert self.certificate is not None
+        return self.findings.get("rho", 1.0) * self.loss.decision_scale(self.certificate.split)
+
+    @property
     def errors(self) -> int:
         """Training rows that are misclassified, or that are outliers."""
         assert self.certificate is not None

@@ -38,7 +38,8 @@ def boundary(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
         return _regions(result, ax)
     number, own, suffix = style.chosen_task(result, task)
     certificate, classes = style.certificate_of(own), problem.loss.kind is Kind.CLASSES
-    shown, levels = rows_drawn.chosen(own), {-1: "--", 0: "-", 1: "--"} if classes else {0: "-"}
+    shown, margin = rows_drawn.chosen(own), own.margin_level if classes else 0.0
+    levels = {-margin: "--", margin: "--", 0.0: "-"}
     X, decisions, names = problem.X[own.rows[shown]], own.decisions[shown], rows_drawn.axis_names(problem)
     plane = flat and X.shape[1] == 2
     if plane:
@@ -62,14 +63,14 @@ def boundary(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
         entries += rows_drawn.support_rings(ax, points, own, shown)
     rows_drawn.numbers(ax, points, own.rows[shown])
     if classes and len(own.rows) <= rows_drawn.FEW_ROWS:
-        shortfalls = own.signs * np.maximum(1 - own.signs * decisions, 0)  # In f.
+        shortfalls = own.signs * np.maximum(margin - own.signs * decisions, 0)  # In f.
         if not plane:
             entries += rows_drawn.slacks(ax, points, points + np.outer(shortfalls, (0, 1)))
         elif problem.linear and own.margin < np.inf:
             entries += _normal_and_slacks(ax, points, result.model.weights[number], decisions, shortfalls)
     entries.append((Line2D([], [], color=INK), "boundary, f = 0"))
     if classes:
-        entries.append((Line2D([], [], color=INK, linestyle="--"), "margins, f = ±1"))
+        entries.append((Line2D([], [], color=INK, linestyle="--"), f"margins, f = ±{margin:.3g}"))
     title += style.setting(problem)
     return style.finish(ax, title + rows_drawn.sample_note(len(shown), len(own.rows)) + suffix, names, entries)
 
@@ -89,7 +90,7 @@ def _normal_and_slacks(ax: Any, points: Array, w: Array, decisions: Array, short
     ]
 
 
-def _contours(ax: Any, points: Array, model: Any, number: int, levels: dict[int, str], least_range: float) -> None:
+def _contours(ax: Any, points: Array, model: Any, number: int, levels: dict[float, str], least_range: float) -> None:
     x, y, grid = _grid(points, model)
     values = model.decisions(grid)[:, number].reshape(x.shape)
     ax.contourf(x, y, values, [-np.inf, 0, np.inf], colors=style.COLOURS[:2], alpha=0.1)

@@ -72,7 +72,7 @@ def _allowed(own: Any, places: Array, bound: float) -> Array:
         if loss.kind is Kind.NUMBERS:
             residuals = places - sign * (own.epsilon or 0.0)
         else:
-            residuals = (1.0 if loss.kind is Kind.CLASSES else 0.0) - places
+            residuals = (own.margin_level if loss.kind is Kind.CLASSES else 0.0) - places
         low, high = loss.box(np.full(len(places), sign), bounds)
         total += slopes_at(residuals, low, high, loss.curvatures(bounds))
     return total

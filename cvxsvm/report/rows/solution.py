@@ -36,7 +36,7 @@ def section(result: Result, task: TaskResult) -> Section:
     if task.linear and wide and problem.norm == "l2" and not task.loss.is_sphere:
         rows.append(("Largest weights", largest_weights(result, task, LARGEST)))
     rows += _quality(task)
-    if task.loss.kind is Kind.CLASSES and task.rho:
+    if task.loss.kind is Kind.CLASSES and task.rho and task.margin_level != task.rho:
         notes.append("The model divides w and b by ρ, so that its margins lie at ±1.")
     if task.given and "multipliers" not in task.given:
         notes.append(f"The checks that need {symbol} use the optimum's, which shows the rows where the model is wrong.")
