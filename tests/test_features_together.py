@@ -29,3 +29,12 @@ def test_the_model_of_a_nu_svm_meets_the_constraints():
     cp.Problem(cp.Minimize(objective), [w <= 0.3]).solve(solver="CLARABEL")
     assert fit.certificate_.verdict == "verified" and fit.coef_.max() <= 0.3
     assert fit.coef_[0] == pytest.approx(w.value, abs=1e-5)
+
+
+@pytest.mark.parametrize("solver", ["osqp", "scs"])
+def test_constraints_are_not_refused_on_a_solvers_word(solver):
+    # w = (1, 1e9, 0) meets both, but at their defaults these solvers say infeasible.
+    result = cvxsvm.solve(cvxsvm.Problem(X, Y, constraints=lambda v: [v.w[0] >= 1, v.w[1] / 1e9 >= v.w[0]]), solver)
+    assert not result.has_model or result.weights[1] == pytest.approx(1e9)
+    with pytest.raises(cvxsvm.InputError, match="infeasible"):
+        cvxsvm.solve(cvxsvm.Problem(X, Y, constraints=lambda v: [v.w[0] >= 1, v.w[0] / 1e9 <= 0]), solver)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from cvxsvm import formulations
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.errors import InputError
+from cvxsvm.formulations.stated import Statement
 from cvxsvm.known_formulations import HINGE, main_primal
 from cvxsvm.losses import LOSSES
 from cvxsvm.options import Options
 from cvxsvm.problem import Problem
-from cvxsvm.solvers.cvxpy.calling import call
+from cvxsvm.solvers.conic.attempts import INFEASIBLE, Attempts
 from cvxsvm.solvers.guess import Guess
 from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.polish import snapped
@@ -51,7 +51,7 @@ def solve_constrained(problem: Problem, task: Task, plan: Plan, options: Options
         assert evidence.certificate is not None
         return TaskResult.of(task, total_rows, evidence, separability=from_answer(task, evidence.certificate))
     if not task.plain and not options.expired:
-        _explain_infeasible(task, plan.solvers[0], options)
+        _refuse_infeasible(task, plan.solvers[0], options)
     causes = (no_optimum(evidence.shown),) if evidence.shown else ()
     if task.hard and not causes and any(run.status.startswith("infeasible") for run in evidence.runs):
         causes = ("The solver found no separator that meets the constraints.",)
@@ -77,7 +77,7 @@ def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
     return replace(evidence, guess=free.run if free.consulted else None, prices=prices)
 
 
-def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
+def _refuse_infeasible(task: Task, solver: str, options: Options) -> None:
     """With a finite C any loss can meet any w and b, so if it is infeasible, the additions are."""
     design = formulations.Design.of(replace(task, C=1.0))
     if design.additions is None and task.constraints is not None and isinstance(task.gram, LinearGram):
@@ -87,5 +87,5 @@ def _explain_infeasible(task: Task, solver: str, options: Options) -> None:
         design = replace(
             design, features=empty, loss=LOSSES[HINGE], y=y, signs=y, costs=np.ones(2), constraints=constraints
         )
-    if call(partial(formulations.primal, design), solver, {}, options).status.startswith("infeasible"):
-        raise InputError(f"The added constraints are infeasible: {solver} finds no w and b that meet them all.")
+    if Attempts(Statement(formulations.primal(design)), solver, options).run("primal").shown == INFEASIBLE:
+        raise InputError("The added constraints are infeasible: a checked combination of them is a contradiction.")
