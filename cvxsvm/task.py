@@ -92,6 +92,11 @@ class Task:
         return self.constraints is None and self.additions is None
 
     @property
+    def linearly_constrained(self) -> bool:
+        """Whether ``constraints`` hold all that the user added, if they added anything."""
+        return self.additions is None or self.additions.linear
+
+    @property
     def wording(self) -> Wording:
         return self.loss.wording(hard=self.hard)
 

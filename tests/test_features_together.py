@@ -38,3 +38,28 @@ def test_constraints_are_not_refused_on_a_solvers_word(solver):
     assert not result.has_model or result.weights[1] == pytest.approx(1e9)
     with pytest.raises(cvxsvm.InputError, match="infeasible"):
         cvxsvm.solve(cvxsvm.Problem(X, Y, constraints=lambda v: [v.w[0] >= 1, v.w[0] / 1e9 <= 0]), solver)
+
+
+@pytest.mark.parametrize("added", [{"nonnegative": "all"}, {"constraints": lambda v: [cp.sum(v.w) <= 1, v.b >= 0.05]}])
+@pytest.mark.parametrize("loss", ["epsilon", "squared-epsilon"])
+def test_a_tube_that_holds_every_row_is_verified_under_constraints(loss, added):
+    # With ε = 0.1, w = 0 and any b in [−0.09, 0.09] have no loss.
+    result = cvxsvm.verify(cvxsvm.Problem(X, Y / 100, loss=loss, **added))
+    assert (result.verdict, result.objective, result.weights.any()) == ("verified", 0, False)
+    assert (0.05 if "constraints" in added else -0.09) <= result.intercept <= 0.09
+
+
+def test_constraints_that_rule_out_zero_keep_a_relative_gap():
+    result = cvxsvm.verify(cvxsvm.Problem(X, Y / 100, loss="epsilon", constraints=lambda v: [v.w[0] >= 1e-3]))
+    assert result.verdict == "verified" and result.objective == pytest.approx(1e-3**2 / 2, rel=1e-6)
+
+
+def test_a_solver_is_not_blamed_for_an_optimum_that_constraints_make_zero():
+    # Every column speaks for the positive class, so with w ≤ 0 the best is w = 0 and ρ = 0.
+    result = cvxsvm.solve(cvxsvm.Problem(X, Y, loss="nu-hinge", nu=0.6, nonpositive="all"))
+    assert result.verdict == "inconclusive" and "may be 0" in result.summary
+
+
+def test_a_nu_that_is_too_small_is_refused_under_constraints_too():
+    with pytest.raises(cvxsvm.InputError, match="too small"):
+        cvxsvm.solve(cvxsvm.Problem(X, Y, loss="nu-hinge", nu=0.05, nonnegative="all"))

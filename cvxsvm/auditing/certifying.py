@@ -34,7 +34,7 @@ def certify(problem: Problem | Task, solution: Any, tol: float = CVXPY_TOL) -> v
             "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
         )
     task = task_with_additions(problem, None)
-    if problem.formulation is not None or not (task.additions is None or task.additions.linear):
+    if problem.formulation is not None or not task.linearly_constrained:
         raise InputError("These arrays cannot prove such a problem's optimum; solve and verify certify it.")
     if isinstance(solution, Result):
         if (own := solution.tasks[0].certificate) is None:

@@ -64,7 +64,7 @@ class Design:
                 split=float(solution.split),
             )
 
-        additions = None if source.additions is None or source.additions.linear else source.additions
+        additions = None if source.linearly_constrained else source.additions
         shared = {
             name: getattr(source, name) for name in ("loss", "y", "signs", "costs", "total_cost", "intercept", "l1")
         }

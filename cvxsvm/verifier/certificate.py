@@ -23,6 +23,7 @@ class Bounds(ReadOnly):
     gap: float  # (upper − lower)/scale
     scale: float = field(repr=False)  # The larger bound in size, unless the optimum is 0.
     at_zero: bool = field(repr=False)  # Whether the optimum is 0 to within rounding; see ``zero``.
+    maybe_zero: bool = field(repr=False)  # Whether the bounds are near 0 on both sides, but not within rounding of it.
     rounding: float  # The part of the gap that is an allowance for rounding.
     tol: float
     checks: tuple[Check, ...] = field(repr=False)
@@ -51,8 +52,8 @@ class Bounds(ReadOnly):
 
     @property
     def undecidable(self) -> bool:
-        """Whether a gap above the tolerance is of the order of the rounding in it."""
-        return self.tol < self.gap <= self.tol + _ORDER_OF_MAGNITUDE * self.rounding
+        """Whether a gap above the tolerance is of the order of the rounding in it, or may be relative to 0."""
+        return self.tol < self.gap and (self.maybe_zero or self.gap <= self.tol + _ORDER_OF_MAGNITUDE * self.rounding)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,7 +10,7 @@ import numpy as np
 from cvxsvm.arrays import Array
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier import additions, constraints, kkt
+from cvxsvm.verifier import additions, constraints, kkt, zero
 from cvxsvm.verifier.bounds import gap_scale, least_optimum, relative_gap
 from cvxsvm.verifier.certificate import Certificate
 from cvxsvm.verifier.check import Check, Condition
@@ -50,7 +50,7 @@ def certify_mended(
     point = point.with_intercept(intercept)
     if intercept == "middle":
         point = point.flattened()
-    mended = point.stretched() if task.additions is None or task.additions.linear else point
+    mended = point.stretched() if task.linearly_constrained else point
     carried = [check for check in reduced.checks if check.condition in _OF_THE_SOLVERS_ROWS] if reduced else []
     own_residuals = point.residuals if intercept == "given" else mended.residuals
     return judged(mended, solution, upper=mended.upper, own_residuals=own_residuals, carried=carried, unstretched=point)
@@ -129,7 +129,7 @@ def certificate_of(
     point: Point, lower: float, upper: float, checks: Sequence[Check], rounding: float = 0.0
 ) -> Certificate:
     gap, bounded = relative_gap(lower, upper, point.zero_scale), lower != -math.inf
-    known = bounded and (point.task.additions is None or point.task.additions.linear)  # Whether its b is best.
+    known = bounded and point.task.linearly_constrained  # Whether its b is best.
     statement = "P − D = 0" if point.zero_scale else "(P − D)/P = 0" if upper > 0 else "(P − D)/|D| = 0"
     return Certificate(
         lower=least_optimum(point.task) if math.isnan(lower) else lower,
@@ -137,6 +137,7 @@ def certificate_of(
         gap=gap,
         scale=scale_of(point, lower, upper),
         at_zero=point.zero_scale > 0,
+        maybe_zero=gap > point.tol and known and zero.is_possible(point, upper),
         unit=point.unit,
         rounding=rounding if 0 < rounding < math.inf else 0.0,
         tol=point.tol,

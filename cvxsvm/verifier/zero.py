@@ -28,13 +28,26 @@ def dual_vector_vanishes(point: Point) -> bool:
 def scale_at(point: Point) -> float:
     """The size of the problem if ``point`` shows that its optimum is 0, and otherwise 0."""
     task = point.task
-    if task.loss.has_margins or not task.plain:
+    if task.loss.has_margins or not task.linearly_constrained:
         return 0.0
     if point.weights.any() and not (task.loss.has_totals and _within_rounding(point) and _one_point(task)):
         return 0.0
     if not _within_rounding(point) or (shortfalls(task, point.residuals) > _ROUNDINGS * point.errors).any():
         return 0.0
-    # The objective if every row were wrong by the largest target, and if nothing cancelled in Σβᵢφᵢ.
+    return _size(point)
+
+
+def is_possible(point: Point, upper: float) -> bool:
+    """Whether added constraints leave bounds so near 0 that a solver cannot be blamed for their relative gap."""
+    task = point.task
+    if task.loss.has_margins or task.plain or point.zero_scale:
+        return False
+    return point.lower <= 0 and abs(upper) - point.lower <= point.tol * _size(point)
+
+
+def _size(point: Point) -> float:
+    """The objective if every row were wrong by the largest target, and if nothing cancelled in Σβᵢφᵢ."""
+    task = point.task
     wrong = float(total_loss(task, np.zeros(len(task)), float(np.abs(task.targets).max())))
     uncancelled = float(np.abs(point.coefficients) @ np.sqrt(np.abs(task.gram.diagonal))) ** 2 / 2
     return wrong + uncancelled or 1.0

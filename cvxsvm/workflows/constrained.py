@@ -20,7 +20,7 @@ from cvxsvm.solvers.native.engine import Native
 from cvxsvm.solvers.polish import snapped
 from cvxsvm.solvers.run import NATIVE
 from cvxsvm.task import Task
-from cvxsvm.verifier import Certificate, certify_mended, verdict
+from cvxsvm.verifier import Certificate, certify_mended, verdict, zero
 from cvxsvm.verifier.separability import from_answer
 from cvxsvm.workflows import general, l1
 from cvxsvm.workflows.evidence import Plan, gather_evidence
@@ -43,7 +43,7 @@ def solve_constrained(problem: Problem, task: Task, plan: Plan, options: Options
         free = solve_task(task.without_additions(), total_rows, Plan([NATIVE], []), options)
         if free.separable is False:
             return free
-    if task.additions is not None and not task.additions.linear:
+    if not task.linearly_constrained:
         evidence = general.with_additions(task, plan, options)
     else:
         evidence = l1.with_l1_norm(task, plan, options) if task.l1 else _certified(task, plan, options)
@@ -70,11 +70,24 @@ def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
     first = route.run(main_primal(task.loss.name, hard=task.hard).name, solver)
     if first.certificate is None or not _feasible(first.certificate):
         return Evidence(verdict=verdict.of_margin([first.verdict], None), runs=(first,))
+    if not first.holds and (flat := _at_zero(task, first.certificate, free)) is not None:
+        guess = Guess(lambda: replace(first, certificate=flat))
+        evidence = gather_evidence(zero.informed(task, flat), plan, guess, options)
+        return replace(evidence, guess=free.run, prices=general.prices_of(task, flat.constraint_multipliers))
     exact_zeros = first.certificate.solution.but(multipliers=snapped(task, first.certificate))
     guess = Guess(lambda: replace(first, certificate=certify_mended(task, exact_zeros, options.tol)))
     evidence = gather_evidence(task, plan, guess, options, done=first)
     prices = general.prices_of(task, evidence.certificate.constraint_multipliers) if evidence.certificate else ()
     return replace(evidence, guess=free.run if free.consulted else None, prices=prices)
+
+
+def _at_zero(task: Task, near: Certificate, free: Guess) -> Certificate | None:
+    """The proof that w = 0 is optimal and costs nothing, if the constraints allow it. A solver only comes ``near``."""
+    if task.loss.has_margins or not free.certificate.at_zero:
+        return None
+    solution = free.consult().solution.but(intercept=near.intercept, split=near.split)
+    flat = certify_mended(task, solution, near.tol, intercept="nearest")
+    return flat if flat.holds and flat.at_zero else None
 
 
 def _refuse_infeasible(task: Task, solver: str, options: Options) -> None:

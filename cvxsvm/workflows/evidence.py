@@ -169,9 +169,10 @@ def _polished(task: Task, runs: list[Run], guess: Guess, options: Options) -> Ce
     candidates.append(certified(guess.consult().solution))
     if not candidates[-1].holds and best.certificate is not None:
         candidates.append(as_delivered(task, best.certificate))
+    near_zero = any(each.maybe_zero for each in candidates)  # Then every relative gap is about 1.
     if holding := [each for each in candidates if each.holds]:
         return min(holding, key=lambda each: (flaws(each), each.gap))
-    return min(candidates, key=lambda each: (each.breaks_additions, each.gap))
+    return min(candidates, key=lambda each: (each.breaks_additions, each.upper - each.lower if near_zero else each.gap))
 
 
 def _on_support_vectors(task: Task, certificate: Certificate, options: Options) -> Run:

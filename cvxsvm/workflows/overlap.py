@@ -25,9 +25,9 @@ class SmallNu(NuOutOfRange):
     """As one task finds it. ``explained`` words it for the whole problem."""
 
 
-def refuse_small_nu(task: Task, guess: Certificate) -> None:
+def refuse_small_nu(task: Task, certificate: Certificate) -> None:
     """With w = 0 and ρ = 0 there is no classifier."""
-    if task.loss.kind is Kind.CLASSES and guess.at_zero:
+    if task.loss.kind is Kind.CLASSES and task.loss.has_totals and certificate.at_zero:
         raise SmallNu
 
 

@@ -308,6 +308,8 @@ def _one_task(shared: tuple[Problem, Problem | None, Plan, str], number: int, op
         from cvxsvm.workflows.constrained import solve_constrained
 
         result = solve_constrained(problem, task, plan, options)
+        if result.certificate is not None:
+            overlap.refuse_small_nu(task, result.certificate)
     if plan.exact:
         from cvxsvm.workflows.exact import with_exact
 

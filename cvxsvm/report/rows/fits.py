@@ -94,6 +94,8 @@ def _reason(task: TaskResult) -> str:
             "The model does not behave the same on the kernel as given, which has lost too many digits for this C; "
             "compute the kernel in float64 and keep every digit, scale the columns, or lower C."
         )
+    if any(run.certificate and run.certificate.maybe_zero for run in missed):
+        return "The optimum may be 0, as it is where w = 0 is best, and no gap is small relative to that."
     if BEYOND_FLOAT64 in statuses or (certificate and certificate.undecidable and OUT_OF_TIME not in statuses):
         centre = "subtract a constant from the target, " if task.loss.kind is Kind.NUMBERS else ""
         remedy = f"{centre}scale the columns, lower C or raise the tolerance, or prove the optimum with --exact"

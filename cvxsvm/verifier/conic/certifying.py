@@ -41,7 +41,6 @@ class ConicCertificate(Bounds):
     """The bounds are in the user's sense, so those of a maximum have the point's value below."""
 
     objective: float  # At the point.
-    maybe_zero: bool  # Whether the bounds are near 0 on both sides, but not within rounding of it.
     price: float  # Of the constraints that it misses, at their multipliers. It is part of the point's bound.
     x: Array = field(repr=False)
     y: Array = field(repr=False)
@@ -84,7 +83,7 @@ def certify(
         scale=scale,
         at_zero=at_zero,
         maybe_zero=maybe_zero,
-        rounding=gap if maybe_zero else allowance / scale,
+        rounding=allowance / scale,
         tol=tol,
         checks=checks,
         objective=stated.sign * objective,

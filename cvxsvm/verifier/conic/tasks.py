@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from cvxsvm.arrays import Array
 from cvxsvm.data.gram import KernelGram
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
-from cvxsvm.verifier.certificate import Certificate
+from cvxsvm.verifier.certificate import Bounds, Certificate
 from cvxsvm.verifier.certifying import certificate_of, certify_mended
 from cvxsvm.verifier.check import LEAST_BREACH, Check, Condition
 from cvxsvm.verifier.conic.certifying import ConicCertificate
@@ -33,7 +33,8 @@ def with_additions(task: Task, solution: Solution, proof: ConicCertificate, fact
     breached = (each for each in proof.checks if each.condition is Condition.WRITTEN_CONSTRAINTS and not each.holds)
     checks += [replace(each, condition=Condition.PRIMAL_FEASIBILITY) for each in breached]
     point = replace(point, task=replace(task, zero_scale=factor * proof.scale * proof.at_zero))
-    return certificate_of(point, lower, found.upper + factor * proof.price, checks, proof.rounding)
+    certificate = certificate_of(point, lower, found.upper + factor * proof.price, checks, proof.rounding)
+    return replace(certificate, maybe_zero=proof.maybe_zero)
 
 
 @np.errstate(all="ignore")
@@ -45,5 +46,5 @@ def of_own_model(task: Task, solution: Solution, decisions: Array, proof: ConicC
         errors = np.abs(task.signs * point.margins - decisions) / (point.unit + np.abs(decisions))
         statement, tolerance = "f is the same on the kernel itself", max(proof.tol, LEAST_BREACH)
         checks = (*checks, Check.by_row(Condition.FEATURES, statement, errors, task.rows, tolerance))
-    bounds = {name: getattr(proof, name) for name in ("lower", "upper", "gap", "scale", "at_zero", "rounding")}
+    bounds = {each.name: getattr(proof, each.name) for each in fields(Bounds) if each.name != "checks"}
     return replace(certificate_of(point, -np.inf, proof.upper, ()), checks=checks, **bounds)
