@@ -63,3 +63,14 @@ def test_a_solver_is_not_blamed_for_an_optimum_that_constraints_make_zero():
 def test_a_nu_that_is_too_small_is_refused_under_constraints_too():
     with pytest.raises(cvxsvm.InputError, match="too small"):
         cvxsvm.solve(cvxsvm.Problem(X, Y, loss="nu-hinge", nu=0.05, nonnegative="all"))
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "osqp"])
+def test_constraints_that_put_every_multiplier_at_an_end_are_verified(solver):
+    # f ≤ 1 leaves every row above the tube, so f = 1 is best, and the losses are Σ(y − 1.1) = 21.6.
+    capped = cvxsvm.Problem([0, 1, 2, 3], [5, 7, 6, 8], loss="epsilon", constraints=lambda v: [v.decisions <= 1])
+    # With w = 0 and b = 2 no row is outside, so β = 0 and the objective is νSb = 60.
+    raised = cvxsvm.Problem(X + 1, loss="one-class", constraints=lambda v: [v.b >= 2])
+    for problem, optimum in ((capped, 21.6), (raised, 60)):
+        result = cvxsvm.verify(problem, solver)
+        assert result.verdict == "verified" and result.objective == pytest.approx(optimum, rel=1e-6)

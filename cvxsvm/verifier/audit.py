@@ -44,7 +44,7 @@ def certify_foreign(
         upper, unwidened = (point.largest_squared_norm / 2, point.measures.primal / 2) if feasible else (math.inf,) * 2
     scale = scale_of(point, optimum.lower, upper)
     if answer.multipliers is not None:
-        checks += kkt.dual_feasibility(task, answer, task.sums, tol)
+        checks += kkt.dual_feasibility(task, answer, scale / point.unit, tol)
         point = replace(point, coefficients=task.coefficients(answer.multipliers))
     checks.append(kkt.stationarity(task, point.measures.distance, scale, tol))
     checks += kkt.slackness(task, point.coefficients, point.residuals, scale, tol)

@@ -19,6 +19,7 @@ from cvxsvm.verifier.point import Point
 
 # These judge arrays that a solver returns for the rows that it saw, and that the other rows do not have.
 _OF_THE_SOLVERS_ROWS = (Condition.PRIMAL_FEASIBILITY, Condition.STATIONARITY_XI)
+_SIGN_UNKNOWN = 1 / 2  # With a smaller relative gap, the bounds keep the optimum away from 0.
 
 
 @np.errstate(all="ignore")
@@ -91,7 +92,7 @@ def judged(
     scale = scale_of(point, point.lower, upper)
     checks = [
         *feasibility,
-        *kkt.dual_feasibility(task, solution, point.terms.sums, tol),
+        *kkt.dual_feasibility(task, solution, scale / point.unit, tol),
         *_in_w(point, scale),
         *kkt.slackness(task, point.coefficients, point.residuals, scale, tol),
     ]
@@ -137,7 +138,7 @@ def certificate_of(
         gap=gap,
         scale=scale_of(point, lower, upper),
         at_zero=point.zero_scale > 0,
-        maybe_zero=gap > point.tol and known and zero.is_possible(point, upper),
+        maybe_zero=gap > _SIGN_UNKNOWN and known and zero.is_possible(point, upper),
         unit=point.unit,
         rounding=rounding if 0 < rounding < math.inf else 0.0,
         tol=point.tol,

@@ -6,14 +6,13 @@ With multipliers ν the dual vector is Σλᵢyᵢφᵢ − Aᵀν, the balance 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.data.gram import ROUNDING, LinearGram
 from cvxsvm.data.matrices import dense
-from cvxsvm.solution import Solution
 from cvxsvm.sums import Sums
 from cvxsvm.task import Task
 from cvxsvm.verifier.check import Check, Condition
@@ -29,11 +28,29 @@ class Terms:
     price: float = 0.0
 
 
-def dual_terms(task: Task, solution: Solution) -> Terms:
+def feasible_dual(task: Task, coefficients: Array, nu: Array | None) -> tuple[Array, Terms]:
+    """A solver's β and ν, moved until they give a bound."""
+    terms = dual_terms(task, nu)
+    coefficients = terms.sums.balanced(coefficients, *task.box)
+    if task.constraints is None or terms.multipliers is None:
+        return coefficients, terms
+    slopes, nu = task.constraints.slopes, terms.multipliers
+    missing = float((terms.sums.of(coefficients) - terms.sums.totals).sum())
+    if not missing or not slopes @ nu:
+        return coefficients, terms
+    # Where every β is at an end of its box, only ν can restore the balance.
+    terms = dual_terms(task, nu * max(1 + missing / (slopes @ nu), 0.0))
+    coefficients = terms.sums.balanced(coefficients, *task.box)
+    reached, rounding = terms.sums.of(coefficients), 4 * ROUNDING * (np.abs(slopes) @ np.abs(nu))
+    if (np.abs(reached - terms.sums.totals) <= rounding).all():  # The totals themselves are known no better.
+        terms = replace(terms, sums=Sums(reached, task.sums.groups))
+    return coefficients, terms
+
+
+def dual_terms(task: Task, nu: Array | None) -> Terms:
     if (constraints := task.constraints) is None:
         return Terms(task.sums)
-    nu = np.zeros(len(constraints)) if solution.constraint_multipliers is None else solution.constraint_multipliers
-    nu = np.where(constraints.equal, nu, np.maximum(nu, 0))
+    nu = np.zeros(len(constraints)) if nu is None else np.where(constraints.equal, nu, np.maximum(nu, 0))
     price = constraints.levels @ nu + ROUNDING * (np.abs(constraints.levels) @ np.abs(nu))
     # b is the mean of the groups' intercepts, so they share a·ν evenly.
     sums = Sums(task.sums.totals + constraints.slopes @ nu / max(len(task.sums), 1), task.sums.groups)
@@ -66,21 +83,12 @@ def excesses(task: Task, weights: Array, scores: Array, intercept: float) -> tup
     constraints, gram = task.constraints, task.gram
     assert constraints is not None
     paired, units = (weights, _units(gram, weights)) if isinstance(gram, LinearGram) else (scores, np.abs(scores) + 1)
-    sizes = (
-        abs(constraints.normals) @ units
-        + np.abs(constraints.slopes) * (abs(intercept) + 1)
-        + np.abs(constraints.levels)
-    )
+    slopes, levels = np.abs(constraints.slopes), np.abs(constraints.levels)
+    sizes = abs(constraints.normals) @ units + slopes * (abs(intercept) + 1) + levels
     if isinstance(gram, LinearGram) and gram.centre.any():  # Centring must not loosen a constraint on b.
-        as_given = (
-            abs(constraints.centred(-gram.centre).normals) @ units
-            + np.abs(constraints.slopes)
-            + np.abs(constraints.levels)
-        )
-        sizes = np.minimum(sizes, as_given)
-    return constraints.normals @ paired + constraints.slopes * intercept - constraints.levels, np.where(
-        sizes > 0, sizes, 1.0
-    )
+        sizes = np.minimum(sizes, abs(constraints.centred(-gram.centre).normals) @ units + slopes + levels)
+    excess = constraints.normals @ paired + constraints.slopes * intercept - constraints.levels
+    return excess, np.where(sizes > 0, sizes, 1.0)
 
 
 def allowed_intercepts(task: Task, excess: Array, intercept: float) -> tuple[float, float]:
@@ -89,9 +97,8 @@ def allowed_intercepts(task: Task, excess: Array, intercept: float) -> tuple[flo
     room = np.where(constraints.equal, 0.0, np.maximum(-excess, 0)) / np.abs(constraints.slopes)
     if (constraints.equal & (constraints.slopes != 0)).any():
         return intercept, intercept
-    return intercept - room[constraints.slopes < 0].min(initial=np.inf), intercept + room[constraints.slopes > 0].min(
-        initial=np.inf
-    )
+    below, above = (room[side].min(initial=np.inf) for side in (constraints.slopes < 0, constraints.slopes > 0))
+    return intercept - below, intercept + above
 
 
 def feasibility(task: Task, weights: Array, excess: Array, sizes: Array, tol: float) -> Check:

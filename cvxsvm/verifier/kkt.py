@@ -6,10 +6,10 @@ import numpy as np
 
 from cvxsvm.arrays import Array
 from cvxsvm.solution import Solution
-from cvxsvm.sums import Sums
 from cvxsvm.task import Task
 from cvxsvm.verifier.bounds import called_for, shortfalls
 from cvxsvm.verifier.check import Check, Condition
+from cvxsvm.verifier.constraints import dual_terms
 
 
 def primal_feasibility(task: Task, solution: Solution, residuals: Array, unit: float, tol: float) -> list[Check]:
@@ -24,11 +24,16 @@ def primal_feasibility(task: Task, solution: Solution, residuals: Array, unit: f
     return [Check.by_row(Condition.PRIMAL_FEASIBILITY, task.wording.feasibility, breach, task.rows, tol), *checks]
 
 
-def dual_feasibility(task: Task, solution: Solution, sums: Sums, tol: float) -> list[Check]:
-    """β as the solver returned it, relative to its own size. Where β = 0 is optimal, that is the size of its box."""
+def dual_feasibility(task: Task, solution: Solution, pull: float, tol: float) -> list[Check]:
+    """β as the solver returned it, relative to its own size. Where the optimum is 0, that is the size of its box.
+
+    Under constraints β may be 0 at any optimum, so there it is at least the ``pull`` that would double the objective.
+    """
+    sums = dual_terms(task, solution.constraint_multipliers).sums
     multipliers = np.zeros(len(task)) if solution.multipliers is None else solution.multipliers
     coefficients, (low, high), wording = task.coefficients(multipliers), task.box, task.wording
     size = float(task.bounds.sum() if task.zero_scale else np.abs(coefficients).sum()) or 1.0
+    size = size if task.constraints is None else max(size, pull)
     outside = np.maximum(np.maximum(low - coefficients, coefficients - high), 0) / size
     checks = [Check.by_row(Condition.DUAL_FEASIBILITY, wording.box, outside, task.rows, tol, summed=True)]
     if task.intercept:

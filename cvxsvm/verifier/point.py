@@ -38,8 +38,8 @@ class Point:
     def of(cls, task: Task, solution: Solution, tol: float, scores: Array | None = None) -> Point:
         """``scores`` are those of the solution's weights, if the verifier has computed them already."""
         claimed = np.zeros(len(task)) if solution.multipliers is None else solution.multipliers
-        terms = constraints.dual_terms(task, solution)
-        coefficients = terms.sums.balanced(task.coefficients(claimed), *task.box)
+        nu = solution.constraint_multipliers
+        coefficients, terms = constraints.feasible_dual(task, task.coefficients(claimed), nu)
         weights = np.array(solution.weights, dtype=float)
         slack = _ROUNDINGS_SHARE * tol * _rough_objective(task, coefficients)
         measures = task.gram.measure(weights, coefficients, slack, terms.shift, scores)

@@ -70,7 +70,7 @@ class StackedBounds:
         sizes: Any = taken.primal, taken.primal_error, taken.dual, taken.dual_error, taken.distance
         own = taken.scores[rows].copy(), taken.score_errors[rows]
         measures = Measures(*own, *(float(size[number]) for size in sizes))
-        coefficients, terms = self.coefficients[rows], constraints.dual_terms(task, solution)
+        coefficients, terms = self.coefficients[rows], constraints.Terms(task.sums)
         point = Point(
             task, solution.weights, solution.intercept, solution.split, coefficients, terms, measures, self.tol
         )

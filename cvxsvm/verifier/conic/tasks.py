@@ -22,6 +22,7 @@ _OWN = Condition.GAP, Condition.WRITTEN_CONSTRAINTS  # Those of the proof that t
 @np.errstate(all="ignore")
 def with_additions(task: Task, solution: Solution, proof: ConicCertificate, factor: float) -> Certificate:
     """``factor`` times the objective of the ``proof`` is the task's. P is recomputed on the true kernel."""
+    task = replace(task, zero_scale=factor * proof.scale * proof.at_zero)
     found = certify_mended(task, solution, proof.tol)
     point = Point.of(task, found.solution, proof.tol)
     lower = factor * proof.lower
@@ -32,7 +33,6 @@ def with_additions(task: Task, solution: Solution, proof: ConicCertificate, fact
     # The proof judges a breach alike in any units, and so may find one that the task's own check passes.
     breached = (each for each in proof.checks if each.condition is Condition.WRITTEN_CONSTRAINTS and not each.holds)
     checks += [replace(each, condition=Condition.PRIMAL_FEASIBILITY) for each in breached]
-    point = replace(point, task=replace(task, zero_scale=factor * proof.scale * proof.at_zero))
     certificate = certificate_of(point, lower, found.upper + factor * proof.price, checks, proof.rounding)
     return replace(certificate, maybe_zero=proof.maybe_zero)
 
