@@ -74,3 +74,12 @@ def test_constraints_that_put_every_multiplier_at_an_end_are_verified(solver):
     for problem, optimum in ((capped, 21.6), (raised, 60)):
         result = cvxsvm.verify(problem, solver)
         assert result.verdict == "verified" and result.objective == pytest.approx(optimum, rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["squared-epsilon", "squared-hinge"])
+def test_a_squared_slack_cannot_go_below_zero_to_meet_a_constraint(loss):
+    w, b, x, y = cp.Variable(), cp.Variable(), np.arange(4.0), np.array([-1, 1, -1, 1])
+    slacks = cp.pos(cp.abs(y - w * x - b) - 0.1 if "epsilon" in loss else 1 - cp.multiply(y, w * x + b))
+    best = cp.Problem(cp.Minimize(w**2 / 2 + cp.sum_squares(slacks)), [cp.sum(slacks) <= 3]).solve(solver="CLARABEL")
+    result = cvxsvm.solve(cvxsvm.Problem(x, y, loss=loss, constraints=lambda v: [cp.sum(v.xi) <= 3]))
+    assert result.verdict == "verified" and result.objective == pytest.approx(best, rel=1e-6)

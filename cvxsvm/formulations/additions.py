@@ -28,13 +28,13 @@ class Variables:
     """What a ``constraints`` or ``penalty`` function receives.
 
     ``w``, ``b``, ``decisions`` (f on every input row) and ``xi`` (each row's slack) are CVXPY expressions. ``X`` holds
-    the rows, and ``y`` is ±1 or the target, and 0 for a row that takes no part.
+    the rows, ``y`` is ±1 or the target, and ``costs`` is each row's weight. Both are 0 for a row that takes no part.
     """
 
     def __init__(self, problem: Problem, task: Task) -> None:
         rows, columns = problem.X.shape
-        self.X, self.y = problem.X, np.zeros(rows)
-        self.y[task.rows] = task.y
+        self.X, self.y, self.costs = problem.X, np.zeros(rows), np.zeros(rows)
+        self.y[task.rows], self.costs[task.rows] = task.y, task.costs
         self._w = cp.Variable(columns, name="w") if isinstance(task.gram, LinearGram) else None
         self.b = cp.Variable(name="b")
         self.decisions, self.xi = cp.Variable(rows, name="decisions"), cp.Variable(rows, name="xi")
@@ -53,6 +53,7 @@ class Written:
         self.X, self.variables = problem.X, Variables(problem, task)
         self.placed = sparse.eye_array(len(problem.codes), format="csr")[task.rows].T
         self.copies = task.loss.copies  # A row's slacks add up, but its f is the same in each.
+        self.squared_slacks = task.curvatures is not None
         self.constraints, self.penalty = _expressions(problem, self.variables)
         v = self.variables
         self.w = v.w if isinstance(task.gram, LinearGram) else cp.Variable(1)
@@ -70,14 +71,17 @@ class Written:
 
     def attach(self, features: Any, w: Any, b: Any, slacks: Any) -> tuple[list[Any], Any]:
         v = self.variables
-        links = [(self.w, w), (v.b, b)]
+        links, floors = [(self.w, w), (v.b, b)], []
         if self.uses_slacks:
             if isinstance(slacks, cp.Expression) and not slacks.is_affine():
                 raise InputError("This loss has no slacks, so v.xi has no meaning; use v.y - v.decisions.")
             links.append((v.xi, self.placed @ slacks))
+            # A squared slack needs no such bound by itself, but here one below 0 would pay for the others.
+            floors = [slacks >= 0] if self.squared_slacks else []
         if v.decisions.id in self.used:
             links.append((v.decisions, (self.X if self.explicit else self.placed @ features / self.copies) @ w + b))
-        return [*self.constraints, *(own == value for own, value in links if own.id in self.used)], self.penalty
+        ties = [own == value for own, value in links if own.id in self.used]
+        return [*self.constraints, *ties, *floors], self.penalty
 
     def prices(self, multipliers: Array | None, factor: float = 1.0) -> tuple[Price, ...]:
         if self.rules is None or multipliers is None:
