@@ -28,6 +28,10 @@ def extended(values):
     return np.asarray(values, dtype=float).astype(np.longdouble)
 
 
+def dense(rows):
+    return rows.toarray() if hasattr(rows, "toarray") else rows
+
+
 def arithmetic_for(rows):
     return rational if rows <= _SMALL else extended
 
@@ -75,7 +79,7 @@ def decisions(model, X, kernel, number=rational):
         features, w = number(X), number(model.weights[0])
         squared_norm = w @ w
     else:
-        w, vectors = number(model.coefficients.toarray()[0]), model.vectors
+        w, vectors = number(model.coefficients.toarray()[0]), dense(model.vectors)
         if not len(w):
             return number(np.full(len(X), model.intercepts[0])), np.zeros(len(X)), 0
         if kernel == ("precomputed",):

@@ -8,7 +8,7 @@ from collections import Counter
 
 from joblib import Parallel, delayed
 
-from benchmarks.hunt import audits, constraints, fits, losses, programs, proofs, together
+from benchmarks.hunt import audits, constraints, fits, interfaces, losses, meetings, programs, proofs, together
 from benchmarks.timing import print_table
 
 # Each family's judge, how many of its problems go with 100 small ones, and whether the solver matters to it.
@@ -25,6 +25,13 @@ FAMILIES = {
     "small, exact": (proofs.small, 100, False),
     "composed kernels, exact": (proofs.composed, 20, False),
     "other losses, exact": (proofs.other_losses, 60, False),
+    "scaled, exact": (meetings.scaled_exact, 10, False),
+    "verify and compare": (interfaces.verify, 30, False),
+    "command line": (interfaces.command_line, 60, False),
+    "estimators": (interfaces.estimators, 42, False),
+    "path": (interfaces.path, 20, False),
+    "tune": (interfaces.tune, 16, False),
+    "features together": (meetings.features, 54, False),
     "constraints": (constraints.constrained, 8, False),
     "convex problems": (programs.program, 20, False),
     "audits of arrays": (audits.arrays, 30, False),

@@ -87,6 +87,15 @@ def composed(seed):
     return replace(case, kernel=composed_kernel(case.X, np.random.default_rng([seed, 1])))
 
 
+def doubled(case, random):
+    """With 45 more rows, which are copies or lie between two others."""
+    first, second = random.integers(0, len(case.X), (2, 45))
+    between = random.random() < 0.7
+    X = np.vstack([case.X, (case.X[first] + case.X[second]) / 2 if between else case.X[first]])
+    signs, costs = np.append(case.signs, case.signs[first]), np.append(case.costs, case.costs[first])
+    return replace(case, X=X, signs=signs, costs=costs)
+
+
 def ordinary(seed, rows, *, apart=0.6):
     """Overlapping classes of usual scale, on which any solver can serve as a reference."""
     random = np.random.default_rng([seed, 2])

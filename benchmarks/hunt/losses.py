@@ -21,13 +21,13 @@ NAMES = [
     "one-class",
     "svdd",
 ]
-NAMES.append("hinge")  # Here always without an intercept.
+NAMES.append("hinge")  # Here without an intercept, as other families have it with one.
 _ZERO = 1e-11  # Of the problem's size. An optimum that is called 0 must be below this, whatever the tolerance.
 
 
-def posed(case, seed):
-    """``case`` under one loss. The targets and the options are as hostile as the rows."""
-    random, loss = np.random.default_rng([seed, 8]), NAMES[seed % len(NAMES)]
+def posed(case, seed, names=NAMES, **fixed):
+    """``case`` under one loss. The targets and the options are as hostile as the rows, unless they are ``fixed``."""
+    random, loss = np.random.default_rng([seed, 8]), names[seed % len(names)]
     y, unit = case.signs, 10.0 ** random.uniform(-6, 6) if random.random() < 0.4 else 1.0
     if "hinge" not in loss:
         along = case.X[:, 0] - case.X[:, 0].mean()
@@ -44,11 +44,13 @@ def posed(case, seed):
         options["epsilon"] = unit * random.choice([0, 0.1, 0.5, 5])
     if loss == "quantile":
         options["quantile"] = random.choice([1e-3, 0.3, 0.5, 0.99])
+    options |= {name: value for name, value in fixed.items() if name in options}
     y = None if loss in ("one-class", "svdd") else y
     problem = cvxsvm.Problem(case.X.copy(), y, cases.built(case.kernel), loss=loss, sample_weight=case.costs, **options)
     number = exact.arithmetic_for(len(case.X))
     given = {"C": 1, "nu": 0, "epsilon": 0, "quantile": 0, "intercept": True} | options
     terms = {name: number(value)[()] for name, value in given.items()}
+    terms |= {"options": options, "targets": y}  # As floats, for the other interfaces.
     y = number(np.zeros(len(case.X)) if y is None else y)
     return problem, SimpleNamespace(case=case, loss=loss, number=number, y=y, s=number(case.costs), **terms)
 
@@ -152,23 +154,37 @@ def judge(case, seed, solver):
     try:
         result = cvxsvm.solve(problem, solver)
     except cvxsvm.InputError as error:
-        require("too small" in str(error), "a feasible problem refused")
-        point, multipliers = cvxsvm.path(problem, nus=[problem.loss.nu]).points[0], np.zeros(len(case.X))
-        multipliers[point.support] = point.multipliers
-        beta = feasible(p, multipliers)
-        require(-dual(p, beta) <= _ZERO * _size(p, beta), "a nu refused that is not too small")
-        return "not separable"
+        return refused(problem, p, str(error))
+    return judged(p, result)
+
+
+def refused(problem, p, message):
+    """Only a ν that is too small may be."""
+    require("too small" in message, "a feasible problem refused")
+    point, multipliers = cvxsvm.path(problem, nus=[problem.loss.nu]).points[0], np.zeros(len(p.case.X))
+    multipliers[point.support] = point.multipliers
+    beta = feasible(p, multipliers)
+    require(-dual(p, beta) <= _ZERO * _size(p, beta), "a nu refused that is not too small")
+    return "not separable"
+
+
+def judged(p, result):
     if result.verdict != "verified":
         return unverified(result)
-    beta = feasible(p, result.multipliers)
-    upper, lower = primal(p, reloaded(result), result), dual(p, beta)
-    allowed = result.tol * max(abs(upper), abs(lower))
-    if result.certificate.at_zero:
+    check(p, result, reloaded(result), result.tol, at_zero=result.certificate.at_zero)
+    return "verified"
+
+
+def check(p, answer, model, tol, *, at_zero):
+    """That ``model`` is optimal, by the ``multipliers`` of the answer, and has its ``objective``."""
+    beta = feasible(p, answer.multipliers)
+    upper, lower = primal(p, model, answer), dual(p, beta)
+    allowed = tol * max(abs(upper), abs(lower))
+    if at_zero:
         allowed = _ZERO * _size(p, beta)
         require(abs(upper) <= allowed, "an optimum that is not 0")
     require(upper - lower <= allowed, "a gap above the tolerance")
-    require(abs(result.objective - upper) <= allowed or not allowed, "an objective that is not the model's")
-    return "verified"
+    require(abs(answer.objective - upper) <= allowed or not allowed, "an objective that is not the model's")
 
 
 def small_case(seed):

@@ -96,7 +96,7 @@ def judge(problem, p, solver):
     model = reloaded(result)
     require(model.training["verdict"] == result.tasks[0].model_verdict, "a model saved with another verdict")
     require((model.training["verdict"] == "verified") != ("not verified" in result.summary), "a silent model")
-    if model.training["verdict"] == "verified" and p.loss == "hinge" and p.intercept:
+    if model.training["verdict"] == "verified" and p.loss == "hinge" and p.intercept and problem.origin is None:
         fits.check_model(p.case, result, result.certificate.upper)
     return "verified"
 

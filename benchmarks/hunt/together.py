@@ -14,19 +14,9 @@ from benchmarks.hunt.fits import require
 from cvxsvm.solvers.native import thresholds
 
 
-def _doubled(case, random):
-    """With enough rows to be solved together. The new ones are copies, or lie between two others."""
-    first, second = random.integers(0, len(case.X), (2, 45))
-    between = random.random() < 0.7
-    X = np.vstack([case.X, (case.X[first] + case.X[second]) / 2 if between else case.X[first]])
-    return replace(
-        case, X=X, signs=np.append(case.signs, case.signs[first]), costs=np.append(case.costs, case.costs[first])
-    )
-
-
 def classes(seed, solver):
     random, case = np.random.default_rng([seed, 9]), losses.small_case(seed)
-    case = _doubled(replace(case, C=min(case.C, 1e3)) if case.C == np.inf else case, random)
+    case = cases.doubled(replace(case, C=min(case.C, 1e3)) if case.C == np.inf else case, random)
     codes = 2 * random.integers(0, 1 + seed % 3, len(case.X)) + (case.signs > 0)
     strategy = "ovr" if seed % 4 == 0 else "ovo"
     problem = cvxsvm.Problem(
@@ -56,4 +46,4 @@ def classes(seed, solver):
 
 
 def other_losses(seed, solver):
-    return losses.judge(_doubled(losses.small_case(seed), np.random.default_rng([seed, 9])), seed, "native")
+    return losses.judge(cases.doubled(losses.small_case(seed), np.random.default_rng([seed, 9])), seed, "native")
