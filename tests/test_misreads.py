@@ -242,3 +242,14 @@ def test_format_version_2_still_opens(file):
     model = cvxsvm.load_model(FIXTURES / "version-2-notation.npz")
     prediction = cvxsvm.predict(model, file("amount;day;y\n9.500;05/11/2023;NA\n1.000;01/02/2023;EU\n"))
     assert prediction.labels.tolist() == ["NA", "EU"] and prediction.accuracy == 1
+
+
+def test_utf_8_with_few_letters_is_not_taken_for_windows_text(file):
+    assert load_problem(file("a,b,y\n$5,2,u\n€7,4,v\n5%,1,u\n")).X[:, 0].tolist() == [5, 7, 0.05]
+
+
+@pytest.mark.parametrize(("encoding", "cause"), [("utf_8", "not text in utf_8"), ("latin-99", "no text encoding")])
+def test_a_named_encoding_is_checked(tmp_path, encoding, cause):
+    (tmp_path / "d").write_bytes("@relation größe\n".encode("cp1252"))
+    with pytest.raises(InputError, match=cause):
+        load_problem(tmp_path / "d", encoding=encoding)

@@ -27,7 +27,7 @@ MAX_UNPACKED = 2048 * MEGABYTE
 # Past this size a file may unpack to at most MAX_RATIO times its own.
 _SMALL, MAX_RATIO = 256 * MEGABYTE, 300
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\x00": lzma}
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]  # The strictest first.
 # Text in which every letter beyond ASCII is one of a pair. "ação" is, and so is any Chinese text in GB2312.
 _PAIRED = re.compile(rb"(?:[\x00-\x7f]++|[\xa1-\xf7][\xa1-\xfe])*+")
 
@@ -82,31 +82,35 @@ def open_zip(data: bytes, name: str) -> zipfile.ZipFile:
     return archive
 
 
-def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, str]:
+def as_utf8(data: bytes, name: str, given: str | None = None) -> tuple[bytes, str]:
     """The same text in UTF-8 without a byte-order mark, and the encoding that it was in."""
-    if encoding is None and (encoding := _encoding_of(data)) == "cp1252" and _PAIRED.fullmatch(data):
+    encoding = given or _encoding_of(data)
+    if not given and encoding == "cp1252" and _PAIRED.fullmatch(data):
         raise InputError(
             f"{name} may be Western or Chinese text; say which with --encoding cp1252 or --encoding gb2312."
         )
     try:
-        if encoding not in ("ascii", "utf_8"):
-            data = data.decode(encoding or "ascii").encode()
-        if 8 * data.count(b"\0", 0, 4096) > min(len(data), 4096):
+        if given or encoding not in ("ascii", "utf_8"):
+            data = data.decode(encoding).encode()
+        if 8 * data.count(b"\0", 0, 4096) > min(len(data), 4096):  # Binary, or UTF-16 read byte by byte.
             raise UnicodeError
-    except (UnicodeError, LookupError):
+    except LookupError:
+        raise InputError(f"There is no text encoding called {encoding!r}.") from None
+    except ValueError:
         raise InputError(
-            f"{name} is not text in {encoding or 'a usual encoding'}; name its encoding with --encoding."
+            f"{name} is not text in {given or 'a usual encoding'}, nor in a format that cvxsvm reads; "
+            "if it is text, name its encoding with --encoding."
         ) from None
-    return data.removeprefix(codecs.BOM_UTF8), encoding or "ascii"
+    return data.removeprefix(codecs.BOM_UTF8), encoding
 
 
-def _encoding_of(data: bytes) -> str | None:
+def _encoding_of(data: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # Tables are not prose, so none is too messy to be text.
+    # Tables are not prose, so none is too messy to be text, and the library's ranking by language means nothing.
     sample = data[:100_000] if data.isascii() else data
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100.0, preemptive_behaviour=False).best()
-    return None if best is None else best.encoding
+    fitting = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=100.0, preemptive_behaviour=False)
+    return min((match.encoding for match in fitting), key=_ENCODINGS.index, default="ascii")
 
 
 def check_destination(path: FileName, inputs: Iterable[FileName | None] = ()) -> None:
