@@ -253,3 +253,9 @@ def test_a_named_encoding_is_checked(tmp_path, encoding, cause):
     (tmp_path / "d").write_bytes("@relation größe\n".encode("cp1252"))
     with pytest.raises(InputError, match=cause):
         load_problem(tmp_path / "d", encoding=encoding)
+
+
+@pytest.mark.parametrize("cell", ["10²", "5₁", "--3", "+-3", "-$-3"])
+def test_powers_and_doubled_signs_are_not_read_as_plain_numbers(file, cell):
+    with pytest.raises(InputError, match="holds numbers, but also"):
+        load_problem(file(f"a,y\n1,u\n2,v\n{cell},u\n"))

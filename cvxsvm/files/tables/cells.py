@@ -19,6 +19,8 @@ MISSING_WORDS = frozenset({"", "na", "n/a", "nan", "?", "null", "<na>", *_ERRORS
 # In a column of text these can be categories.
 MISSING_NUMBERS = MISSING_WORDS | {"none", "-", "--", "–", "—", ".", "n.a.", "missing"}
 
+_LONGEST_NUMBER = 400  # Characters. The largest float has 309 digits.
+_RAISED_OR_LOWERED = re.compile("[¹²³⁰-₉]")  # Normalizing would turn 10² into 102.
 _DRESSED = re.compile(r"(\()?([+-])?[$€£¥₹]? ?([+-])?([\d.,' ]*\d)(e[+-]?\d+)? ?([%$€£¥₹])?(\))?")
 _FORMS = {
     POINT: re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d+)?"),
@@ -64,19 +66,22 @@ def is_missing(text: str) -> bool:
 
 def number(text: str) -> Number | None:
     """Reads signs, thousands marks, currency symbols, percentages and accountants' brackets."""
-    text = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-").replace("’", "'")
-    if len(text) > 400:
+    if len(text := text.strip()) > _LONGEST_NUMBER or _RAISED_OR_LOWERED.search(text):
         return None
+    text = unicodedata.normalize("NFKC", text).lower().replace("−", "-").replace("’", "'")
     if NUMERAL.fullmatch(text) and not re.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}", text):
         return Number(float(text), None if "." in text and "e" not in text else float(text))
-    if not (match := _DRESSED.fullmatch(text)) or bool(match[1]) != bool(match[7]):
+    if not (match := _DRESSED.fullmatch(text)):
         return None
-    sign = "-" if match[1] or "-" in (match[2], match[3]) else ""
-    power = int((match[5] or "e0")[1:]) - 2 * (match[6] == "%")
+    opening, before, after, body, exponent, unit, closing = match.groups("")
+    if bool(opening) != bool(closing) or (before and after):  # Two signs may or may not cancel.
+        return None
+    sign = "-" if opening else before + after
+    power = int(exponent[1:] or 0) - 2 * (unit == "%")
     values = []
     for style, mark in ((POINT, "."), (COMMA, ",")):
-        digits = re.sub(rf"[^\d{mark}]", "", match[4]).replace(mark, ".")
-        values.append(float(f"{sign}{digits}e{power}") if _FORMS[style].fullmatch(match[4]) else None)
+        digits = re.sub(rf"[^\d{mark}]", "", body).replace(mark, ".")
+        values.append(float(f"{sign}{digits}e{power}") if _FORMS[style].fullmatch(body) else None)
     return Number(*values) if values != [None, None] else None
 
 
