@@ -259,3 +259,16 @@ def test_a_named_encoding_is_checked(tmp_path, encoding, cause):
 def test_powers_and_doubled_signs_are_not_read_as_plain_numbers(file, cell):
     with pytest.raises(InputError, match="holds numbers, but also"):
         load_problem(file(f"a,y\n1,u\n2,v\n{cell},u\n"))
+
+
+def test_two_open_quotation_marks_do_not_swallow_the_rows_between_them(file):
+    with pytest.raises(InputError, match=r"line 2 .* never closed"):
+        load_problem(file('a,b,y\n1,"x,u\n2,z,v\n3,"x,u\n4,z,v\n5,z,u\n6,z,v\n'))
+    with pytest.raises(InputError, match="left open"):
+        load_problem(file('"a,y\n' + "1,u\n" * 40_000), separator=",")
+    assert len(load_problem(file('a,b,y\n1,5" nail,u\n2,"two ""\nlines",v\n3,z,u\n')).codes) == 3
+
+
+def test_the_line_of_a_very_long_ragged_row_is_found(file):
+    with pytest.raises(InputError, match=r"Line 202 .* 100001 cells"):
+        load_problem(file("a,y\n" + "1,a\n2,b\n" * 100 + "1," * 100_000 + "\n"), separator=",")

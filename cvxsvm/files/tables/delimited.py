@@ -22,6 +22,8 @@ def read_delimited(text: bytes, name: str, reading: Reading, notes: tuple[str, .
     """``text`` is UTF-8."""
     separator = reading.separator or find_separator(text, name, reading)
     rows, ends = head(text, separator)
+    if not rows and text:
+        raise InputError(f"The first row of {name} has a cell that is too long; is a quotation mark left open?")
     layout = find_layout(rows, name, reading, commas_likely=separator == ";")
     layout = replace(layout, notes=notes + layout.notes)
     dataset = _read(text, name, reading, separator, rows, ends, layout)
@@ -41,7 +43,7 @@ def _read(
     end = text.rfind(b"\n```", max(len(text) - 10, 0)) + 1 or len(text)  # The fence of a table copied from Markdown.
     body: Any = memoryview(text)[start:end]
     if separator == BLANK:
-        body = "\n".join(map(single_blanks, str(body, "utf-8", "replace").splitlines())).encode()
+        body = "\n".join(map(single_blanks, str(body, "utf-8", "replace").split("\n"))).encode()
     elif mark + b' "' in text[:SAMPLE_BYTES]:
         body = bytes(body).replace(mark + b' "', mark + b'"')
     splitter = _Splitter(body, separator, layout, quoted=text.find(b'"', start) >= 0)
@@ -57,8 +59,9 @@ def _read(
             f"Line {line} of {name} has {row.actual_columns} cells where the table has {layout.width}: "
             f"{row.text[:60]!r}; correct it, or name the separator with --separator."
         ) from None
-    if splitter.quoted:
-        _check_quotes(text.count(b'"', start), table, name)
+    if splitter.quoted and (at := _unclosed_quote(body, separator, table)) is not None:
+        line = text.count(b"\n", 0, start) + bytes(body[:at]).count(b"\n") + 1
+        raise InputError(f"A quotation mark in line {line} of {name} is never closed.")
     filled = _filled_rows(table)
 
     def without_empty_rows(cells: Any) -> Any:
@@ -137,15 +140,21 @@ def _filled_rows(table: Any) -> Any:
     return pc.invert(empty)
 
 
-def _check_quotes(marks: int, table: Any, name: str) -> None:
-    """A quotation mark left open swallows the rows below it without making any row ragged."""
-    for column in table.columns if marks % 2 else ():
-        if column.type == pa.string() and pc.any(broken := pc.match_substring(column, "\n")).as_py():
-            row = broken.to_pylist().index(True) + 1
-            raise InputError(f"A quotation mark in data row {row} of {name} is never closed.")
+def _unclosed_quote(body: Any, separator: str, table: Any) -> int | None:
+    """Where a quotation mark is left open. It swallows the rows down to the next one without making any row ragged."""
+    texts = (column for column in table.columns if column.type == pa.string())
+    if not any(pc.any(pc.match_substring(column, "\n")).as_py() for column in texts):
+        return None
+    mark = re.escape(separator)
+    within_a_cell = rf'(?<=[^{mark}\n])"'
+    on_one_line = r'"(?:[^"\n]++|"")*+"'
+    up_to_the_cells_end = rf'"(?:[^"]++|"")*+"(?= *(?:[{mark}\r\n]|\Z))'
+    sound = re.match(rf'(?:[^"]++|{within_a_cell}|{on_one_line}|{up_to_the_cells_end})*+'.encode(), body)
+    return sound.end() if sound and sound.end() < len(body) else None
 
 
-def _line_number(text: bytes, start: int, line: str) -> int:
-    words = r"[ \t]*".join(map(re.escape, re.findall(r"\w+|\S", line.partition("\n")[0])))
-    match = re.compile(rf"^[ \t]*{words}[ \t\r]*$".encode(), re.MULTILINE).search(text, start)
-    return text.count(b"\n", 0, match.start() if match else start) + 1
+def _line_number(text: bytes, start: int, row: str) -> int:
+    """Arrow does not tell. Its row may have lost blanks, so they are ignored."""
+    lines = b"\n%b\n" % text[start:].translate(None, b" \t\r")
+    wanted = b"\n%b\n" % row.encode().partition(b"\n")[0].translate(None, b" \t\r")
+    return text.count(b"\n", 0, start) + lines.count(b"\n", 0, max(lines.find(wanted), 0)) + 1
