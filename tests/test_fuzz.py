@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -201,3 +202,12 @@ def test_the_exact_recheck_can_fail():
     assert exact.hulls_meet(X, y[[0, 2, 1, 3]], ("linear",)) and not exact.hulls_meet(X, y, ("linear",))
     with pytest.raises(Fault, match="another function"):
         predicted_objective(replace(case, kernel=("rbf", 2.0)), cvxsvm.solve(cvxsvm.Problem(X, y, "rbf(1)")).model)
+
+
+@pytest.mark.parametrize("form", ["to_excel", "to_parquet"])
+def test_binary_tables_with_one_byte_changed(tmp_path, form):
+    getattr(pd.DataFrame({"a": [1.5, 2], "y": ["u", "v"]}), form)(stream := io.BytesIO())
+    data = stream.getvalue()
+    for at in range(4, len(data), len(data) // 40):
+        (tmp_path / "d").write_bytes(data[:at] + b"\xff" + data[at + 1 :])
+        assert_result_or_refusal(lambda: cvxsvm.load_problem(tmp_path / "d"))

@@ -20,7 +20,7 @@ from cvxsvm.data.labels import MAX_CLASSES
 from cvxsvm.data.matrices import as_matrix, dense
 from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
-from cvxsvm.files.streams import FileName, replacing
+from cvxsvm.files.streams import FileName, damage_as, replacing
 from cvxsvm.files.svmlight import parse_rows, rebased
 from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.model import Model
@@ -67,7 +67,7 @@ def unpacked(table: Array, counts: Array, rho: Array, ranks: Array) -> tuple[Mat
 def read_libsvm_model(data: bytes, name: str) -> Model:
     head, _, body = data.decode("ascii", errors="replace").replace("\r", "").partition("\nSV\n")
     header = {words[0]: words[1:] for words in map(str.split, head.splitlines()) if words}
-    try:
+    with damage_as(f"{name} is a LIBSVM model file, but it is damaged or cut short."):
         svm_type, kernel_name = header["svm_type"][0], header["kernel_type"][0]
         if svm_type not in _LOSSES or kernel_name not in _KERNELS:
             raise InputError(f"{name} is a {svm_type} model with the {kernel_name} kernel, which cvxsvm does not read.")
@@ -76,10 +76,6 @@ def read_libsvm_model(data: bytes, name: str) -> Model:
         labels, counts, rho = _layout(header, loss.kind)
         sigmoids = _sigmoids(header, labels) if loss.kind is Kind.CLASSES and "probA" in header else None
         table, rows = _vectors(body, len(counts) - 1, int(counts.sum()), name)
-    except InputError:
-        raise
-    except (LookupError, ValueError, OverflowError):
-        raise InputError(f"{name} is a LIBSVM model file, but it is damaged or cut short.") from None
     base = int(not (rows.nnz and rows.indices.min() == 0))
     vectors = as_matrix(rebased(rows, base), name) if rows.shape[0] else np.zeros((0, 1))
     ranks = np.argsort(np.argsort(labels))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-import zlib
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.labels import brief_list
 from cvxsvm.data.matrices import as_matrix, dense
 from cvxsvm.errors import InputError
-from cvxsvm.files.streams import check_unpacked
+from cvxsvm.files.streams import check_unpacked, damage_as
 
 _NUMBERS = {
     "double",
@@ -26,11 +25,10 @@ _BYTES = 8  # Of a number, once it is read.
 
 def read_matlab(data: bytes, name: str) -> Dataset:
     from scipy.io import loadmat, whosmat
-    from scipy.io.matlab import MatReadError
 
     if data.startswith(b"MATLAB 7.3"):
         raise InputError(f"{name} is in MATLAB's format 7.3, which cvxsvm does not read; save it with -v7.")
-    try:
+    with damage_as(f"{name} is a MATLAB file, but it is damaged or cut short."):
         everything = whosmat(io.BytesIO(data))
         listed = [entry for entry in everything if entry[2] in _NUMBERS and len(entry[1]) == 2]
         for title, _, kind in everything:
@@ -43,10 +41,6 @@ def read_matlab(data: bytes, name: str) -> Dataset:
         X, *labels = (variables[title] for title in chosen)
         if hasattr(X, "check_format"):
             X.check_format(full_check=True)
-    except InputError:
-        raise
-    except (MatReadError, OSError, ValueError, TypeError, LookupError, ArithmeticError, UnboundLocalError, zlib.error):
-        raise InputError(f"{name} is a MATLAB file, but it is damaged or cut short.") from None
     X = as_matrix(X, f"{chosen[0]} in {name}")
     y = [as_matrix(dense(each).ravel(), f"{chosen[1]} in {name}")[:, 0] for each in labels]
     if y and len(y[0]) != X.shape[0]:

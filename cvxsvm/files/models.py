@@ -5,8 +5,6 @@ from __future__ import annotations
 import io
 import json
 import math
-import zipfile
-import zlib
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -19,7 +17,7 @@ from cvxsvm.data.kernels import Function, Linear, Precomputed, parse_kernel
 from cvxsvm.data.matrices import check_width
 from cvxsvm.data.preparation import GAPS, SCALES, VERSION, Input, Preparation
 from cvxsvm.errors import InputError
-from cvxsvm.files.streams import FileName, display_name, open_zip, read_bytes, replacing
+from cvxsvm.files.streams import FileName, damage_as, display_name, open_zip, read_bytes, replacing
 from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.model import Model
 from cvxsvm.multiclass import STRATEGIES, pairings
@@ -28,7 +26,6 @@ FORMAT = "cvxsvm-model"
 _MATRICES = ("pairs", "intercepts", "weights", "vectors", "vector_classes", "coefficients", "sigmoids")
 # To the preparation.
 _ADDED_IN_2: dict[str, Any] = {"not_na": [], "notation": [], "numbered": False, "version": 1}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, AttributeError)
 
 
 def save_model(model: Model, path: FileName) -> None:
@@ -73,7 +70,7 @@ def load_model(path: FileName) -> Model:
         raise InputError(f"{name} is a LIBLINEAR model, which cvxsvm does not read; it reads its own and LIBSVM's.")
     if not data.startswith(b"PK"):
         raise InputError(f"{name} is not a cvxsvm or LIBSVM model file.")
-    try:
+    with damage_as(f"{name} is damaged, or is not a cvxsvm model file."):
         with open_zip(data, name) as archive:
             arrays = {entry.removesuffix(".npy"): _array(archive.read(entry)) for entry in archive.namelist()}
         description = json.loads(arrays["description"].tobytes())
@@ -83,10 +80,6 @@ def load_model(path: FileName) -> Model:
                 f"{name} has format version {description['version']}, and this cvxsvm reads {VERSION}; upgrade it."
             )
         return _model(description, arrays)
-    except InputError:
-        raise
-    except (*_DAMAGE, RuntimeError, ArithmeticError):
-        raise InputError(f"{name} is damaged, or is not a cvxsvm model file.") from None
 
 
 def _array(data: bytes) -> Array:

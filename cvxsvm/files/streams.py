@@ -76,6 +76,17 @@ def check_unpacked(size: int, packed: int, name: str) -> None:
         raise InputError(f"{name} unpacks to more than {limit // MEGABYTE:,} MB, the limit for a file of its size.")
 
 
+@contextmanager
+def damage_as(message: str) -> Iterator[None]:
+    """Around a library's reader, which may raise any kind of error on bytes that are not as they should be."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(message) from error
+
+
 def open_zip(data: bytes, name: str) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(io.BytesIO(data))
     check_unpacked(sum(entry.file_size for entry in archive.infolist()), len(data), name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import zipfile
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +14,7 @@ from cvxsvm.data.labels import brief_list
 from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
+from cvxsvm.files.streams import damage_as
 from cvxsvm.files.tables import cells
 from cvxsvm.files.tables.columns import (
     cell_text,
@@ -32,9 +32,9 @@ _TICKS_IN_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    try:
+    with damage_as(f"{name} is damaged, has a password, or is an archive but no workbook."):
         formulas = []
         if data.startswith(b"PK"):
             check_sizes(data, name)
@@ -44,8 +44,8 @@ def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
         if reading.sheet is not None:
             names = [each for each in book.sheet_names if name_key(each) == name_key(reading.sheet)]
         sheets = [book.get_sheet_by_name(each, load_merged_cells=False) for each in names]
-    except (CalamineError, zipfile.BadZipFile, OSError) as error:
-        raise InputError(f"{name} is not a workbook that can be read: {error}.") from None
+    if not book.sheet_names:
+        raise InputError(f"{name} has no sheets.")
     tables = [sheet for sheet in sheets if sheet.height > 3 and sheet.width > 1] or [s for s in sheets if s.height]
     if len(tables) != 1:
         found = "several sheets with tables" if tables else "no such sheet with data" if reading.sheet else "no data"
@@ -86,14 +86,13 @@ def _doubts(formulas: list[tuple[int, int, str]], sheet: Any, name: str, *, alon
 def read_parquet(data: bytes, name: str, reading: Reading) -> Dataset:
     import pyarrow.parquet as pq
 
-    try:
+    with damage_as(f"{name} is a Parquet file, but it is damaged or cut short."):
         file = pq.ParquetFile(pa.BufferReader(data))
         if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
             raise InputError(f"{name} holds more than {MAX_PARQUET_CELLS:,} cells, which is the limit.")
         table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name} is not a Parquet file that can be read: {error}") from None
-    return from_arrow(table, name, reading)
+        table.validate(full=True)
+        return from_arrow(table, name, reading)  # Names and pandas's description are decoded only here.
 
 
 def from_frame(frame: Any, reading: Reading) -> Dataset:
