@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 import cvxsvm
 from benchmarks import exact, hostile
@@ -210,4 +211,12 @@ def test_binary_tables_with_one_byte_changed(tmp_path, form):
     data = stream.getvalue()
     for at in range(4, len(data), len(data) // 40):
         (tmp_path / "d").write_bytes(data[:at] + b"\xff" + data[at + 1 :])
+        assert_result_or_refusal(lambda: cvxsvm.load_problem(tmp_path / "d"))
+
+
+def test_matlab_files_with_one_byte_changed(tmp_path):
+    savemat(stream := io.BytesIO(), {"X": np.eye(2), "y": [1, 2]})
+    data = stream.getvalue()
+    for at in range(128, len(data)):
+        (tmp_path / "d").write_bytes(data[:at] + b"\x0e" + data[at + 1 :])
         assert_result_or_refusal(lambda: cvxsvm.load_problem(tmp_path / "d"))

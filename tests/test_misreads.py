@@ -8,6 +8,8 @@ import openpyxl
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy import sparse
+from scipy.io import savemat
 
 import cvxsvm
 from cvxsvm import InputError, load_problem
@@ -272,3 +274,17 @@ def test_two_open_quotation_marks_do_not_swallow_the_rows_between_them(file):
 def test_the_line_of_a_very_long_ragged_row_is_found(file):
     with pytest.raises(InputError, match=r"Line 202 .* 100001 cells"):
         load_problem(file("a,y\n" + "1,a\n2,b\n" * 100 + "1," * 100_000 + "\n"), separator=",")
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"X": np.eye(3), "y": [2**60, 2**60 + 1, 1]}, "15 digits"),
+        ({"X": np.ones((2, 2, 2)), "y": [1, 2], "other": np.eye(2)}, "3-dimensional"),
+        ({"X": np.eye(2), "y": sparse.csc_array((2 * 10**9, 1))}, "unpacks to more"),
+    ],
+)
+def test_matlab_arrays_that_cannot_be_taken_as_they_are(tmp_path, variables, cause):
+    savemat(tmp_path / "d", variables, appendmat=False)
+    with pytest.raises(InputError, match=cause):
+        load_problem(tmp_path / "d")

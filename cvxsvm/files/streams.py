@@ -71,8 +71,12 @@ def _unpacked(packed: bytes, packer: Any, name: str) -> bytes:
         raise InputError(f"{name} is compressed but damaged: {error}.") from None
 
 
+def unpacked_limit(packed: int) -> int:
+    return min(MAX_UNPACKED, max(_SMALL, MAX_RATIO * packed))
+
+
 def check_unpacked(size: int, packed: int, name: str) -> None:
-    if size > (limit := min(MAX_UNPACKED, max(_SMALL, MAX_RATIO * packed))):
+    if size > (limit := unpacked_limit(packed)):
         raise InputError(f"{name} unpacks to more than {limit // MEGABYTE:,} MB, the limit for a file of its size.")
 
 

@@ -38,8 +38,7 @@ def looks_like_svmlight(text: bytes) -> bool:
 def read_svmlight(text: bytes, name: str, reading: Reading) -> Dataset:
     """A file counts its columns from 1 unless it uses the index 0, but a test file counts as its training file did."""
     X, labels = parse_rows(_ANY_NUMBER.sub(b"0", text) if reading.numbered else text, name)
-    if len(wrong := np.flatnonzero(~(np.abs(labels) < 2**53))):  # Beyond that, different labels would become one.
-        raise InputError(f"The label of data row {wrong[0] + 1} in {name} is not a finite number of at most 15 digits.")
+    label = label_column(labels, name)
     numbered = reading.numbered or (reading.index_base is None and _is_numbered_kernel(X, name, reading))
     if numbered:
         X.data[X.indices == 0] = 0
@@ -51,7 +50,13 @@ def read_svmlight(text: bytes, name: str, reading: Reading) -> Dataset:
     X = rebased(X, base)
     if reading.precomputed:  # Its last columns may be all zero, and so left out.
         X = widened(X, max(X.shape))
-    return Dataset(name, (Column("label", labels),), as_matrix(X, name), False, base, numbered=numbered)
+    return Dataset(name, (label,), as_matrix(X, name), False, base, numbered=numbered)
+
+
+def label_column(labels: Array, name: str) -> Column:
+    if len(wrong := np.flatnonzero(~(np.abs(labels) < 2**53))):  # Beyond that, different labels would become one.
+        raise InputError(f"The label of data row {wrong[0] + 1} in {name} is not a finite number of at most 15 digits.")
+    return Column("label", labels)
 
 
 def _is_numbered_kernel(X: Matrix, name: str, reading: Reading) -> bool:
