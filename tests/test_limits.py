@@ -8,6 +8,9 @@ import zipfile
 import openpyxl
 import pytest
 
+from cvxsvm.files.reading import Reading
+from cvxsvm.files.svmlight import read_svmlight
+
 resource = pytest.importorskip("resource")
 CASES = {
     "columns": ("open('d', 'w').write('1 1:1\\n-1 2000000000:1\\n'); load_problem('d')", "the limit is 50,000,000"),
@@ -61,3 +64,7 @@ def messages(tmp_path_factory):
 @pytest.mark.parametrize("case", CASES)
 def test_the_refusal_names_the_limit(messages, case):
     assert CASES[case][1] in messages[case]
+
+
+def test_the_last_column_within_the_limit_is_read():
+    assert read_svmlight(b"1 50000000:1\n", "d", Reading()).matrix.shape == (1, 50_000_000)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import Column, Dataset
-from cvxsvm.data.matrices import as_matrix, check_width, widened
+from cvxsvm.data.matrices import MAX_COLUMNS, as_matrix, check_width, widened
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.threads import slices
@@ -62,7 +62,7 @@ def label_column(labels: Array, name: str) -> Column:
 def _is_numbered_kernel(X: Matrix, name: str, reading: Reading) -> bool:
     """LIBSVM's precomputed format starts each row with 0:i, where i is the column that holds its own K(x, x)."""
     rows, width = X.shape
-    if np.count_nonzero(X.indices == 0) < rows:
+    if np.count_nonzero(X.indices == 0) < rows or width > MAX_COLUMNS:
         return False
     serials = X[:, [0]].toarray().ravel()
     if (serials % 1).any() or serials.min() < 1 or serials.max() > width or np.ptp(serials) == 0:
@@ -79,6 +79,7 @@ def _is_numbered_kernel(X: Matrix, name: str, reading: Reading) -> bool:
 
 
 def rebased(X: Matrix, base: int) -> Matrix:
+    check_width(X.shape[1] - base)
     return sparse.csr_array((X.data, X.indices - base, X.indptr), shape=(X.shape[0], max(X.shape[1] - base, 1)))
 
 
@@ -103,7 +104,6 @@ def parse_rows(text: bytes, name: str) -> tuple[Matrix, Array]:
         )
     if X.shape[0] == 0:
         raise InputError(f"{name} has no rows.")
-    check_width(X.shape[1])
     return X, labels
 
 
