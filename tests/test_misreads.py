@@ -170,6 +170,7 @@ def test_libsvms_precomputed_format(cli, refused):
         ("3 7 1:0 2:1", "multi-label"),
         ("3 1:0,5 2:1,5", "no commas"),
         ("3,1:0.5,2:1.5", "no commas"),
+        ("3 1: 5 2: 1", "'1:' is not index:value"),
     ],
 )
 def test_what_is_nearly_libsvm_is_never_read_as_a_table(file, row, cause):
@@ -288,3 +289,19 @@ def test_matlab_arrays_that_cannot_be_taken_as_they_are(tmp_path, variables, cau
     savemat(tmp_path / "d", variables, appendmat=False)
     with pytest.raises(InputError, match=cause):
         load_problem(tmp_path / "d")
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("1 1:1_0", "'1:1_0' is not"),
+        ("1_0 1:1", "label '1_0'"),
+        ("1 qid: 1:1", "'qid:' is not"),
+        ("1 1:1 qid:3", "'qid:3' is not"),
+        ("1 qid:3,1:2", "no commas"),
+        ("1 1:1\xa02:1", "xa02:1' is not"),
+    ],
+)
+def test_the_fault_in_a_libsvm_row_is_named(file, row, cause):
+    with pytest.raises(InputError, match=f"Line 3 .*{cause}"):
+        load_problem(file(f"1 qid:1 1:1\n2 1:2\n{row}\n"))

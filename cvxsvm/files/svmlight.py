@@ -17,10 +17,12 @@ from cvxsvm.threads import slices
 
 _ENTRY = r"[ \t]+(?:\d+|qid):[^\s:,;]+"
 _ROW = re.compile(rf"[^\s#:;,]*(?:[ \t]*,[ \t]*[+-]?\d+)*(?:{_ENTRY})+[ \t]*(?:#.*)?")
-# With commas between its entries or in their values, or with blanks between labels, it is still no table.
-_MISSPELT_ROW = re.compile(r"[+-]?[\w.]+(?:[ \t,;]+[+-]?\w+)*(?:[ \t,;]+\d+:[-+\d.e]+(?:,\d+\b(?!:))?){2,}[ \t,;]*")
+# With commas between entries or in values, or with blanks between labels or after colons, it is still no table.
+_MISSPELT_ROW = re.compile(r"[+-]?[\w.]+(?:[ \t,;]+[+-]?\w+)*(?:[ \t,;]+\d+: ?[-+\d.e]+(?:,\d+\b(?!:))?){2,}[ \t,;]*")
 _ANY_NUMBER = re.compile(rb"(?<=[ \t]0:)\?")  # LIBSVM's README writes a test row's serial number so.
-_COMMENT, _QUERY = re.compile(rb"#.*"), r"^(\s*\S+)\s+qid:\S+"
+_COMMENT = re.compile(rb"#.*")
+_QUERY = r"qid:[\w.+-]+"  # SVMlight's group of a row, which only ranking needs.
+_NUMBER = r"[+-]?(?:(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?ai:nan|inf|infinity))"
 _BYTES_AT_A_TIME = 2**23  # Their words take several times as much memory.
 _SYMMETRIC = 1e-3  # A kernel matrix is, to at least this, however it was rounded.
 
@@ -85,26 +87,24 @@ def rebased(X: Matrix, base: int) -> Matrix:
 
 def parse_rows(text: bytes, name: str) -> tuple[Matrix, Array]:
     """The rows with their indices as written, and the labels."""
-    lines = None
-    try:
-        X, labels = _load(text)
-    except (ValueError, OverflowError):
+    if (loaded := _load_or_none(text)) is None:
         lines = text.split(b"\n")
-    if lines is not None:
         good, bad = 0, len(lines)
         while bad - good > 1:  # The loader does not say where it stopped.
             middle = (good + bad) // 2
-            try:
-                _load(b"\n".join(lines[good:middle]))
-                good = middle
-            except (ValueError, OverflowError):
-                bad = middle
-        raise InputError(
-            f"Line {good + 1} of {name} is not a LIBSVM row: {_fault(lines[good].decode(errors='replace'))}."
-        )
+            good, bad = (middle, bad) if _load_or_none(b"\n".join(lines[good:middle])) else (good, middle)
+        raise InputError(f"Line {good + 1} of {name} is not a LIBSVM row: {_fault(lines[good])}.")
+    X, labels = loaded
     if X.shape[0] == 0:
         raise InputError(f"{name} has no rows.")
     return X, labels
+
+
+def _load_or_none(text: bytes) -> tuple[Matrix, Array] | None:
+    try:
+        return _load(text)
+    except (ValueError, OverflowError):
+        return None
 
 
 def _load(text: bytes) -> tuple[Matrix, Array]:
@@ -125,7 +125,7 @@ def _load(text: bytes) -> tuple[Matrix, Array]:
     breaks = np.concatenate([[0], np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), [len(text)]])
     lines = pa.LargeStringArray.from_buffers(len(breaks) - 1, pa.py_buffer(breaks), pa.py_buffer(text))
     if b"qid:" in text:
-        lines = pc.replace_substring_regex(lines, _QUERY, r"\1")
+        lines = pc.replace_substring_regex(lines, rf"^(\s*\S+)\s+{_QUERY}(\s|$)", r"\1 ")
     labels, indices, values, counts = [], [], [], [np.zeros(1, int)]
     for piece in slices(len(lines), len(lines) * _BYTES_AT_A_TIME // max(len(text), 1)):
         rows = pc.ascii_trim_whitespace(lines[piece])
@@ -142,23 +142,21 @@ def _load(text: bytes) -> tuple[Matrix, Array]:
     return X, np.concatenate(labels)
 
 
-def _fault(line: str) -> str:
-    label, *entries = line.partition("#")[0].split() or [""]
+def _fault(row: bytes) -> str:
+    line = row.partition(b"#")[0].decode(errors="replace")
+    label, *entries = re.findall(r"\S+", line, re.ASCII)  # A no-break space is no blank to the loader.
     if several := re.match(r"\s*([+-]?\w+(?:[ \t]*,[ \t]*[+-]?\w+|[ \t]+\d+)+)(?=\s|$)", line):
         return f"it has several labels ({several[1][:40]}), and an SVM takes one for each row, not multi-label data"
-    if "," in line.partition("#")[0] or ";" in label:
+    if "," in line or ";" in label:
         return "that has blanks between its entries and no commas; if this is a table, name its --separator"
-    try:
-        float(label)
-    except ValueError:
+    if not re.fullmatch(_NUMBER, label):
         return f"its label {label[:40]!r} is not a number"
-    last = -1
+    if entries and re.fullmatch(_QUERY, entries[0]):
+        del entries[0]
+    last = -1.0
     for entry in entries:
-        index, _, value = entry.partition(":")
-        try:
-            float(value)
-            if index != "qid" and not last < (last := int(index)) < 2**31:
-                return f"its indices must increase, from 0 to 2³¹, and {entry[:40]!r} does not"
-        except ValueError:
+        if not (found := re.fullmatch(rf"\+?([0-9]+):{_NUMBER}", entry)):
             return f"{entry[:40]!r} is not index:value"
-    return "it cannot be read"
+        if not last < (last := float(found[1])) < 2**31:
+            return f"its indices must increase, from 0 to 2³¹, and {entry[:40]!r} does not"
+    return "it is not a label and index:value pairs"
