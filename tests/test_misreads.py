@@ -305,3 +305,8 @@ def test_matlab_arrays_that_cannot_be_taken_as_they_are(tmp_path, variables, cau
 def test_the_fault_in_a_libsvm_row_is_named(file, row, cause):
     with pytest.raises(InputError, match=f"Line 3 .*{cause}"):
         load_problem(file(f"1 qid:1 1:1\n2 1:2\n{row}\n"))
+
+
+def test_neither_the_start_of_a_file_nor_the_middle_of_its_name_speaks_for_the_rest(file):
+    assert len(load_problem(file("1 1:1\n2 1:2\n" * 10_000 + "1 1:1 # one\r2 1:3 # two\r")).codes) == 20_002
+    assert load_problem(file("a,y\n1,u\n2,v\n", "for.svm.csv")).classes.tolist() == ["u", "v"]

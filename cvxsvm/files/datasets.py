@@ -14,7 +14,7 @@ from cvxsvm.files.svmlight import looks_like_svmlight, read_svmlight
 
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\b", re.IGNORECASE)
-_SVMLIGHT_SUFFIXES = {"libsvm", "svmlight", "svm"}
+_SVMLIGHT_NAME = re.compile(r"\.(libsvm|svmlight|svm)(\.(txt|gz|bz2|xz))*$", re.IGNORECASE)
 
 
 def read_dataset(source: Any, reading: Reading) -> Dataset:
@@ -36,15 +36,16 @@ def read_dataset(source: Any, reading: Reading) -> Dataset:
         return read_matlab(data, name)
     text, encoding = as_utf8(data, name, reading.encoding)
     del data
-    if b"\r" in text and text.count(b"\r", 0, 100_000) != text.count(b"\r\n", 0, 100_001):
+    if b"\r" in text and text.count(b"\r") != text.count(b"\r\n"):
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if _ARFF.match(text):
         from cvxsvm.files.tables.arff import read_arff
 
         return read_arff(text, name, reading)
-    if not reading.separator and (looks_like_svmlight(text) or _SVMLIGHT_SUFFIXES & set(name.lower().split(".")[1:])):
+    if not reading.separator and (looks_like_svmlight(text) or _SVMLIGHT_NAME.search(name)):
         return read_svmlight(text, name, reading)
     from cvxsvm.files.tables.delimited import read_delimited
 
     guessed = not reading.encoding and not encoding.startswith(("ascii", "utf"))
-    return read_delimited(text, name, reading, (f"Read as {encoding}; if names look wrong, use --encoding.",) * guessed)
+    notes = (f"Read as {encoding}; if names look wrong, use --encoding.",) if guessed else ()
+    return read_delimited(text, name, reading, notes)
