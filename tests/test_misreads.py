@@ -310,3 +310,17 @@ def test_the_fault_in_a_libsvm_row_is_named(file, row, cause):
 def test_neither_the_start_of_a_file_nor_the_middle_of_its_name_speaks_for_the_rest(file):
     assert len(load_problem(file("1 1:1\n2 1:2\n" * 10_000 + "1 1:1 # one\r2 1:3 # two\r")).codes) == 20_002
     assert load_problem(file("a,y\n1,u\n2,v\n", "for.svm.csv")).classes.tolist() == ["u", "v"]
+
+
+LIBSVM_MODEL = "svm_type c_svc\nkernel_type linear\nrho 0 0 0 0 0 0\nlabel 1 2 3 4\nnr_sv 1 0 0 0\nSV\n1 1 1 1:25\n"
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n", " \n", "\n\n"])
+def test_a_libsvm_model_that_went_through_an_editor(file, end):
+    assert cvxsvm.load_model(file("\ufeff" + LIBSVM_MODEL.replace("\n", end))).weights.min() == -25
+
+
+@pytest.mark.parametrize(("entry", "cause"), [("1:2", "last line has no end"), ("49000000:1\n", "2,048 MB")])
+def test_a_libsvm_model_that_is_cut_or_too_wide(file, entry, cause):
+    with pytest.raises(InputError, match=cause):
+        cvxsvm.load_model(file(LIBSVM_MODEL.replace("1:25\n", entry)))

@@ -20,11 +20,12 @@ from cvxsvm.data.labels import MAX_CLASSES
 from cvxsvm.data.matrices import as_matrix, dense
 from cvxsvm.data.preparation import Preparation
 from cvxsvm.errors import InputError
-from cvxsvm.files.streams import FileName, damage_as, replacing
+from cvxsvm.files.streams import MAX_UNPACKED, FileName, damage_as, replacing
 from cvxsvm.files.svmlight import parse_rows, rebased
 from cvxsvm.losses import LOSSES, Kind
 from cvxsvm.model import Model
 from cvxsvm.multiclass import REST, pairings
+from cvxsvm.options import MEGABYTE
 
 _KERNELS: dict[str, Any] = {"linear": Linear, "polynomial": Polynomial, "rbf": RBF, "sigmoid": Sigmoid}
 _LOSSES = {
@@ -65,9 +66,12 @@ def unpacked(table: Array, counts: Array, rho: Array, ranks: Array) -> tuple[Mat
 
 
 def read_libsvm_model(data: bytes, name: str) -> Model:
-    head, _, body = data.decode("ascii", errors="replace").replace("\r", "").partition("\nSV\n")
-    header = {words[0]: words[1:] for words in map(str.split, head.splitlines()) if words}
+    if not data.rstrip(b" \t").endswith((b"\n", b"\r")):  # Nothing else shows a cut inside the last vector.
+        raise InputError(f"{name} is a LIBSVM model file, but its last line has no end, so it may be cut short.")
+    lines = [line.strip() for line in data.decode("utf-8-sig", errors="replace").splitlines() if line.strip()]
     with damage_as(f"{name} is a LIBSVM model file, but it is damaged or cut short."):
+        head, body = lines[: lines.index("SV")], lines[lines.index("SV") + 1 :]
+        header = {words[0]: words[1:] for words in map(str.split, head)}
         svm_type, kernel_name = header["svm_type"][0], header["kernel_type"][0]
         if svm_type not in _LOSSES or kernel_name not in _KERNELS:
             raise InputError(f"{name} is a {svm_type} model with the {kernel_name} kernel, which cvxsvm does not read.")
@@ -78,6 +82,8 @@ def read_libsvm_model(data: bytes, name: str) -> Model:
         table, rows = _vectors(body, len(counts) - 1, int(counts.sum()), name)
     base = int(not (rows.nnz and rows.indices.min() == 0))
     vectors = as_matrix(rebased(rows, base), name) if rows.shape[0] else np.zeros((0, 1))
+    if kernel_name == "linear" and rho.nbytes * vectors.shape[1] > MAX_UNPACKED:  # Each task gets a dense w.
+        raise InputError(f"The weights of {name} take more than {MAX_UNPACKED // MEGABYTE:,} MB, which is the limit.")
     ranks = np.argsort(np.argsort(labels))
     coefficients, intercepts = unpacked(table, counts, rho, ranks)
     vector_classes = np.repeat(ranks, counts) * (loss.kind is not Kind.NUMBERS)
@@ -116,17 +122,19 @@ def _layout(header: dict[str, list[str]], kind: Kind) -> tuple[Array, Array, Arr
     else:
         labels, counts = np.array([1, -1]), np.array([int(header["total_sv"][0]), 0])
     rho, classes = np.array(header["rho"], dtype=float), len(labels)
-    if not 1 < classes == len(counts) == len(set(labels)) <= MAX_CLASSES or counts.min() < 0:
+    if not 1 < classes <= MAX_CLASSES:
+        raise InputError(f"A model must have from 2 to {MAX_CLASSES:,} classes, and this one has {classes:,}.")
+    if not classes == len(counts) == len(set(labels)) or counts.min() < 0:
         raise ValueError
     if len(rho) != classes * (classes - 1) // 2 or not np.isfinite(rho).all():
         raise ValueError
     return labels, counts, rho
 
 
-def _vectors(body: str, width: int, count: int, name: str) -> tuple[Array, Matrix]:
+def _vectors(body: list[str], width: int, count: int, name: str) -> tuple[Array, Matrix]:
     """Each line has ``width`` coefficients, and then its vector."""
-    lines = [line.split(maxsplit=width) for line in body.splitlines() if line.strip()]
-    if len(lines) != count or (count and not body.endswith("\n")):
+    lines = [line.split(maxsplit=width) for line in body]
+    if len(lines) != count:
         raise ValueError
     table = np.array([words[:width] for words in lines], dtype=float).reshape(count, width).T
     if not np.isfinite(table).all():
