@@ -10,6 +10,7 @@ import pytest
 
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.svmlight import read_svmlight
+from cvxsvm.files.tables.arff import read_arff
 
 resource = pytest.importorskip("resource")
 CASES = {
@@ -68,3 +69,8 @@ def test_the_refusal_names_the_limit(messages, case):
 
 def test_the_last_column_within_the_limit_is_read():
     assert read_svmlight(b"1 50000000:1\n", "d", Reading()).matrix.shape == (1, 50_000_000)
+
+
+def test_an_arff_header_does_not_count_as_rows():
+    header = "@relation r\n" + "".join(f"@attribute a{at} real\n" for at in range(1000))
+    assert len(read_arff((header + "%\n" * 50_000 + "@data\n{0 1}\n").encode(), "d", Reading())) == 1

@@ -14,14 +14,14 @@ from cvxsvm.files.tables.layout import assembled
 
 MAX_ARFF_CELLS = 50_000_000  # Sparse rows are filled in.
 _ATTRIBUTE = re.compile(r"^[ \t]*@attribute\b", re.IGNORECASE | re.MULTILINE)
+_ROW = re.compile(r"^[ \t]*[^\s@%]", re.MULTILINE)
 # The library knows no dates, and it cuts the fraction off a number that is declared an integer, which Weka does not.
 # Nor does it know a range after the type, or a comment after anything.
 _RETYPED = re.compile(
     r"""^([ \t]*@attribute\s+(?:'[^'\n]*'|"[^"\n]*"|\S+)\s+)(date|integer|real|numeric)\b.*""", re.I | re.M
 )
-_COMMENT = re.compile(
-    r"""('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")|(?<=[ \t])%.*"""
-)  # Or else a quotation, which stays.
+# Or else a quotation, which stays. One that is left open runs to the line's end, so that no line is searched twice.
+_COMMENT = re.compile(r"""('(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?)|(?<=[ \t])%.*""")
 _KEYWORD = re.compile(r"^([ \t]*@\w+)\t", re.MULTILINE)  # It wants a space there.
 _CAUSES = {  # The library's own messages fail on a row that holds a per cent sign.
     "BadDataFormat": "a row has too few or too many values",
@@ -36,7 +36,7 @@ def read_arff(data: bytes, name: str, reading: Reading) -> Dataset:
     import arff
 
     text = _KEYWORD.sub(r"\1 ", _COMMENT.sub(r"\1", data.decode()))
-    if len(_ATTRIBUTE.findall(text)) * text.count("\n") > MAX_ARFF_CELLS:
+    if len(_ATTRIBUTE.findall(text)) * len(_ROW.findall(text)) > MAX_ARFF_CELLS:
         raise InputError(f"{name} holds more than {MAX_ARFF_CELLS:,} cells, which is the limit; use LIBSVM's format.")
     try:
         file = arff.loads(_RETYPED.sub(lambda found: found[1] + ("string" if found[2][0] in "dD" else "real"), text))
