@@ -48,6 +48,7 @@ def messages(tmp_path_factory):
             entry.write(bytes(2**24))
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1
+    book.active.calculate_dimension = lambda: "A1"  # As some writers leave it.
     book.save(folder / "far.xlsx")
     code = (
         "import resource\nresource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))\n"

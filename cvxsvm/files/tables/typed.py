@@ -25,7 +25,7 @@ from cvxsvm.files.tables.columns import (
     typed_cells,
 )
 from cvxsvm.files.tables.layout import SAMPLE_ROWS, assembled, find_layout, voting
-from cvxsvm.files.tables.sheets import check_sizes, uncached_formulas
+from cvxsvm.files.tables.sheets import check_reach, sheet_texts, uncached_formulas
 
 MAX_PARQUET_CELLS = 1_000_000_000
 _TICKS_IN_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -36,9 +36,9 @@ def read_workbook(data: bytes, name: str, reading: Reading) -> Dataset:
 
     with damage_as(f"{name} is damaged, has a password, or is an archive but no workbook."):
         formulas = []
-        if data.startswith(b"PK"):
-            check_sizes(data, name)
-            formulas = uncached_formulas(data, name)
+        for text in sheet_texts(data, name):
+            check_reach(text, name)
+            formulas += uncached_formulas(text)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         if reading.sheet is not None:
