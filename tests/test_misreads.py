@@ -324,3 +324,14 @@ def test_a_libsvm_model_that_went_through_an_editor(file, end):
 def test_a_libsvm_model_that_is_cut_or_too_wide(file, entry, cause):
     with pytest.raises(InputError, match=cause):
         cvxsvm.load_model(file(LIBSVM_MODEL.replace("1:25\n", entry)))
+
+
+def test_no_part_of_a_kernel_expression_is_passed_over():
+    assert cvxsvm.parse_kernel("rbf +\n  poly(coef0=+1)") == cvxsvm.parse_kernel("rbf + poly(coef0=1)")
+    for text, cause in [
+        ("rbf(gamma=1, gamma=2)", "twice"),
+        ("rbf # + poly", "Cannot"),
+        ("rbf(gamma=scale)", "--gamma"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            cvxsvm.parse_kernel(text)

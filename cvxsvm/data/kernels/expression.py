@@ -16,8 +16,8 @@ from cvxsvm.errors import InputError
 
 MAX_LENGTH = 20_000
 MAX_DEPTH = 100
-# Python's parser warns of these, and no kernel has them: a string, or a number that runs into a keyword.
-_WARNED_OF = re.compile(r"""["'\\]|(?:[\d.]j?|0x\w*)(?:and|else|for|if|in|is|not|or)""")
+# Python's parser drops or warns of these, and no kernel has them: a comment, a string, a number run into a keyword.
+_FOREIGN = re.compile(r"""[#"'\\]|(?:[\d.]j?|0x\w*)(?:and|else|for|if|in|is|not|or)""")
 
 _BASIC: dict[str, Callable[..., Kernel]] = {
     "linear": Linear,
@@ -43,6 +43,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
     ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
 }
 
 
@@ -65,8 +66,8 @@ def parse_kernel(text: str) -> Kernel:
         raise InputError(f"The kernel expression has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     shown = repr(text if len(text) <= 60 else text[:60] + "…")
     try:
-        source = text.strip().lower().replace("^", "**")
-        if _WARNED_OF.search(source):
+        source = " ".join(text.lower().split()).replace("^", "**")
+        if _FOREIGN.search(source):
             raise SyntaxError
         tree = ast.parse(source, mode="eval")
         kernel = _build(tree.body, MAX_DEPTH)
@@ -82,7 +83,9 @@ def parse_kernel(text: str) -> Kernel:
 
 def _build(node: ast.expr, depth: int) -> Any:
     if depth == 0:
-        raise InputError(f"The kernel expression is nested more than {MAX_DEPTH} deep, which is the limit.")
+        raise InputError(
+            f"The kernel expression has more than {MAX_DEPTH} nested or chained steps, which is the limit."
+        )
     match node:
         case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
             return float(number)
@@ -90,10 +93,14 @@ def _build(node: ast.expr, depth: int) -> Any:
             return _OPERATORS[type(op)](_build(operand, depth - 1))
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return _OPERATORS[type(op)](_build(left, depth - 1), _build(right, depth - 1))
+        case ast.Name("scale" | "auto" as rule):
+            raise InputError(f"For gamma={rule}, leave gamma out of the expression and use --gamma {rule}.")
         case ast.Name(name):
             return _call(name, [], {})
         case ast.Call(ast.Name(name), arguments, keywords):
             named = {str(keyword.arg): _build(keyword.value, depth - 1) for keyword in keywords}
+            if len(named) < len(keywords):
+                raise InputError(f"The kernel {name} is given the same parameter twice.")
             return _call(name, [_build(argument, depth - 1) for argument in arguments], named)
     raise SyntaxError
 
