@@ -335,3 +335,17 @@ def test_no_part_of_a_kernel_expression_is_passed_over():
     ]:
         with pytest.raises(InputError, match=cause):
             cvxsvm.parse_kernel(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("X = [1, 2]\ny = [1, 2]\n[answer]\nobjective = 1\nC = 10", "move it above"),
+        ("X = [1, 2]\ny = [1, 2]\nclasses = [1]", "without sklearn"),
+        ("file = 'd.csv'\ny = [1, 2]", "without X"),
+        ("X = [1, 2]\ny = [1, 2]\nC = '10'", "without quotation marks"),
+    ],
+)
+def test_no_key_of_a_problem_file_is_ignored(file, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load_problem(file(text, "p.toml"))

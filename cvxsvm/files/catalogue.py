@@ -55,6 +55,7 @@ _CONTENT: dict[str, tuple[Any, Any]] = {
     "answer": (dict, (*_NUMBER, str, list, bool)),
 }
 KEYS = tuple(_CONTENT | _SETTINGS)
+_ALSO_ANSWERS = {"intercept", "epsilon"}  # Settings whose names a solution has too.
 _FRACTION = re.compile(r"-?[0-9]{1,300}(/[1-9][0-9]{0,300})?")  # No longer than a float can hold.
 _SKLEARN = ("iris", "wine", "breast_cancer", "digits", "diabetes")
 
@@ -99,6 +100,8 @@ def _sklearn_set(which: str, classes: list[Any] | None, name: str) -> Dataset:
         raise InputError(f"sklearn must be one of {', '.join(_SKLEARN)}, not {which!r}.")
     bunch = getattr(datasets, f"load_{which}")()
     if "target_names" not in bunch:  # Its target is a measurement.
+        if classes:
+            raise InputError(f"{which} has no classes to choose from.")
         return Dataset(name, (*map(Column, bunch.feature_names, bunch.data.T), Column("target", bunch.target)))
     labels = bunch.target_names[bunch.target]
     if unknown := [each for each in classes or () if each not in bunch.target_names.tolist()]:
@@ -117,22 +120,29 @@ def read_problem_file(path: FileName) -> ProblemFile:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid TOML in UTF-8: {error}.") from None
-    known = {key.lower(): key for key in KEYS}
     entries = {}
     for given, value in table.items():
-        if (key := known.get(given.lower().replace("-", "_"))) is None or key in entries:
-            raise InputError(
-                f"{name} has the unknown or repeated key {given!r}; the keys are {', '.join(known.values())}."
-            )
+        if (key := _key(given)) is None or key in entries:
+            raise InputError(f"{name} has the unknown or repeated key {given!r}; the keys are {', '.join(KEYS)}.")
         entries[key] = value = math.inf if key == "C" and value == "inf" else value
         outer, inner = (_SETTINGS | _CONTENT)[key]
         items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
         if not isinstance(value, outer) or not all(isinstance(item, inner) for item in items) or _too_large(value):
-            raise InputError(f"In {name}, {key} cannot be {str(value)[:60]!r}.")
+            advice = "; give a number, without quotation marks" if outer is _NUMBER else ""
+            raise InputError(f"In {name}, {key} cannot be {str(value)[:60]!r}{advice}.")
     if sum(key in entries for key in ("X", "file", "sklearn")) != 1:
         raise InputError(f"{name} must give its data in exactly one way: X and y, file, or sklearn.")
+    for key, partner in (("y", "X"), ("classes", "sklearn")):
+        if key in entries and partner not in entries:
+            raise InputError(f"In {name}, {key} has no effect without {partner}; remove it.")
+    if below := [key for key in entries.get("answer", ()) if _key(key) in _SETTINGS.keys() - _ALSO_ANSWERS]:
+        raise InputError(f"In {name}, {below[0]} stands below [answer], where it has no effect; move it above.")
     settings = {key: value for key, value in entries.items() if key in _SETTINGS}
     return ProblemFile(Path(path), {key: value for key, value in entries.items() if key in _CONTENT}, settings)
+
+
+def _key(given: str) -> str | None:
+    return next((key for key in KEYS if key.lower() == given.lower().replace("-", "_")), None)
 
 
 def _too_large(value: Any) -> bool:
