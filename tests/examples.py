@@ -1,11 +1,28 @@
 """Data and references that several test files use. Nothing here calls cvxsvm."""
 
+import shutil
+import subprocess
+
 import cvxpy as cp
 import numpy as np
+import pytest
+from scipy import sparse
 
+# The bundled problem `line` derives w = 1, b = −2, λ = (0, ½, ½, 0) and the optimum ½, for any C from ½.
 LINE = np.array([0.0, 1, 3, 4]), np.array([-1, -1, 1, 1])
+# The bundled problem `overlap` derives w = ⅔, b = −1, these λ and the optimum 23/9, for C = 1.
 OVERLAP = np.array([0, 1, 3, 4, 5, 0.5]), np.array([-1, -1, 1, 1, 1, 1])
+OVERLAP_LAMBDA = np.array([7 / 18, 1, 7 / 18, 0, 0, 1])
 CVXPY_SOLVERS = ["clarabel", "osqp", "scs", "highs", "piqp"]
+needs_libsvm = pytest.mark.skipif(not shutil.which("svm-predict"), reason="LIBSVM's tools are not installed")
+
+
+def libsvm(*words):
+    return subprocess.run(list(map(str, words)), check=True, capture_output=True).stdout
+
+
+def dense(value):
+    return value.toarray() if sparse.issparse(value) else value
 
 
 def gaussians(rows, columns, shift, seed=0):
@@ -56,6 +73,7 @@ LOSSES = {
     "one-class": {"nu": 0.3},
     "svdd": {"nu": 0.3},
 }
+OTHER_LOSSES = [loss for loss in LOSSES if loss != "hinge"]
 WITHOUT_INTERCEPT = ["hinge", "squared-hinge", "epsilon", "squared-epsilon", "squared", "quantile"]
 
 

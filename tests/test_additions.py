@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import cvxsvm
 from cvxsvm import InputError, Problem, Solution, certify
 from cvxsvm.formulations import additions
-from tests.examples import LINE, OVERLAP, gaussians, write_csv
+from tests.examples import LINE, OVERLAP, gaussians, rbf_factor, write_csv
 
 
 def data(rows):
@@ -62,10 +62,9 @@ def test_linear_constraints_are_certified_in_every_formulation(name, rows, solve
 
 def test_a_fairness_bound_under_a_kernel():
     X, y = gaussians(50, 2, 0.6)
-    values, vectors = np.linalg.eigh(rbf_kernel(X, gamma=0.5))
     result = cvxsvm.verify(Problem(X, y, "rbf(0.5)", constraints=fairness))
     assert result.verdict == "verified"
-    assert result.objective == approx(by_hand(X, y, fairness, features=vectors * np.sqrt(values.clip(0)))[0], rel=1e-6)
+    assert result.objective == approx(by_hand(X, y, fairness, features=rbf_factor(X, 0.5))[0], rel=1e-6)
     decisions = result.model.decision_function(X)
     assert decisions[X[:, 0] > 0].mean() - decisions[X[:, 0] <= 0].mean() == approx(0.1, abs=1e-6)
 

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import cvxsvm
 from cvxsvm import InputError, audit
-from tests.examples import LINE, OVERLAP, blobs, gaussians, textbook_optimum
+from tests.examples import LINE, OVERLAP, OVERLAP_LAMBDA, blobs, gaussians, textbook_optimum
 
 X, y = gaussians(120, 3, 0.5)
 X = X + 3
@@ -82,7 +82,7 @@ def test_the_likely_cause_is_named(model, cause):
 
 def test_a_students_own_answer():
     assert audit(([2 / 3], -1), *OVERLAP).verdict == "verified"
-    assert audit([7 / 18, 1, 7 / 18, 0, 0, 1], *OVERLAP).verdict == "verified"
+    assert audit(OVERLAP_LAMBDA.tolist(), *OVERLAP).verdict == "verified"
     assert audit({"w": [1], "b": -2}, *LINE, C=np.inf).verdict == "verified"
     assert audit({"w": [2], "b": -4}, *LINE, C=np.inf).gap == approx(0.75)
     assert audit(np.full(4, 1 / 8), cvxsvm.load_problem("xor")).verdict == "verified"
@@ -175,7 +175,7 @@ def test_the_problems_C_stands():
 
 
 def test_a_part_that_was_not_given_is_not_shown_as_theirs():
-    result = audit([7 / 18, 1, 7 / 18, 0, 0, 1], "overlap")
+    result = audit(OVERLAP_LAMBDA.tolist(), "overlap")
     assert result.to_dict()["given"] == ["multipliers"] and "not given" in str(result) and "from its λ" in str(result)
     assert "use the optimum's" in str(audit(([2 / 3], -1), "overlap"))
 

@@ -13,9 +13,7 @@ from pytest import approx
 
 import cvxsvm
 from cvxsvm import InputError, Problem, Solution, certify, formulations, plots
-from tests.examples import LINE, LOSSES, OVERLAP, blobs, gaussians, sample_for, write_csv
-
-LAMBDA = [7 / 18, 1, 7 / 18, 0, 0, 1]  # Of the bundled problem "overlap", with w = ⅔ and b = −1.
+from tests.examples import LINE, LOSSES, OVERLAP, OVERLAP_LAMBDA, blobs, gaussians, sample_for, write_csv
 
 
 def test_verify_speaks_the_textbooks_language(cli):
@@ -32,7 +30,7 @@ def test_the_table_of_rows():
     assert table["margin"] == approx([1, 1 / 3, 1, 5 / 3, 7 / 3, -2 / 3]) and table["slack"] == approx(
         [0, 2 / 3, 0, 0, 0, 5 / 3]
     )
-    assert table["multiplier"] == approx(LAMBDA) and table["slack_multiplier"] == approx(1 - np.array(LAMBDA))
+    assert table["multiplier"] == approx(OVERLAP_LAMBDA) and table["slack_multiplier"] == approx(1 - OVERLAP_LAMBDA)
     assert not table["margin_product"].any() and not table["slack_product"].any()
     assert [table[at]["role"] for at in (0, 1, 3)] == [
         "free support vector",
@@ -188,7 +186,7 @@ def test_a_slip_is_not_named_unless_it_is_the_cause(name, answer, said, not_said
 
 
 def test_certify_asks_for_the_multipliers_of_added_constraints():
-    problem = cvxsvm.Problem([0, 1, 3, 4, 5, 0.5], [-1, -1, 1, 1, 1, 1], constraints=lambda v: [v.w[0] <= 0.5])
+    problem = Problem(*OVERLAP, constraints=lambda v: [v.w[0] <= 0.5])
     result = cvxsvm.solve(problem)
     assert cvxsvm.certify(problem, result).holds
     with pytest.raises(cvxsvm.InputError, match="pass the result itself"):

@@ -16,17 +16,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cvxsvm import SVC, SVCCV
-from tests.examples import LINE, blobs, gaussians
+from tests.examples import LINE, blobs, dense, gaussians
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")
 @parametrize_with_checks([SVC(), SVC(kernel="linear"), SVC(multiclass="ovr"), SVCCV(Cs=[1], gammas=[0.5], cv=2)])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
-
-
-def plain(value):
-    return value.toarray() if sparse.issparse(value) else value
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
@@ -51,7 +47,7 @@ def test_attributes_are_scikit_learns_in_shape_and_sign(settings, classes, conta
         assert hasattr(ours, name) == hasattr(theirs, name)
         if hasattr(theirs, name):
             assert sparse.issparse(getattr(ours, name)) == sparse.issparse(getattr(theirs, name))
-            assert plain(getattr(ours, name)) == approx(plain(getattr(theirs, name)), abs=2e-4), name
+            assert dense(getattr(ours, name)) == approx(dense(getattr(theirs, name)), abs=2e-4), name
     for shape in ("ovo", "ovr"):
         decisions = [each.set_params(decision_function_shape=shape).decision_function(X) for each in (ours, theirs)]
         assert decisions[0] == approx(decisions[1], abs=1e-4)

@@ -1,7 +1,5 @@
 """‖w‖₁ in place of ½‖w‖². Optima come from plain CVXPY, LIBLINEAR or a derivation."""
 
-import json
-
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -13,7 +11,6 @@ from sklearn.datasets import make_classification
 
 import cvxsvm
 from cvxsvm import InputError, Problem, Solution
-from cvxsvm.cli import main
 
 X, CLASSES = make_classification(80, 12, n_redundant=0, flip_y=0.1, random_state=2)
 Y, WEIGHTS = 2.0 * CLASSES - 1, 1.0 + np.arange(80) % 3
@@ -110,7 +107,7 @@ def test_the_estimator_is_liblinears():
     assert np.array_equal(ours.coef_ == 0, theirs.coef_ == 0)
 
 
-def test_path_tune_and_names(capsys):
+def test_path_tune_and_names(cli):
     problem = Problem(X, Y, norm="l1")
     found = cvxsvm.path(problem, [0.001, 0.1, 1])
     assert [point.objective for point in found.points] == approx(
@@ -119,8 +116,9 @@ def test_path_tune_and_names(capsys):
     assert found.verdict == "verified" and not found.points[0].weights.any() and "Weights" in str(found)
     tuned = cvxsvm.tune(problem, [0.001, 0.1], cv=2)
     assert tuned.best_params["C"] == 0.1 and tuned.fit.objective == approx(found.points[1].objective, rel=2e-6)
-    assert main(["solve", "iris-overlap", "--norm", "L1", "-C", "0.05", "--json"]) == 0
-    record = json.loads(capsys.readouterr().out)
+    done = cli("solve", "iris-overlap", "--norm", "L1", "-C", "0.05", "--json")
+    record = done.json
+    assert (done.status, record["verdict"]) == (0, "verified")
     named = {name: w for name, w in zip(record["data"]["features"], record["weights"]) if w}
     assert record["named_weights"] == named and 0 < len(named) < 4
     assert "‖w‖₁" in cvxsvm.solve(problem).to_html()

@@ -13,10 +13,9 @@ from scipy import sparse
 import cvxsvm
 from cvxsvm import Problem
 from cvxsvm.sums import Sums
-from tests.examples import LOSSES, WITHOUT_INTERCEPT, rbf_factor, sample_for, textbook_primal
+from tests.examples import LOSSES, OTHER_LOSSES, WITHOUT_INTERCEPT, rbf_factor, sample_for, textbook_primal
 
 KERNELS = ["linear", "rbf(0.5)"]
-OTHERS = [loss for loss in LOSSES if loss != "hinge"]
 
 
 @cache
@@ -56,7 +55,7 @@ def test_without_an_intercept(loss, kernel, solver):
 
 @pytest.mark.parametrize(("kernel", "rows"), [("linear", 3000), ("rbf(0.5)", 350)])
 @pytest.mark.parametrize(
-    ("loss", "intercept"), [*((loss, True) for loss in OTHERS), ("hinge", False), ("squared-epsilon", False)]
+    ("loss", "intercept"), [*((loss, True) for loss in OTHER_LOSSES), ("hinge", False), ("squared-epsilon", False)]
 )
 def test_the_large_methods_and_the_reduction(loss, intercept, kernel, rows):
     problem, optimum, _ = posed(loss, kernel, rows, intercept)
@@ -67,7 +66,7 @@ def test_the_large_methods_and_the_reduction(loss, intercept, kernel, rows):
 
 
 @pytest.mark.parametrize("dense", [False, True])
-@pytest.mark.parametrize(("loss", "intercept"), [*((loss, True) for loss in OTHERS), ("epsilon", False)])
+@pytest.mark.parametrize(("loss", "intercept"), [*((loss, True) for loss in OTHER_LOSSES), ("epsilon", False)])
 def test_wide_rows(loss, intercept, dense):
     """Sparse ones go to coordinate descent, and dense ones to XXᵀ. The reference has the same XXᵀ in fewer columns."""
     _, y, s = sample_for(loss, 120)
@@ -78,7 +77,7 @@ def test_wide_rows(loss, intercept, dense):
     assert result.verdict == "verified" and result.objective == approx(optimum, rel=1e-6)
 
 
-@pytest.mark.parametrize("loss", OTHERS)
+@pytest.mark.parametrize("loss", OTHER_LOSSES)
 def test_the_formulations_are_plain_cvxpy_problems(loss):
     problem, optimum, _ = posed(loss, "linear", 60)
     for build in (cvxsvm.formulations.primal, cvxsvm.formulations.dual):
@@ -87,7 +86,7 @@ def test_the_formulations_are_plain_cvxpy_problems(loss):
         assert cvxsvm.certify(problem.uncentred().task(), program.answer(), 1e-5).holds
 
 
-@pytest.mark.parametrize("loss", [loss for loss in OTHERS if loss != "svdd"])
+@pytest.mark.parametrize("loss", [loss for loss in OTHER_LOSSES if loss != "svdd"])
 def test_linear_constraints_are_certified_under_each_loss(loss):
     X, y, s = sample_for(loss, 40)
     optimum, _ = textbook_primal(loss, X, y, s, **LOSSES[loss], added=lambda w, b, f: [cp.sum(w) <= -0.1, w[0] >= 0])

@@ -14,10 +14,17 @@ from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 
 import cvxsvm
 from cvxsvm import InputError, Problem, plots
-from tests.examples import LOSSES, blobs, gaussians, sample_for, textbook_primal, write_csv
-from tests.test_models import libsvm, needs_libsvm
-
-OTHERS = [loss for loss in LOSSES if loss != "hinge"]
+from tests.examples import (
+    LOSSES,
+    OTHER_LOSSES,
+    blobs,
+    gaussians,
+    libsvm,
+    needs_libsvm,
+    sample_for,
+    textbook_primal,
+    write_csv,
+)
 
 
 def flags(loss):
@@ -31,7 +38,7 @@ def table(loss, rows=50):
     return X, y
 
 
-@pytest.mark.parametrize("loss", OTHERS)
+@pytest.mark.parametrize("loss", OTHER_LOSSES)
 def test_from_a_table_to_predictions_and_an_audit(cli, loss):
     X, y = table(loss)
     optimum, f = textbook_primal(loss, X, y, np.ones(len(X)), **LOSSES[loss])
@@ -60,7 +67,7 @@ def test_from_a_table_to_predictions_and_an_audit(cli, loss):
         assert done.status == status and ("b is wrong" in " ".join(done.out.split())) == status
 
 
-@pytest.mark.parametrize("loss", OTHERS)
+@pytest.mark.parametrize("loss", OTHER_LOSSES)
 def test_a_saved_kernel_model_predicts_and_passes_its_audit(cli, loss):
     X, _ = table(loss)
     fit = cvxsvm.solve(cvxsvm.load_problem("d.csv", loss=loss, kernel="rbf + linear", scale="standard", **LOSSES[loss]))
@@ -108,7 +115,7 @@ def test_a_gap_in_a_regressions_rows_or_text_in_its_truth(cli):
 
 
 @pytest.mark.parametrize(("kernel", "rows"), [("linear", 60), ("linear", 700), ("rbf(0.5)", 60), ("rbf(0.5)", 400)])
-@pytest.mark.parametrize("loss", OTHERS)
+@pytest.mark.parametrize("loss", OTHER_LOSSES)
 def test_a_path_is_the_separate_fits(loss, kernel, rows):
     X, y, s = sample_for(loss, rows, 2)
     problem = Problem(X, y, kernel, loss=loss, sample_weight=s, **LOSSES[loss])
@@ -221,7 +228,7 @@ def svmlight(loss):
 
 @needs_libsvm
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-@pytest.mark.parametrize("loss", OTHERS)
+@pytest.mark.parametrize("loss", OTHER_LOSSES)
 def test_svm_predict_reads_our_export(cli, refused, loss, kernel):
     X = svmlight(loss)
     cli("solve", "d", "--kernel", kernel, *flags(loss), "--save", "m")

@@ -1,7 +1,6 @@
 """Saving, loading, predicting and exporting."""
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,11 +13,10 @@ from sklearn.datasets import dump_svmlight_file
 
 import cvxsvm
 from cvxsvm import InputError, Problem
-from tests.examples import LINE, blobs
+from tests.examples import LINE, blobs, libsvm, needs_libsvm
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TRAIN = "size,colour,id,kind\n0,red,7,low\n1,blue,8,low\n3,blue,9,high\n4,red,10,high\n"
-needs_libsvm = pytest.mark.skipif(not shutil.which("svm-predict"), reason="LIBSVM's tools are not installed")
 
 
 @pytest.fixture
@@ -134,10 +132,6 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path):
     with pytest.raises(InputError, match="one-vs-one"):
         cvxsvm.export_libsvm(cvxsvm.solve(Problem(*blobs(9, 2, 3), multiclass="ovr")), tmp_path / "m")
     assert not list(tmp_path.iterdir())
-
-
-def libsvm(*words):
-    return subprocess.run(list(map(str, words)), check=True, capture_output=True).stdout
 
 
 @needs_libsvm

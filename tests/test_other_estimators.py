@@ -9,8 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cvxsvm
 from cvxsvm import SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
-from tests.examples import blobs, sample_for
-from tests.test_estimators import plain
+from tests.examples import blobs, dense, sample_for
 
 NAMES = ["SVR", "NuSVC", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR"]
 INFEASIBLE = (
@@ -48,7 +47,7 @@ def assert_alike(ours, theirs, X):
     for name in filter(lambda name: hasattr(theirs, name), names):
         own, other = getattr(ours, name), getattr(theirs, name)
         assert sparse.issparse(own) == sparse.issparse(other) and np.shape(own) == np.shape(other), name
-        assert name == "n_iter_" or plain(own) == approx(plain(other), abs=5e-4), name
+        assert name == "n_iter_" or dense(own) == approx(dense(other), abs=5e-4), name
     for method in ("decision_function", "score_samples", "predict"):
         assert hasattr(ours, method) == hasattr(theirs, method)
         if hasattr(theirs, method):

@@ -16,7 +16,6 @@ from sklearn.linear_model import LogisticRegression
 
 import cvxsvm
 from cvxsvm import InputError, Problem
-from cvxsvm.cli import main
 from cvxsvm.conic import Cones, ConicForm
 from cvxsvm.formulations.restated import Restated
 from cvxsvm.verifier.conic.duality import DualPoint, proves_infeasible
@@ -317,13 +316,14 @@ def formulation(data):
 """
 
 
-def test_a_file_on_the_command_line(tmp_path, capsys):
+def test_a_file_on_the_command_line(cli, refused, tmp_path):
     (file := tmp_path / "Mine.py").write_text(LOGISTIC)
-    assert main(["compare", "iris-overlap", "--formulation", str(file), "--json"]) == 0
-    found, problem = json.loads(capsys.readouterr().out), cvxsvm.load_problem("iris-overlap")
+    done, problem = cli("compare", "iris-overlap", "--formulation", file, "--json"), cvxsvm.load_problem("iris-overlap")
+    found = done.json
+    assert (done.status, found["verdict"]) == (0, "verified")
     assert found["weights"] == approx(LogisticRegression(tol=1e-12).fit(problem.X, problem.codes).coef_[0], abs=1e-3)
     assert {run["solver"] for run in found["runs"]} == {"clarabel", "scs"}
-    assert main(["solve", "iris", "--formulation", str(file), "--save", str(file)]) == 2
+    refused("would be lost", "solve", "iris", "--formulation", file, "--save", file)
     assert file.read_text() == LOGISTIC
 
 
@@ -339,18 +339,16 @@ def test_a_file_on_the_command_line(tmp_path, capsys):
         (LOGISTIC.replace('name="b"', ""), "no variable named b"),
     ],
 )
-def test_a_faulty_file_gets_one_line(text, cause, tmp_path, capsys):
+def test_a_faulty_file_gets_one_line(text, cause, refused, tmp_path):
     (file := tmp_path / "mine.py").write_text(text)
-    assert main(["solve", "iris-overlap", "--formulation", str(file)]) == 2
-    error = capsys.readouterr().err
-    assert cause in error and error.count("\n") == 1
+    refused(cause, "solve", "iris-overlap", "--formulation", file)
 
 
-def test_a_problem_file_cannot_name_code(tmp_path, capsys):
+def test_a_problem_file_cannot_name_code(refused, tmp_path):
     (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (tmp_path / "p.toml").write_text('X = [[0], [1]]\ny = [0, 1]\nformulation = "mine.py"\n')
-    assert main(["solve", str(tmp_path / "p.toml")]) == 2
-    assert "formulation" in capsys.readouterr().err and not (tmp_path / "ran").exists()
+    refused("formulation", "solve", tmp_path / "p.toml")
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("cone", [False, True])

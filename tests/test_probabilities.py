@@ -1,8 +1,5 @@
 """Probabilities, and validation by groups and by single rows. The references are scikit-learn and LIBSVM."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -18,7 +15,7 @@ from cvxsvm.multiclass import pairings
 from cvxsvm.options import Options
 from cvxsvm.probabilities import fitted_sigmoid, probabilities
 from cvxsvm.solvers.native.held_out import HeldOut
-from tests.examples import LOSSES, blobs, gaussians, write_csv
+from tests.examples import LOSSES, blobs, gaussians, libsvm, needs_libsvm, write_csv
 
 
 @given(st.integers(0, 10**6), st.floats(-6, 6))
@@ -72,15 +69,15 @@ def test_only_classes_have_probabilities(refused):
     assert "has none" in cvxsvm.solve(Problem(*gaussians(30, 2, 1)), probability=True, time_limit=1e-9).cautions[-1]
 
 
-@pytest.mark.skipif(not shutil.which("svm-train"), reason="LIBSVM's programs are not installed")
+@needs_libsvm
 def test_libsvm_and_we_read_each_others_probabilities(tmp_path):
     X, y = blobs(90, 2, 3)
     rows, order = tmp_path / "rows", [7, 2, 5]
     datasets.dump_svmlight_file(X, np.array(order)[y], str(rows), zero_based=False)
-    subprocess.run(["svm-train", "-q", "-b", "1", rows, tmp_path / "theirs"], check=True)
+    libsvm("svm-train", "-b", 1, rows, tmp_path / "theirs")
     cvxsvm.export_libsvm(cvxsvm.solve(cvxsvm.load_problem(rows, kernel="rbf"), probability=True), tmp_path / "ours")
     for model in ("theirs", "ours"):
-        subprocess.run(["svm-predict", "-q", "-b", "1", rows, tmp_path / model, tmp_path / "out"], check=True)
+        libsvm("svm-predict", "-b", 1, rows, tmp_path / model, tmp_path / "out")
         labels = np.array((tmp_path / "out").read_text().split("\n")[0].split()[1:], dtype=int)
         expected = np.loadtxt(tmp_path / "out", skiprows=1)[:, 1:][:, np.argsort(labels)]
         # LIBSVM's iteration stops at about this accuracy.

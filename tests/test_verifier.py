@@ -15,10 +15,10 @@ from cvxsvm.verifier import support
 from cvxsvm.verifier.agreement import values_agree
 from cvxsvm.verifier.intercept import intercept_intervals
 from cvxsvm.verifier.separability import check_overlap, check_separator
-from tests.examples import LINE, OVERLAP, gaussians, textbook_optimum
+from tests.examples import LINE, OVERLAP, OVERLAP_LAMBDA, gaussians, textbook_optimum
 
 TASK = Problem(*OVERLAP).task()
-LAMBDA, SLACKS = np.array([7 / 18, 1, 7 / 18, 0, 0, 1]), np.array([0, 2 / 3, 0, 0, 0, 5 / 3])
+LAMBDA, SLACKS = OVERLAP_LAMBDA, np.array([0, 2 / 3, 0, 0, 0, 5 / 3])
 OPTIMUM = Solution(np.array([2 / 3]), -1.0, LAMBDA, 23 / 9, SLACKS, 1 - LAMBDA)
 
 
