@@ -1,13 +1,14 @@
 """The user's constraints and penalties, and ridge regression."""
 
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from pytest import approx
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, load_svmlight_file
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
@@ -50,14 +51,19 @@ def by_hand(X, y, constraints=lambda v: [], penalty=lambda v: 0, features=None):
     return value, v.w.value, v.b.value
 
 
+@cache
+def by_hand_under(name, rows):
+    return by_hand(*data(rows), LINEAR[name]) if name else by_hand(*data(rows))
+
+
 @pytest.mark.parametrize(("rows", "solver"), [(60, "clarabel"), (60, "osqp"), (900, "clarabel")])
 @pytest.mark.parametrize("name", LINEAR)
 def test_linear_constraints_are_certified_in_every_formulation(name, rows, solver):
     X, y = data(rows)
-    result, (value, w, b) = cvxsvm.verify(Problem(X, y, constraints=LINEAR[name]), solver), by_hand(X, y, LINEAR[name])
+    result, (value, w, b) = cvxsvm.verify(Problem(X, y, constraints=LINEAR[name]), solver), by_hand_under(name, rows)
     assert result.verdict == "verified" and [run.value for run in result.runs] == approx([value] * 3, rel=2e-6)
     assert (*result.weights, result.intercept) == approx((*w, float(b)), abs=2e-3)
-    assert value > 1.001 * by_hand(X, y)[0]
+    assert value > 1.001 * by_hand_under(None, rows)[0]
 
 
 def test_a_fairness_bound_under_a_kernel():
@@ -72,7 +78,7 @@ def test_a_fairness_bound_under_a_kernel():
 def test_the_estimator_meets_bounds_exactly():
     X, y = data(60)
     fit = cvxsvm.SVC(kernel="linear", constraints=lambda v: [v.w >= 0]).fit(X, y)
-    assert fit.coef_.min() >= 0 and fit.coef_[0] == approx(by_hand(X, y, LINEAR["signs"])[1], abs=1e-4)
+    assert fit.coef_.min() >= 0 and fit.coef_[0] == approx(by_hand_under("signs", 60)[1], abs=1e-4)
     assert fit.certificate_.gap <= 1e-8 and len(fit.support_) < 50
 
 
@@ -205,20 +211,17 @@ def test_a_constraint_can_hold_a_slack_above_its_hinge(job):
     assert (result.verdict, result.objective) == ("verified", approx(3.125))
 
 
-def test_the_robust_svm_has_its_own_objective():
+@pytest.mark.parametrize("name", ["gaussians", "heart_scale"])
+def test_the_robust_svm_has_plain_cvxpys_objective(request, name):
     def robust(v):
         return [cp.multiply(v.y, v.decisions) >= 1 - v.xi + 0.1 * cp.norm2(v.w)]
 
-    X, y = gaussians(60, 3, 0.5)
-    assert cvxsvm.verify(Problem(X, y, constraints=robust)).objective == approx(by_hand(X, y, robust)[0], rel=1e-6)
-
-
-def test_the_robust_svm_on_heart_scale(request):
-    problem = cvxsvm.load_problem(
-        request.getfixturevalue("data") / "heart_scale.libsvm",
-        constraints=lambda v: [cp.multiply(v.y, v.decisions) >= 1 - v.xi + 0.1 * cp.norm2(v.w)],
-    )
-    assert cvxsvm.solve(problem).objective == approx(111.26167, rel=1e-6)
+    if name == "gaussians":
+        (X, y), job = gaussians(60, 3, 0.5), cvxsvm.verify
+    else:
+        (X, y), job = load_svmlight_file(str(request.getfixturevalue("data") / "heart_scale.libsvm")), cvxsvm.solve
+    result = job(Problem(X, y, constraints=robust))
+    assert (result.verdict, result.objective) == ("verified", approx(by_hand(X, y, robust)[0], rel=1e-6))
 
 
 def with_a_variable_of_its_own(v):
@@ -227,20 +230,20 @@ def with_a_variable_of_its_own(v):
 
 
 @pytest.mark.parametrize(
-    ("constraints", "breach", "verdict"),
+    ("constraints", "breach"),
     [
-        (lambda v: [cp.abs(v.w[0] + 1j * v.w[1]) <= 0.1], lambda w, b: np.hypot(*w[:2]) - 0.1, "verified"),
-        (lambda v: [v.b**1 >= 5], lambda w, b: 5 - b, "verified"),
-        (lambda v: [v.w**1 <= 0.3], lambda w, b: w.max() - 0.3, "verified"),
-        (lambda v: [(v.w - 5) ** 1 <= -4.7], lambda w, b: w.max() - 0.3, "verified"),
-        (lambda v: [cp.cumsum(v.w) <= 0.3], lambda w, b: w.cumsum().max() - 0.3, "verified"),
-        (with_a_variable_of_its_own, lambda w, b: np.abs(w).sum() - 0.5, "verified"),
+        (lambda v: [cp.abs(v.w[0] + 1j * v.w[1]) <= 0.1], lambda w, b: np.hypot(*w[:2]) - 0.1),
+        (lambda v: [v.b**1 >= 5], lambda w, b: 5 - b),
+        (lambda v: [v.w**1 <= 0.3], lambda w, b: w.max() - 0.3),
+        (lambda v: [(v.w - 5) ** 1 <= -4.7], lambda w, b: w.max() - 0.3),
+        (lambda v: [cp.cumsum(v.w) <= 0.3], lambda w, b: w.cumsum().max() - 0.3),
+        (with_a_variable_of_its_own, lambda w, b: np.abs(w).sum() - 0.5),
     ],
 )
-def test_constraints_hold_as_they_were_written(constraints, breach, verdict):
+def test_constraints_hold_as_they_were_written(constraints, breach):
     X, y = gaussians(60, 4, 0.6)
     result = cvxsvm.verify(Problem(X, y, constraints=constraints))
-    assert result.verdict == verdict and breach(result.weights, result.intercept) == approx(0, abs=1e-7)
+    assert result.verdict == "verified" and breach(result.weights, result.intercept) == approx(0, abs=1e-7)
     assert result.objective == approx(by_hand(X, y, constraints)[0], rel=1e-6)
 
 

@@ -123,17 +123,16 @@ def test_a_fit_can_go_through_cvxpy(settings):
     assert fit.certificate_.tasks[0].runs[0].solver == settings.get("solver", "clarabel").lower()
 
 
-@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"time_limit": 1e-9}])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
-def test_a_fit_that_is_cut_short_warns_with_an_honest_gap(kernel, limit):
+def test_a_fit_that_is_cut_short_warns_with_an_honest_gap(kernel):
     X, y = gaussians(4000, 4, 0.3)
     optimum = SVC(kernel=kernel).fit(X, y).certificate_.objective
-    with pytest.warns(ConvergenceWarning, match="gap is"):
-        certificate = SVC(kernel=kernel, **limit).fit(X, y).certificate_
-    assert (
-        certificate.verdict == "inconclusive"
-        and certificate.objective * (1 - certificate.gap) <= optimum < certificate.objective
-    )
+    for limit, named, other in (({"max_iter": 1}, "max_iter", "time"), ({"time_limit": 1e-9}, "time", "max_iter")):
+        with pytest.warns(ConvergenceWarning, match="gap is") as caught:
+            certificate = SVC(kernel=kernel, **limit).fit(X, y).certificate_
+        assert certificate.verdict == "inconclusive"
+        assert certificate.objective * (1 - certificate.gap) <= optimum < certificate.objective
+        assert named in str(caught[0].message) and other not in str(caught[0].message)
 
 
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr"])
@@ -162,9 +161,3 @@ def test_probabilities_do_not_depend_on_the_classes_names(names):
     assert probabilities(names) == approx(probabilities((0, 1)))
     with config_context(enable_metadata_routing=True):
         assert probabilities(names) == approx(probabilities((0, 1)))
-
-
-def test_a_fit_that_max_iter_cuts_short_says_so():
-    with pytest.warns(ConvergenceWarning, match="max_iter") as caught:
-        SVC(kernel="linear", max_iter=1).fit(*gaussians(2000, 5, 0.3))
-    assert "time" not in str(caught[0].message)

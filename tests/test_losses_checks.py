@@ -9,7 +9,6 @@ from pytest import approx
 import cvxsvm
 from cvxsvm import Problem, Solution, certify
 from cvxsvm.verifier import Condition, support
-from cvxsvm.verifier.agreement import values_agree
 from cvxsvm.verifier.delivery import prediction_checks
 
 # The bundled problems' derived optima. In a tube, the multipliers are those of the upper side and then the lower.
@@ -99,10 +98,6 @@ def test_the_checks_of_the_support_vectors():
     assert not support.others_have_no_effect(task, judged("one-class", weights=np.array([2.1]))).holds
     other = Solution(np.array([2.5]), -5.0, np.array([0.5, 1]))
     assert not support.same_optimum_alone(task, certificate, other).holds
-
-
-def test_negative_values_that_disagree():
-    assert values_agree([-2, -2 + 1e-7], 1e-6).holds and not values_agree([-2, -1.999], 1e-6).holds
 
 
 def test_w_of_zero_is_no_optimum_of_zero():

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -38,6 +39,11 @@ def written(name, X=X, y=Y, C=1.0):
     return GALLERY[name](SimpleNamespace(features=X, y=y, costs=np.ones(len(y)), C=C))
 
 
+@cache
+def plain_optimum(name):
+    return written(name).solve(solver="CLARABEL")
+
+
 def hard_margin():
     w, b = cp.Variable(2, name="w"), cp.Variable(name="b")
     return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2), [cp.multiply(SIGNS, FIVE @ w + b) >= 1])
@@ -52,19 +58,20 @@ def test_the_gallery_is_verified_at_plain_cvxpys_optimum(name, solver):
         return
     result = cvxsvm.verify(written(name), solver)
     assert result.verdict == "verified" and [run.formulation for run in result.runs] == ["primal", "dual"]
-    assert result.objective == approx(written(name).solve(solver="CLARABEL"), rel=2e-6)
+    assert result.objective == approx(plain_optimum(name), rel=2e-6)
 
 
-@pytest.mark.parametrize("solver", ["clarabel", "scs", "osqp"])
 @pytest.mark.parametrize("name", MODELS)
-def test_the_gallery_on_heart_scale(name, solver, data):
+def test_the_gallery_on_heart_scale(name, data):
     X, y = load_svmlight_file(str(data / "heart_scale.libsvm"))
-    if not (solver == "osqp" and name in WITH_CONES):
-        C = 0.1 if name == "l1" else 1.0
-        result = cvxsvm.verify(written(name, X.toarray(), y, C), solver)
-        assert result.verdict == "verified"
-        assert result.objective == approx(written(name, X.toarray(), y, C).solve(solver="CLARABEL"), rel=2e-6)
-        assert name != "l1" or np.count_nonzero(result.variables["w"]) == 10
+    arguments = name, X.toarray(), y, 0.1 if name == "l1" else 1.0
+    optimum = (plain := written(*arguments)).solve(solver="CLARABEL")
+    for solver in ("clarabel", "scs") if name in WITH_CONES else ("clarabel", "scs", "osqp"):
+        result = cvxsvm.verify(written(*arguments), solver)
+        assert (result.verdict, result.objective) == ("verified", approx(optimum, rel=2e-6)), solver
+        if name == "l1":  # Exact zeros, where plain CVXPY leaves dust.
+            assert np.array_equal(result.variables["w"] != 0, np.abs(plain.var_dict["w"].value) > 1e-5), solver
+            assert not result.variables["w"].all()
 
 
 LIES = {
@@ -86,7 +93,7 @@ def test_a_solver_that_lies_is_never_verified(name, lie, monkeypatch):
     monkeypatch.setattr(Restated, "answer", lambda self: answers[0] if answers else LIES[lie](*honest(self)))
     result = cvxsvm.solve(written(name))
     assert result.verdict != "verified" and result.runs[0].attempts[0].status == "optimal"
-    assert result.certificate.lower <= written(name).solve(solver="CLARABEL") * (1 + 1e-7)
+    assert result.certificate.lower <= plain_optimum(name) * (1 + 1e-7)
 
 
 def test_the_point_and_its_multipliers_are_left_in_the_problem():

@@ -162,7 +162,6 @@ def test_real_data_are_verified_as_they_are(data, name, kernel, solver):
     ("file", "kernel", "C", "optimum"),
     [
         ("heart_scale.libsvm", "linear", 1, 92.47337462),
-        ("heart_scale.libsvm", "rbf(1/13)", 1, 100.8772916),
         ("a1a.libsvm", "linear", 0.05, 30.66938554),
         ("a1a.libsvm", "rbf(0.05)", 1, 567.7867566),
         ("a9a.libsvm.gz", "linear", 1, 11433.38724),
@@ -175,8 +174,11 @@ def test_known_optima(data, file, kernel, C, optimum):
     assert result.verdict == "verified" and result.objective == approx(optimum, rel=1e-9)
 
 
-def test_the_libsvm_faqs_count_of_support_vectors(data):
-    support = cvxsvm.verify(cvxsvm.load_problem(data / "heart_scale.libsvm", kernel="rbf(1/13)")).tasks[0].main.support
+def test_the_libsvm_faqs_optimum_and_support_vectors(data):
+    """The FAQ prints obj = -100.877286, nSV = 132 and nBSV = 107. The further digits are ``textbook_optimum``'s."""
+    result = cvxsvm.verify(cvxsvm.load_problem(data / "heart_scale.libsvm", kernel="rbf(1/13)"))
+    assert result.verdict == "verified" and result.objective == approx(100.8772916, rel=1e-9)
+    support = result.tasks[0].main.support
     assert (len(support.free) + len(support.bound), len(support.bound)) == (132, 107)
 
 

@@ -126,6 +126,7 @@ def test_the_three_support_checks_can_each_fail():
 
 def test_values_that_differ_do_not_agree():
     assert values_agree([1, 1 + 1e-7], 1e-6).holds and not values_agree([1, 1.001], 1e-6).holds
+    assert values_agree([-2, -2 + 1e-7], 1e-6).holds and not values_agree([-2, -1.999], 1e-6).holds
 
 
 def test_false_witnesses_are_rejected():
