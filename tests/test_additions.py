@@ -171,10 +171,9 @@ def test_ridge_regression_is_scikit_learns():
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_compare_with_ridge(cli, tmp_path, kernel):
     file = write_csv(tmp_path / "d.csv", *gaussians(200, 2, 1.5))
-    rows = {
-        (row["data"], row["method"]): row
-        for row in cli("compare", file, "--ridge", "--kernel", kernel, "--json").json["ridge"]["rows"]
-    }
+    done = cli("compare", file, "--ridge", "--kernel", kernel, "--json")
+    rows = {(row["data"], row["method"]): row for row in done.json["ridge"]["rows"]}
+    assert done.status == 0
     assert (
         len(rows) == 6
         and rows["clean", "SVM"]["rows_that_matter"] < 50 < rows["clean", "ridge"]["rows_that_matter"] == 140
@@ -259,16 +258,32 @@ def test_matrices_that_misstate_a_constraint_are_caught(monkeypatch):
     assert result.verdict == "failed" and result.runs[0].certificate.failures == ["the constraints as written"]
 
 
+@cache
+def beside_timestamps(seed, C):
+    """The optimum is plain CVXPY's on the rows moved back. Only seeds 1 and 5 have a hard margin within the bound."""
+    X, y = gaussians(40, 3, 2, seed)
+    X[:, 2] += 1.7e9
+    w, b = cp.Variable(3), cp.Variable()
+    margins = cp.multiply(y, (X - [0, 0, 1.7e9]) @ w + b)
+    loss, rules = (0, [margins >= 1]) if C == np.inf else (C * cp.sum(cp.pos(1 - margins)), [])
+    return X, y, cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + loss), [w <= 0.3, *rules]).solve(solver="CLARABEL")
+
+
 @pytest.mark.parametrize("C", [1, 10, np.inf])
 @pytest.mark.parametrize("solver", ["osqp", "scs"])
 def test_a_bound_is_met_exactly_beside_a_column_of_timestamps(solver, C):
-    results = []
+    """b is near −5e8, whose rounding is about the tolerance. So few can be verified, but all must come close."""
+    verdicts, largest = [], []
     for seed in range(8):
-        X, y = gaussians(40, 3, 2, seed)
-        X[:, 2] += 1.7e9
-        results.append(cvxsvm.solve(Problem(X, y, C=C, constraints=lambda v: [v.w <= 0.3]), solver))
-    assert max(result.weights.max() for result in results if result.has_model) == 0.3
-    assert "verified" in {result.verdict for result in results}
+        X, y, optimum = beside_timestamps(seed, C)
+        result = cvxsvm.solve(Problem(X, y, C=C, constraints=lambda v: [v.w <= 0.3]), solver)
+        verdicts.append(result.verdict)
+        assert result.has_model == (optimum < np.inf)
+        if result.has_model:
+            largest.append(result.weights.max())
+            assert result.gap < 1e-4 and result.objective == approx(optimum, rel=1e-4)
+    assert max(largest) == 0.3 and "failed" not in verdicts
+    assert verdicts.count("verified") >= (2 if C == np.inf else 1)
 
 
 @pytest.mark.parametrize("kernel", ["2*linear", "linear + rbf(0.5)"])
@@ -287,4 +302,5 @@ def test_a_solver_without_cones_says_so_and_names_one_that_has_them():
     problem = Problem(*LINE, constraints=lambda v: [cp.norm2(cp.hstack([v.w, v.b])) <= 0.3])
     with pytest.raises(InputError, match="osqp has none; choose clarabel"):
         cvxsvm.solve(problem, "osqp")
-    assert {run.solver for run in cvxsvm.compare(problem).runs} == {"clarabel", "scs"}
+    result = cvxsvm.compare(problem)
+    assert result.verdict == "verified" and {run.solver for run in result.runs} == {"clarabel", "scs"}

@@ -25,8 +25,8 @@ def test_verify_speaks_the_textbooks_language(cli):
 
 
 def test_the_table_of_rows():
-    table = cvxsvm.verify(Problem(*OVERLAP)).rows()
-    assert len(table) == 6 and table["label"].tolist() == OVERLAP[1].tolist()
+    table = (result := cvxsvm.verify(Problem(*OVERLAP))).rows()
+    assert result.verdict == "verified" and len(table) == 6 and table["label"].tolist() == OVERLAP[1].tolist()
     assert table["margin"] == approx([1, 1 / 3, 1, 5 / 3, 7 / 3, -2 / 3]) and table["slack"] == approx(
         [0, 2 / 3, 0, 0, 0, 5 / 3]
     )
@@ -46,6 +46,7 @@ def test_the_products_vanish_at_the_optimum_and_add_up_to_the_gap_elsewhere(loss
     X, y, s = sample_for(loss, 30)
     problem = Problem(X, y, loss=loss, sample_weight=s, **LOSSES[loss])
     result = cvxsvm.verify(problem)
+    assert result.verdict == "verified"
 
     def total(table):
         return np.nansum([table["margin_product"], table["slack_product"]])
@@ -79,7 +80,7 @@ def test_the_report_derives_the_dual_and_the_known_answer(name):
 
 
 def test_a_small_plot_shows_the_numbers_w_and_the_slacks():
-    """w = (0, ½) and b = −½ put rows 0 and 2 on their margins, and leave row 4 with the slack 5/4."""
+    """w = (0, ½) and b = −½ put rows 0 and 2 on their margins, and leave rows 4 and 5 with the slack 5/4."""
     problem = Problem([(0, -1), (1, -2), (0, 3), (1, 4), (0, 1.5), (0, 0.5)], [0, 0, 1, 1, 0, 1], C=1)
     ax = plots.boundary(result := cvxsvm.solve(problem), Figure().add_subplot())
     assert [text.get_text() for text in ax.texts if text.get_text()] == list("012345")
@@ -87,7 +88,8 @@ def test_a_small_plot_shows_the_numbers_w_and_the_slacks():
         text.get_text() for text in ax.get_legend().texts
     )
     ends = np.array([line.get_xydata()[1] for line in ax.lines])
-    assert np.abs(result.model.decision_function(ends)) == approx([1] * np.count_nonzero(result.rows()["slack"]))
+    assert np.abs(result.model.decision_function(ends)) == approx([1, 1])
+    assert result.verdict == "verified" and result.rows()["slack"] == approx([0, 0, 0, 0, 1.25, 1.25])
 
 
 def marked(answer, name="overlap"):
@@ -174,15 +176,15 @@ def test_certify_refuses_what_it_cannot_judge(answer, cause):
 @pytest.mark.parametrize(
     ("name", "answer", "said", "not_said"),
     [
-        ("five-points", {"w": [-1.1, 2.1], "b": -2.1}, "", "wrong scale"),  # Another direction than (−1, 2).
+        ("five-points", {"w": [-1.1, 2.1], "b": -2.1}, "margin is 0.9", "wrong scale"),  # Not along (−1, 2).
         ("overlap", {"lambda": ["-7/18", -1, "7/18", 0, 0, 1]}, "dual_coef_", "wrong scale"),
         ("overlap", {"w": ["2/3"], "b": -0.9}, "b is wrong", "digits given"),
         ("overlap", {"w": [0.67], "b": -1, "objective": 99}, "nearly right", "are right"),
     ],
 )
 def test_a_slip_is_not_named_unless_it_is_the_cause(name, answer, said, not_said):
-    causes = " ".join(cvxsvm.audit(answer, cvxsvm.load_problem(name)).causes)
-    assert said in causes and not_said not in causes
+    verdict, causes = marked(answer, name)
+    assert verdict == "failed" and said in causes and not_said not in causes
 
 
 def test_certify_asks_for_the_multipliers_of_added_constraints():

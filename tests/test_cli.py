@@ -31,6 +31,7 @@ def test_json_has_the_documented_keys(cli, command):
 
 def test_verify_runs_every_formulation(cli):
     runs = cli("verify", "line", "--solver", "OSQP", "--json").json["runs"]
+    assert {run["verdict"] for run in runs} == {"verified"}
     assert [run["formulation"] for run in runs] == ["soft", "hinge", "dual", "hard", "hard-dual"]
     assert {run["solver"] for run in runs} == {"osqp"} and [run["value"] for run in runs] == approx([0.5] * 5)
 
@@ -54,14 +55,15 @@ def test_the_text_says_what_a_student_needs(cli):
 
 
 def test_the_output_says_how_many_rows_the_solver_saw(cli, tmp_path):
-    assert "of the 1,500 rows" in cli("verify", write_csv(tmp_path / "d.csv", *gaussians(1500, 2, 1))).out
+    done = cli("verify", write_csv(tmp_path / "d.csv", *gaussians(1500, 2, 1)))
+    assert done.status == 0 and "of the 1,500 rows" in done.out
 
 
 def test_naming_a_formulation(cli):
-    assert [run["solver"] for run in cli("solve", "line", "--formulation", "hinge", "--json").json["runs"]] == [
-        "clarabel"
-    ]
-    assert cli("solve", "no-free-vector", "--formulation", "hard", "--json").json["objective"] == approx(0.5)
+    runs = cli("solve", "line", "--formulation", "hinge", "--json").json["runs"]
+    assert [(run["formulation"], run["solver"], run["verdict"]) for run in runs] == [("hinge", "clarabel", "verified")]
+    record = cli("solve", "no-free-vector", "--formulation", "hard", "--json").json
+    assert (record["verdict"], record["objective"]) == ("verified", approx(0.5))  # Its inner rows are those of `line`.
 
 
 @pytest.mark.parametrize("command", ["verify", "compare", "solve"])
@@ -78,12 +80,14 @@ def test_many_classes_have_a_task_each(cli, command, strategy, first):
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
 def test_libsvm_files_may_be_compressed(cli, pack):
     Path("d").write_bytes(pack(LINE.encode()))
-    assert cli("solve", "d", "--json").json["objective"] == approx(0.5)
+    record = cli("solve", "d", "--json").json
+    assert (record["verdict"], record["objective"]) == ("verified", approx(0.5))
 
 
 def test_fractional_labels_are_two_classes(cli):
     Path("d").write_text(LINE.replace("-1", "0.2").replace("+1", "0.7"))
-    assert cli("solve", "d", "--json").json["classes"] == [0.2, 0.7]
+    record = cli("solve", "d", "--json").json
+    assert (record["verdict"], record["classes"], record["weights"]) == ("verified", [0.2, 0.7], approx([1]))
 
 
 def test_solvers_and_problems_are_listed(cli):

@@ -33,7 +33,7 @@ def words(text):
 
 def assert_first_attempts_are_the_users_own(problem, solvers):
     result = cvxsvm.compare(problem, solvers)
-    assert result.verdict == "verified"
+    assert result.verdict == "verified" and len(result.tasks[0].main.runs) >= 4  # Two forms on two solvers.
     for run in result.tasks[0].main.runs:
         program, first = BUILDERS[run.formulation](problem), run.attempts[0]
         program.solve(solver=run.solver.upper())
@@ -68,6 +68,7 @@ def test_the_native_engine_plays_no_part(monkeypatch, kernel, rows, formulation)
 def test_the_hinges_lower_bound_is_its_own_solvers_duals():
     runs = cvxsvm.compare(Problem(*gaussians(60, 2, 0.5)), ["clarabel", "scs"]).tasks[0].main.runs
     lower = {(run.formulation, run.solver): run.certificate.lower for run in runs}
+    assert {run.verdict for run in runs} == {"verified"}
     assert lower["hinge", "scs"] == approx(lower["dual", "scs"], rel=1e-14)
     assert lower["hinge", "clarabel"] == approx(lower["dual", "clarabel"], rel=1e-14) != lower["dual", "scs"]
 
@@ -120,7 +121,8 @@ print(sorted(name for name in sys.modules.keys() - loaded[0] if not name.startsw
 
 def test_all_solvers(cli, refused):
     runs = cli("compare", "overlap", "--solver", "all", "--formulation", "dual", "--json").json["runs"]
-    assert {run["solver"] for run in runs} >= set(CVXPY_SOLVERS)
+    right = [run for run in runs if run["verdict"] == "verified" and run["value"] == approx(23 / 9)]
+    assert {run["solver"] for run in right} >= set(CVXPY_SOLVERS)
     refused("Only compare and benchmark", "verify", "overlap", "--solver", "all")
 
 
@@ -163,6 +165,8 @@ def test_a_benchmark_has_a_line_for_each_data_set_formulation_and_solver(measure
         ("dual", "native"),
     ]
     assert len(measured.lines) == 12 and measured.verdict == "inconclusive"
+    outcomes = {(line.solver, line.verdict) for line in measured.lines}
+    assert outcomes == {("clarabel", "verified"), ("osqp", "inconclusive"), ("native", "verified")}
     assert [line.objective for line in measured.lines[:6:2]] == approx([23 / 9] * 3)
 
 

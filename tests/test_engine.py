@@ -39,9 +39,9 @@ def assert_same(one, other):
 @settings(max_examples=20)
 @given(problems, kernels, prices, st.sampled_from(["soft", "dual", "hinge"]))
 def test_it_agrees_with_the_formulations(shape, kernel, C, formulation):
-    problem = Problem(*gaussians(*shape), kernel, C)
-    run = cvxsvm.solve(problem, formulation=formulation, reduce=False).runs[0]
-    assert cvxsvm.solve(problem).objective == approx(run.value, rel=2e-6)
+    native = solved(*gaussians(*shape), kernel, C)
+    run = cvxsvm.solve(native.problem, formulation=formulation, reduce=False).runs[0]
+    assert run.verdict == "verified" and native.objective == approx(run.value, rel=2e-6)
 
 
 @given(problems, kernels, prices)
@@ -110,6 +110,7 @@ def test_tasks_that_share_kernel_work_get_their_own_answers(multiclass):
     X, y = blobs(1800, 50, 3)
     X[:50] = X[100:150]  # Equal rows in different classes.
     together = solved(X, y, "rbf(0.002)", 10, multiclass=multiclass)
+    assert len(together.tasks) == 3
     for task in together.tasks:
         assert_same(task, solved(X[task.rows], task.signs, "rbf(0.002)", 10))
 
@@ -180,7 +181,7 @@ def test_tasks_that_the_time_limit_leaves_no_time_for_are_not_begun(monkeypatch,
 def test_printing_many_tasks_looks_at_each_only_a_few_times(monkeypatch):
     result, looks = cvxsvm.solve(Problem(*blobs(60, 2, 20))), []
     monkeypatch.setattr(type(result.tasks[0]), "verdict", property(lambda task: looks.append(1) or "verified"))
-    assert "190 of 190" in str(result) and len(looks) < 10 * 190
+    assert "190 of 190" in str(result) and 0 < len(looks) < 10 * 190
 
 
 @pytest.mark.parametrize("kernel", [cvxsvm.RBF(0.7), cvxsvm.Laplacian(0.7)])

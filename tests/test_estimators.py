@@ -66,7 +66,9 @@ def test_one_vs_rest_is_scikit_learns():
 @pytest.mark.parametrize("names", ["abc", "bca", "cab", "cba"])
 def test_a_tied_vote_does_not_go_by_the_labels_names(names):
     X, y = [(0, 0), (4, 0), (6, 3), (6, 5), (0, 4), (1, 7)], np.repeat(list(names), 2)
-    assert SVC(kernel="linear", C=100).fit(X, y).predict([(3, 2.5)])[0] == names[1]
+    theirs = svm.SVC(kernel="linear", C=100, break_ties=True).fit(X, y)
+    assert theirs.decision_function([(3, 2.5)]).round().tolist() == [[1, 1, 1]]  # One vote for each class.
+    assert SVC(kernel="linear", C=100).fit(X, y).predict([(3, 2.5)]) == theirs.predict([(3, 2.5)]) == [names[1]]
 
 
 @pytest.mark.parametrize("settings", [{"gamma": 0.2, "class_weight": "balanced"}, {"gamma": "scale"}])
@@ -81,7 +83,9 @@ def test_weights_equal_repeated_rows(settings):
 def test_a_class_with_no_weight_is_never_predicted(multiclass, classes):
     X, y = blobs(60, 2, classes)
     fit = SVC(multiclass=multiclass).fit(X, y, sample_weight=y != 0)
-    assert (fit.predict(X) == SVC(multiclass=multiclass).fit(X[y != 0], y[y != 0]).predict(X)).all()
+    theirs = svm.SVC(tol=1e-9, break_ties=True)
+    theirs = theirs if multiclass == "ovo" else OneVsRestClassifier(theirs)
+    assert (fit.predict(X) == theirs.fit(X[y != 0], y[y != 0]).predict(X)).all()
     assert (fit.decision_function(X).argmax(axis=1) == fit.predict(X)).all() and len(fit.classes_) == classes
 
 
@@ -106,7 +110,8 @@ def test_it_works_inside_other_estimators():
     assert searches[0].cv_results_["mean_test_score"] == approx(searches[1].cv_results_["mean_test_score"])
     calibrated = CalibratedClassifierCV(svm.SVC(tol=1e-9)).fit(X, y).predict_proba(X)
     assert CalibratedClassifierCV(SVC()).fit(X, y).predict_proba(X) == approx(calibrated, abs=1e-4)
-    assert cross_val_score(SVC(kernel="precomputed"), X @ X.T, y) == approx(cross_val_score(SVC(kernel="linear"), X, y))
+    scores = cross_val_score(svm.SVC(kernel="linear", tol=1e-9, break_ties=True), X, y)
+    assert cross_val_score(SVC(kernel="precomputed"), X @ X.T, y) == approx(scores)
 
 
 def test_probabilities_are_there_when_asked_for():

@@ -8,7 +8,7 @@ from fractions import Fraction as F
 import mpmath
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.optimize import linprog
@@ -44,6 +44,7 @@ def test_a_bundled_problem_prints_its_answer_exactly(cli, name):
     record, problem = cli("solve", name, "--exact", "--json").json, cvxsvm.load_problem(name)
     kernel = ("rbf", 1) if name == "contradiction" else ("poly", 2, 1, 1) if name == "xor" else ("linear",)
     answer, tasks = read_problem_file(bundled_paths()[name]).content["answer"], record.get("tasks", [record])
+    assert len(tasks) == (3 if name == "iris" else 1)
     for number, task in enumerate(tasks):
         rows, terms = terms_of(problem, kernel, number)
         proofs.recheck(terms, task["exact"] | {"multipliers": [task["exact"]["multipliers"][row] for row in rows]})
@@ -77,6 +78,7 @@ def test_every_loss_has_an_exact_optimum(command, loss, kernel):
     exact, floats = result.rows(), cvxsvm.solve(problem).rows()
     assert not any(exact["margin_product"])
     unique = result.exact.support.unique
+    assert unique or (kernel == "linear" and loss in ("nu-epsilon", "one-class"))  # So the rest are compared in full.
     assert not unique or exact["role"].tolist() == floats["role"].tolist()
     for name in floats.columns.keys() - {"label", "role"} if unique else ("margin", "slack"):
         assert exact[name].astype(float) == pytest.approx(floats[name], abs=1e-5, nan_ok=True), name
@@ -90,6 +92,7 @@ def test_the_search_mends_any_start(seed, loss):
     y = signs if "hinge" in loss else random.integers(0, 3, 10).astype(float)
     problem = Problem(X + 5 * signs[:, None] * (loss == "nu-hinge"), y, loss=loss, **LOSSES[loss])
     result = cvxsvm.solve(problem, exact=True, max_iter=0)
+    assert result.verdict == "verified"
     proofs.recheck(terms_of(problem, ("linear",))[1], result.to_dict()["exact"])
 
 
@@ -228,6 +231,8 @@ def test_which_optima_use_each_row():
     assert exactly(*OVERLAP).support_in is None and exactly(*OVERLAP).support.unique
 
 
+@example(0)  # λ is not unique.
+@example(6)  # It is.
 @given(st.integers(0, 10**6))
 def test_the_optima_agree_with_linear_programs(seed):
     """Over all λ in the box with the optimal w and Σλ, the least and the largest of each λᵢ."""
@@ -305,3 +310,4 @@ def test_a9a_has_no_gap(data):
     )
     margins = y * (np.add.reduceat(w[X.indices], X.indptr[:-1]) + exact.intercept)
     assert w @ w / 2 + np.maximum(1 - margins, 0).sum() == sum(exact.multipliers) - w @ w / 2 == exact.objective
+    assert result.verdict == "verified"

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from pytest import approx
+from sklearn.svm import SVC
 
 import cvxsvm
 from cvxsvm import Problem
@@ -73,10 +74,10 @@ def test_a_row_of_weight_zero_takes_no_part(fit, precomputed, C):
 
 
 def test_balanced_classes_count_the_weights(fit):
-    result = fit(
-        [0, 1, 2, 3, 4, 9], [0, 0, 1, 0, 1, 1], "rbf(0.2)", sample_weight=[5, 1, 1, 1, 1, 1], class_weight="balanced"
-    )
-    assert result.model.decision_function([2]) == approx([0.508973], abs=1e-6)
+    X, labels, weights = np.c_[[0, 1, 2, 3, 4, 9]], np.array([0, 0, 1, 0, 1, 1]), [5, 1, 1, 1, 1, 1]
+    result = fit(X, labels, "rbf(0.2)", sample_weight=weights, class_weight="balanced")
+    theirs = SVC(gamma=0.2, class_weight="balanced", tol=1e-10).fit(X.repeat(weights, axis=0), labels.repeat(weights))
+    assert result.model.decision_function(X) == approx(theirs.decision_function(X), abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,7 @@ def test_bundled_problems_have_their_known_answers(file, solver):
     answer = file.content["answer"]
     result = cvxsvm.verify(cvxsvm.load_problem(file.path.stem), solver)
     assert result.verdict == answer.get("verdict", "verified") and answer["derivation"].strip()
+    assert answer.keys() & {"objective", "objectives", "verdict"}
     for name in answer.keys() - {"verdict", "derivation", "multipliers_unique", "objectives"}:
         assert getattr(result, name) == approx(floats(answer[name]), rel=1e-8, abs=1e-12), name
     if "multipliers" in answer:

@@ -11,7 +11,7 @@ from sklearn.metrics import pairwise
 import cvxsvm
 from cvxsvm import RBF, InputError, Linear, Polynomial, parse_kernel
 from cvxsvm.data.matrices import distinct_rows
-from tests.examples import LINE, gaussians, recomputed_gap
+from tests.examples import LINE, gaussians, recomputed_gap, textbook_optimum
 
 A, B = np.random.default_rng(1).normal(size=(2, 7, 3))
 DOT, GAUSS = A @ B.T, pairwise.rbf_kernel(A, B, 0.5)
@@ -125,8 +125,9 @@ def test_a_callable_and_a_matrix_give_the_named_kernels_answer():
         cvxsvm.verify(cvxsvm.Problem(rows, y, kernel))
         for rows, kernel in ((X, "rbf(0.5)"), (X, pairwise.rbf_kernel), (pairwise.rbf_kernel(X), "precomputed"))
     ]
+    optimum = textbook_optimum(pairwise.rbf_kernel(X, gamma=0.5), y, 1)
     assert [result.verdict for result in results] == ["verified"] * 3
-    assert [result.objective for result in results] == pytest.approx([results[0].objective] * 3, rel=1e-9)
+    assert [result.objective for result in results] == pytest.approx([optimum] * 3, rel=1e-9)
 
 
 @given(

@@ -54,8 +54,7 @@ def test_a_working_set_is_certified_on_everything(rows, columns, storage, loss):
     assert result.runs[0].attempts[0].rows < rows or result.runs[0].attempts[0].settings == "100 columns"
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_badly_scaled_columns_get_no_false_verdict(seed):
+def verdict_on_badly_scaled_columns(seed):
     random = np.random.default_rng(seed)
     rows, columns, C = random.integers(4, 40), random.integers(1, 30), 10.0 ** random.uniform(-3, 4)
     y, scales = np.arange(rows) % 2 * 2.0 - 1, 10.0 ** random.uniform(-4, 4, columns)
@@ -69,9 +68,14 @@ def test_badly_scaled_columns_get_no_false_verdict(seed):
     feasible = np.abs(v / scales).sum() + C * np.maximum(1 - y * (Z @ v + b), 0).sum()
     result = cvxsvm.solve(Problem(X, y, C=C, norm="l1"))
     ours = np.abs(result.weights).sum() + C * np.maximum(1 - y * result.model.decision_function(X), 0).sum()
-    assert result.certificate.lower <= feasible * (1 + 1e-9)
-    assert result.verdict != "verified" or ours <= feasible * (1 + 2e-6)
-    assert result.verdict == "verified" or C > 1
+    assert result.certificate.lower <= feasible * (1 + 1e-9), seed
+    assert result.verdict != "verified" or ours <= feasible * (1 + 2e-6), seed
+    assert result.verdict == "verified" or C > 1, seed
+    return result.verdict
+
+
+def test_badly_scaled_columns_get_no_false_verdict_and_nine_in_ten_are_verified():
+    assert [verdict_on_badly_scaled_columns(seed) for seed in range(20)].count("verified") >= 18
 
 
 def test_the_hard_margin_signs_and_a_penalty():
@@ -115,7 +119,8 @@ def test_path_tune_and_names(cli):
     )
     assert found.verdict == "verified" and not found.points[0].weights.any() and "Weights" in str(found)
     tuned = cvxsvm.tune(problem, [0.001, 0.1], cv=2)
-    assert tuned.best_params["C"] == 0.1 and tuned.fit.objective == approx(found.points[1].objective, rel=2e-6)
+    assert tuned.verdict == "verified" and tuned.best_params["C"] == 0.1
+    assert tuned.fit.objective == approx(found.points[1].objective, rel=2e-6)
     done = cli("solve", "iris-overlap", "--norm", "L1", "-C", "0.05", "--json")
     record = done.json
     assert (done.status, record["verdict"]) == (0, "verified")

@@ -121,3 +121,4 @@ def test_the_interval_of_b_is_the_quantile():
     """With no features the median of 1, 2, 4 and 9 is any b in [2, 4], and the objective is ½(3 + 7)."""
     result = cvxsvm.solve(Problem(np.zeros(4), [1, 2, 4, 9], loss="quantile"))
     assert (result.objective, result.intercept, *result.intercept_interval) == approx((5, 3, 2, 4))
+    assert result.verdict == "verified"

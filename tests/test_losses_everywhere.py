@@ -123,6 +123,7 @@ def test_a_path_is_the_separate_fits(loss, kernel, rows):
     path = cvxsvm.path(problem, **{"Cs" if "C" in LOSSES[loss] else "nus": values})
     assert path.verdict == "verified" and path.hard_from is None
     fits = [cvxsvm.solve(problem.at(value)) for value in values]
+    assert {fit.verdict for fit in fits} == {"verified"}
     assert [point.objective for point in path.points] == approx([fit.objective for fit in fits], rel=1e-7)
 
 
@@ -133,7 +134,7 @@ def test_the_default_path_is_shown_and_drawn(cli, loss):
     assert done.status == 0 and ("too small" in " ".join(done.out.split())) == (loss == "nu-hinge")
     points = cli("path", "d.csv", "--loss", loss, "--json").json["points"]
     if loss == "svdd":  # At most the share ν are outliers, and at least that share are support vectors.
-        assert all(point["errors"] <= 50 * point["nu"] <= len(point["support"]) + 1e-9 for point in points)
+        assert points and all(point["errors"] <= 50 * point["nu"] <= len(point["support"]) + 1e-9 for point in points)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
@@ -160,6 +161,7 @@ def test_a_search_under_a_squared_loss_is_kernel_ridges(kernel, rows):
     search = GridSearchCV(KernelRidge(kernel=kernel, gamma=0.5), {"alpha": [5, 0.05]}, cv=folds).fit(X, y)
     ours = cvxsvm.tune(Problem(X, y, kernel, gamma=0.5, loss="squared", intercept=False), [0.1, 10], cv=3)
     assert ours.scores.mean(axis=2)[:, 0] == approx(search.cv_results_["mean_test_score"], abs=2e-4)
+    assert ours.verdict == "verified"
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -173,7 +175,7 @@ def test_a_search_over_nu_is_scikit_learns(classes):
     search = GridSearchCV(theirs, {"nu": nus}, cv=folds).fit(X, y)
     ours = cvxsvm.tune(Problem(X, y, "rbf(0.3)", loss="nu-hinge"), nus=nus, cv=3)
     assert ours.scores.mean(axis=2)[:, 0] == approx(search.cv_results_["mean_test_score"])
-    assert ours.best_params == search.best_params_
+    assert ours.verdict == "verified" and ours.best_params == search.best_params_
 
 
 def test_a_search_passes_over_a_nu_that_is_too_small(cli):
@@ -278,4 +280,4 @@ def test_a_quantile_is_tuned_and_tested_by_its_own_loss(cli):
     record = cli("tune", "d.csv", "--loss", "quantile", "--quantile", "0.9", "--test", "d.csv", "--json").json
     assert record["scoring"] == "neg_mean_pinball_loss" and record["metrics"]["share_below"] == approx(0.9, abs=0.02)
     loss = metrics.mean_pinball_loss(y, X @ record["weights"] + record["intercept"], alpha=0.9)
-    assert record["metrics"]["neg_mean_pinball_loss"] == approx(-loss)
+    assert record["verdict"] == "verified" and record["metrics"]["neg_mean_pinball_loss"] == approx(-loss)

@@ -66,7 +66,8 @@ def test_a_nu_that_is_too_small_for_the_overlap(solver):
 def test_class_weights_under_nu_are_repeated_rows():
     X, y = np.c_[[0, 1, 2, 4, 3, 5, 6, 7]], np.repeat([-1, 1], 4)
     fit = cvxsvm.NuSVC(nu=0.45, kernel="linear", class_weight={-1: 3}).fit(X, y)
-    assert (fit.coef_[0, 0], fit.intercept_[0]) == approx((0.4, -1.8))
+    repeated = svm.NuSVC(nu=0.45, kernel="linear", tol=1e-10).fit(X.repeat(2 - y, axis=0), y.repeat(2 - y))
+    assert (fit.coef_[0, 0], fit.intercept_[0]) == approx((repeated.coef_[0, 0], repeated.intercept_[0]))
     theirs = svm.NuSVC(nu=0.45, kernel="linear", class_weight={-1: 3}).fit(X, y)
     assert "class weights" in cvxsvm.audit(theirs, X, y).causes[0]
 
@@ -86,12 +87,21 @@ def test_a_row_on_the_boundary_is_inside(verified):
     assert cvxsvm.OneClassSVM(gamma=1, nu=0.01).fit_predict(X).tolist() == [1, 1, 1]
 
 
-@pytest.mark.parametrize("offset", [0, 1e8])
-def test_the_smallest_interval(verified, offset):
-    X = np.c_[[1, 2, 5]] + offset
-    result = verified(X, loss="svdd", nu=0.1) if not offset else cvxsvm.solve(Problem(X, loss="svdd", nu=0.1), tol=1e-6)
+def assert_the_interval_from_1_to_5(result, offset=0):
     assert (result.weights[0] - offset, result.radius, result.objective) == approx((3, 2, 4), rel=1e-5)
     assert result.model.predict(np.c_[[0.9, 1, 5, 5.1]] + offset).tolist() == [-1, 1, 1, -1]
+
+
+def test_the_smallest_interval(verified):
+    assert_the_interval_from_1_to_5(verified([1, 2, 5], loss="svdd", nu=0.1))
+
+
+@pytest.mark.parametrize(("offset", "verdict"), [(1e6, "verified"), (1e8, "inconclusive")])
+def test_the_smallest_interval_far_from_the_origin(offset, verdict):
+    """R² is raised by some roundings of the offset, so that no row falls outside. At 1e8 they exceed the tolerance."""
+    result = cvxsvm.solve(Problem(np.c_[[1, 2, 5]] + offset, loss="svdd", nu=0.1), tol=1e-6)
+    assert result.verdict == verdict and result.gap < 1e-5
+    assert_the_interval_from_1_to_5(result, offset)
 
 
 def test_optima_of_zero_without_labels(verified):
@@ -109,7 +119,8 @@ def test_a_hard_margin_without_an_intercept(verified):
 def test_classes_that_only_an_intercept_separates(solver):
     result = cvxsvm.verify(Problem([1, 2], [-1, 1], C=math.inf, intercept=False), solver)
     assert (result.verdict, result.separable) == ("failed", False) and "with b = 0" in result.summary
-    assert result.separability.shares @ [-1, 2] == approx(0) and "<html" in result.to_html()
+    shares = result.separability.shares
+    assert shares.min() > 0 and shares @ [-1, 2] == approx(0) and "<html" in result.to_html()
 
 
 @pytest.mark.parametrize(
@@ -165,6 +176,7 @@ def test_bounds_that_add_up_to_the_total_only_within_rounding(rows):
 def test_dividing_by_rho_far_from_the_origin_moves_no_decision():
     X, y, _ = sample_for("nu-hinge", 30)
     near, far = (cvxsvm.solve(Problem(X + shift, y, "2*linear", loss="nu-hinge", nu=0.8)) for shift in (0, 1e5))
+    assert near.verdict == far.verdict == "verified"
     assert far.model.decision_function(X + 1e5) == approx(near.model.decision_function(X), abs=1e-8)
 
 

@@ -34,6 +34,7 @@ def test_a_model_predicts_the_same_after_a_save_and_a_load(tmp_path, kernel, mul
     result = cvxsvm.solve(Problem(X, np.array(["é", "b", "c"])[y], kernel, multiclass=multiclass))
     cvxsvm.save_model(result, tmp_path / "m")
     loaded = cvxsvm.load_model(tmp_path / "m")
+    assert result.verdict == loaded.training["verdict"] == "verified"
     assert (loaded.decision_function(X) == result.model.decision_function(X)).all()
     assert (loaded.predict(X) == result.model.predict(X)).all()
 
@@ -71,11 +72,10 @@ def test_a_libsvm_test_file_reuses_the_index_base_and_width(cli):
     Path("train").write_text("1 0:2 1:3 2:1\n-1 0:-2 1:3 2:1\n-1 0:2 1:-3 2:1\n")
     Path("test").write_text("1 1:3 2:1\n1 0:2\n1 0:2 1:3 2:1 9:0.1\n")
     cli("solve", "train", "--save", "m", "-C", "100")
-    expected = cvxsvm.load_model("m").predict([[0, 3, 1], [2, 0, 0], [2, 3, 1]])
     rows = cvxsvm.workflows.predicting.examples_for(cvxsvm.load_model("m").preparation, "test").features()[0]
-    assert (
-        rows.toarray()[0, :3].tolist() == [0, 3, 1] and cvxsvm.predict("m", "test").labels.tolist() == expected.tolist()
-    )
+    assert rows.toarray()[0, :3].tolist() == [0, 3, 1]
+    # All three training rows lie on their margins, which gives w = (½, ⅓, 0) and b = −1.
+    assert cvxsvm.predict("m", "test", scores=True).decisions == approx([0, 0, 1], abs=1e-6)
 
 
 def test_formulas_stay_text_in_our_csv(cli):
@@ -141,7 +141,7 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path):
 def test_svm_predict_reads_our_export(cli, kernel, classes, scale):
     X, y = blobs(120, 3, classes)
     dump_svmlight_file(X + 1, 7 - 3 * y, "d", zero_based=False)
-    cli("solve", "d", "--kernel", kernel, "--scale", scale, "--save", "m")
+    assert cli("solve", "d", "--kernel", kernel, "--scale", scale, "--save", "m").status == 0
     if "svm-scale" in cli("export", "m", "exported").err:
         Path("d").write_bytes(libsvm("svm-scale", "-r", "exported.range", "d"))
     libsvm("svm-predict", "d", "exported", "out")

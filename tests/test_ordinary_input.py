@@ -47,7 +47,7 @@ def test_a_kernel_function_gets_the_rows_as_they_were_given(kind, tmp_path):
     assert result.verdict == "verified" and result.model.decision_function(rows) == approx(expected, abs=1e-5)
     assert (cvxsvm.predict(fit, rows).predictions == (expected > 0)).all()
     assert cross_val_score(fit, rows, LABELS, cv=2) == approx(
-        cross_val_score(SVC(kernel="linear"), COUNTS, LABELS, cv=2)
+        cross_val_score(svm.SVC(kernel="linear", tol=1e-9), COUNTS, LABELS, cv=2)
     )
     assert cvxsvm.SVCCV(kernel=kernel, Cs=[1], cv=2).fit(rows, LABELS).decision_function(rows) == approx(
         expected, abs=1e-6
@@ -61,7 +61,8 @@ def test_a_kernel_function_gets_the_rows_as_they_were_given(kind, tmp_path):
 def test_a_flat_list_of_row_numbers():
     K = COUNTS @ COUNTS.T
     fit = SVC(kernel=lambda A, B: K[np.ix_(A, B)]).fit(list(range(8)), LABELS)
-    assert fit.decision_function([2, 3]) == approx(SVC(kernel="precomputed").fit(K, LABELS).decision_function(K[2:4]))
+    theirs = svm.SVC(kernel="precomputed", tol=1e-10).fit(K, LABELS)
+    assert fit.decision_function([2, 3]) == approx(theirs.decision_function(K[2:4]))
 
 
 ARFF = """% A comment, with a comma
@@ -120,6 +121,12 @@ def test_wekas_files(data):
     assert len(cancer.codes) == 286 and "deg-malig=3" in cancer.feature_names
 
 
+def optimum_of(cli, *words):
+    record = cli("solve", *words, "--json").json
+    assert record["verdict"] == "verified"
+    return record["objective"]
+
+
 def test_matlab(cli, refused):
     X, y = LINE[0][:, None], LINE[1]
     for variables in (
@@ -127,7 +134,7 @@ def test_matlab(cli, refused):
         {"rows": sparse.csc_array(np.c_[X, 0 * X]), "labels": y[:, None] > 0},
     ):
         io.savemat("t.mat", variables, do_compression=True)
-        assert cli("solve", "t.mat", "--json").json["objective"] == approx(0.5)
+        assert optimum_of(cli, "t.mat") == approx(0.5)
     io.savemat("t.mat", {"X": np.c_[X, X].T, "y": y})
     refused("transpose", "solve", "t.mat")
     io.savemat("t.mat", {"a": np.eye(2), "b": np.eye(2)})
@@ -141,7 +148,8 @@ def test_matlab(cli, refused):
 
 
 def test_the_course_data(cli, data):
-    assert cli("solve", data / "tables" / "ex6data1.mat", "--json").json["objective"] == approx(7.7314653, 1e-7)
+    # The textbook primal in plain CVXPY, by Clarabel at a tolerance of 1e-12.
+    assert optimum_of(cli, data / "tables" / "ex6data1.mat") == approx(7.7314653, 1e-7)
 
 
 def test_categoricals_of_polars_and_of_pandas_cut():
@@ -163,7 +171,7 @@ def test_a_formatted_cell_far_away_is_no_data(cli, refused):
     book = workbook([["x", "y"], *zip(*(each.tolist() for each in LINE))])
     book.active["XFD1000000"].number_format = "0.00"
     book.save("t.xlsx")
-    assert cli("solve", "t.xlsx", "--json").json["objective"] == approx(0.5)
+    assert optimum_of(cli, "t.xlsx") == approx(0.5)
     book.active["XFD1000000"] = 1
     book.save("t.xlsx")
     refused("XFD1000000", "solve", "t.xlsx")
@@ -173,7 +181,7 @@ def test_formulas_without_values_are_named(cli, refused):
     rows = [[x, f"=2*A{at + 2}", y] for at, (x, y) in enumerate(zip(*(each.tolist() for each in LINE)))]
     workbook([["x", "twice", "y"], *rows]).save("t.xlsx")
     refused("formula in cell B2", "solve", "t.xlsx", "--missing", "drop")
-    assert cli("solve", "t.xlsx", "--drop", "twice", "--json").json["objective"] == approx(0.5)
+    assert optimum_of(cli, "t.xlsx", "--drop", "twice") == approx(0.5)
     workbook([[x, y, formula] for x, formula, y in rows]).save("t.xlsx")
     refused("formula in cell C1", "solve", "t.xlsx")
 

@@ -13,12 +13,14 @@ import pytest
 from pytest import approx
 from scipy import sparse
 from sklearn.datasets import load_iris, load_svmlight_file, make_classification, make_moons
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import SVC
 
 import cvxsvm
 from cvxsvm import InputError, Problem
 from cvxsvm.conic import Cones, ConicForm
 from cvxsvm.formulations.restated import Restated
+from cvxsvm.verifier import Condition
 from cvxsvm.verifier.conic.duality import DualPoint, proves_infeasible
 
 GALLERY = {}
@@ -92,7 +94,10 @@ def test_a_solver_that_lies_is_never_verified(name, lie, monkeypatch):
         cvxsvm.solve(written(name, 1.01 * X))
     monkeypatch.setattr(Restated, "answer", lambda self: answers[0] if answers else LIES[lie](*honest(self)))
     result = cvxsvm.solve(written(name))
-    assert result.verdict != "verified" and result.runs[0].attempts[0].status == "optimal"
+    assert result.runs[0].attempts[0].status == "optimal"
+    assert (Condition.DUAL_FEASIBILITY if lie == "y scaled" else Condition.GAP) in result.certificate.missed
+    # On a cone, a retry may end as inaccurate, and then the solver has promised nothing.
+    assert result.verdict == "failed" or (name in WITH_CONES and result.verdict == "inconclusive")
     assert result.certificate.lower <= plain_optimum(name) * (1 + 1e-7)
 
 
@@ -121,14 +126,14 @@ def test_a_right_point_with_a_wrong_value_fails(monkeypatch):
     honest = attempts.solved_warm
     monkeypatch.setattr(attempts, "solved_warm", lambda *given: replace(honest(*given), value=7.0))
     result = cvxsvm.solve(hard_margin())
-    assert result.verdict != "verified" and result.certificate.failures == ["claimed value"]
+    assert result.verdict == "failed" and result.certificate.failures == ["claimed value"]
 
 
 def test_ignoring_a_constraint_in_small_units_is_caught(monkeypatch):
     x = cp.Variable()
     monkeypatch.setattr(Restated, "answer", lambda self: (np.zeros(len(self.form.c)), np.zeros(len(self.form.b))))
     result = cvxsvm.solve(cp.Problem(cp.Minimize(cp.square(x)), [1e-12 * x >= 1e-12]))
-    assert "the constraints as written" in result.certificate.failures and result.verdict != "verified"
+    assert "the constraints as written" in result.certificate.failures and result.verdict == "failed"
 
 
 x, t = cp.Variable(3), cp.Variable()
@@ -208,14 +213,14 @@ def test_a_solver_that_wrongly_finds_no_optimum_is_not_believed(status, monkeypa
 
 def test_an_infimum_that_is_not_attained_is_not_put_above_a_feasible_value():
     result = cvxsvm.verify(cp.Problem(cp.Minimize(cp.inv_pos(t))))
-    assert result.verdict != "verified" and result.certificate.lower <= 1e-10
+    assert result.verdict == "inconclusive" and result.certificate.lower <= 1e-10
 
 
 def test_a_tiny_optimum_is_not_taken_for_zero():
     w, b = cp.Variable(2), cp.Variable()
     losses = cp.pos(1 - cp.multiply(SIGNS, 1e7 * FIVE @ w + b))
     result = cvxsvm.solve(cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cp.sum(losses))))
-    assert result.verdict != "verified" or result.objective == approx(2.5e-14, rel=2e-6, abs=0)
+    assert result.verdict == "verified" and result.objective == approx(2.5e-14, rel=2e-6, abs=0)  # 2.5/(1e7)²
 
 
 def test_the_verifier_measures_a_dual_point_itself():
@@ -277,8 +282,6 @@ def usual(data):
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "2*linear + 1"])
 def test_the_usual_svm_as_an_own_formulation_is_scikit_learns(kernel, tmp_path):
-    from sklearn.svm import SVC
-
     X, y = load_iris(return_X_y=True)
     problem, weights = Problem(X + 100 * (kernel == "linear"), y, kernel), 1 + np.arange(150) % 2
     result = cvxsvm.verify(problem.rebuilt(sample_weight=weights, kernel=problem.kernel), formulation=usual)
@@ -305,14 +308,12 @@ def test_an_own_regression_and_an_estimator():
         w, b = cp.Variable(5, name="w"), cp.Variable(name="b")
         return cp.Problem(cp.Maximize(-cp.sum_squares(w) - cp.sum_squares(data.y - data.features @ w - b)))
 
-    from sklearn.linear_model import Ridge
-
     target = X @ np.arange(5) + Y
     result = cvxsvm.compare(Problem(X, target, loss="epsilon"), formulation=ridge)
     assert result.verdict == "verified" and result.objective < 0 and "yours, ridge" in result.to_html()
     assert result.model.predict(X) == approx(Ridge().fit(X, target).predict(X), abs=1e-4)
     fit = cvxsvm.SVC(formulation=usual).fit(X, CLASSES)
-    assert fit.decision_function(X) == approx(cvxsvm.SVC().fit(X, CLASSES).decision_function(X), abs=1e-3)
+    assert fit.decision_function(X) == approx(SVC(tol=1e-9).fit(X, CLASSES).decision_function(X), abs=1e-3)
 
 
 LOGISTIC = """import cvxpy as cp
@@ -384,4 +385,5 @@ def test_a_penalty_is_verified_with_its_derived_dual(kernel):
     result = cvxsvm.verify(problem)
     assert (result.verdict, result.objective) == ("verified", approx(plain.solve(solver="SCS", eps=1e-9), rel=2e-6))
     assert [run.formulation for run in result.runs] == ["soft", "hinge", "dual"]
-    assert cvxsvm.path(problem, [0.5, 2]).points[1].objective == approx(result.objective, rel=2e-6)
+    path = cvxsvm.path(problem, [0.5, 2])
+    assert path.verdict == "verified" and path.points[1].objective == approx(result.objective, rel=2e-6)

@@ -95,8 +95,9 @@ def test_held_out_decisions_are_those_of_a_fit_without_the_fold(monkeypatch, los
     problem = Problem(X, y, kernel, loss=loss, **LOSSES[loss])
     task, optimum = problem.task(), cvxsvm.solve(problem).certificate.solution
     found = HeldOut(task, folds[task.rows], Options()).decisions(task, optimum)[:33]
-    model = cvxsvm.solve(problem.on_rows(np.flatnonzero(folds != 1)), "clarabel").model
-    assert found[folds == 1] == approx(model.decision_function(X[folds == 1]), abs=1e-4)
+    rest = cvxsvm.solve(problem.on_rows(np.flatnonzero(folds != 1)), "clarabel")
+    assert rest.verdict == "verified"
+    assert found[folds == 1] == approx(rest.model.decision_function(X[folds == 1]), abs=1e-4)
 
 
 @pytest.mark.parametrize(("classes", "kernel"), [(2, "linear"), (3, "rbf")])
@@ -113,12 +114,12 @@ def test_leave_one_out_is_scikit_learns(classes, kernel):
 def test_leave_one_out_scores_all_rows_together():
     X, y = gaussians(40, 2, 0.4)
     f = cross_val_predict(svm.SVC(kernel="linear", tol=1e-9), X, y, cv=LeaveOneOut(), method="decision_function")
-    assert cvxsvm.tune(Problem(X, y), [1], cv="loo", scoring="roc_auc").best_score == approx(
-        metrics.roc_auc_score(y, f)
-    )
+    tuned = cvxsvm.tune(Problem(X, y), [1], cv="loo", scoring="roc_auc")
+    assert (tuned.verdict, tuned.best_score) == ("verified", approx(metrics.roc_auc_score(y, f)))
     y = X[:, 0] + y
     f = cross_val_predict(svm.SVR(kernel="linear", tol=1e-9), X, y, cv=LeaveOneOut())
-    assert cvxsvm.tune(Problem(X, y, loss="epsilon"), [1], cv="loo").best_score == approx(metrics.r2_score(y, f), 1e-5)
+    tuned = cvxsvm.tune(Problem(X, y, loss="epsilon"), [1], cv="loo")
+    assert (tuned.verdict, tuned.best_score) == ("verified", approx(metrics.r2_score(y, f), 1e-5))
     with pytest.raises(InputError, match="--cv 10"):
         cvxsvm.tune(Problem(*gaussians(400, 2, 1), memory=1), cv="loo")
 

@@ -52,7 +52,7 @@ def test_the_witnesss_star_is_the_common_point():
 
 @pytest.mark.parametrize("name", ["alternating", "contradiction", "not-separable", "xor", "wine"])
 def test_degenerate_results_can_be_drawn(cli, name):
-    cli("compare", name, "--plot", "p.svg")
+    assert cli("compare", name, "--plot", "p.svg").status == (1 if name == "not-separable" else 0)
     assert "<svg" in Path("p.svg").read_text(encoding="utf-8")
 
 

@@ -68,7 +68,7 @@ def test_a_shift_does_not_make_the_data_separable():
 
 def test_an_svc_on_a_rounded_kernel_is_not_blamed_for_the_shift():
     K = EXACT.round(6)
-    assert cvxsvm.audit(svm.SVC(kernel="precomputed", tol=1e-9).fit(K, y), K, y).verdict != "failed"
+    assert cvxsvm.audit(svm.SVC(kernel="precomputed", tol=1e-9).fit(K, y), K, y).verdict == "verified"
     assert cvxsvm.audit(svm.SVC(kernel="precomputed", tol=0.9).fit(K, y), K, y).verdict == "failed"
 
 
@@ -108,7 +108,7 @@ def test_a_matrix_that_you_vouch_for_is_not_checked_and_the_verdict_says_so(monk
     x, y = np.array([0.0, 1, 3, 4]), [0, 0, 1, 1]
     monkeypatch.setattr("cvxsvm.data.gram.checked_gram", None)
     result = cvxsvm.solve(cvxsvm.Problem(np.outer(x, x), y, "precomputed(vouched=1)"))
-    assert result.objective == pytest.approx(0.5) and "rests on your word" in result.summary
+    assert result.verdict == "verified" and result.objective == approx(0.5) and "rests on your word" in result.summary
     cvxsvm.save_model(result, tmp_path / "m")
     assert cvxsvm.load_model(tmp_path / "m").kernel == cvxsvm.Precomputed(vouched=True)
     assert cvxsvm.SVC(kernel=cvxsvm.Precomputed(vouched=True)).fit(np.outer(x, x), y).certificate_.vouched

@@ -9,6 +9,7 @@ import sys
 import threading
 import warnings
 from dataclasses import replace
+from fractions import Fraction
 
 import cvxpy as cp
 import numpy as np
@@ -134,14 +135,17 @@ def test_a_large_witness_with_columns_that_are_dependent_exactly_or_up_to_roundi
     X, y = gaussians(600, 60, 0.05)
     X = np.column_stack([X, extra(X)])
     witness = cvxsvm.solve(Problem(X, y, C=np.inf)).separability
-    assert witness.separable is False
+    assert witness.separable is False and witness.shares.min() >= 0
+    assert [witness.shares[y[witness.rows] == sign].sum() for sign in (-1, 1)] == approx([1, 1])
     assert (witness.shares * y[witness.rows]) @ X[witness.rows] == approx(0, abs=1e-13)
 
 
 @pytest.mark.parametrize("columns", [3, 60])
 def test_a_margin_at_rounding_level_is_never_called_not_separable(columns):
     X, y = gaussians(200, columns, 0)
-    assert cvxsvm.solve(Problem(np.column_stack([X, X[:, 0] + 1e-14 * y]), y, C=np.inf)).separable is not False
+    separable = cvxsvm.solve(Problem(np.column_stack([X, X[:, 0] + 1e-14 * y]), y, C=np.inf)).separable
+    # The last column less the first separates. With 60 columns the exact search may run out of work.
+    assert separable is True or (separable is None and columns == 60)
 
 
 def test_compare_measures_primal_against_dual_and_solver_against_solver():
@@ -211,7 +215,9 @@ def test_a_solver_that_cannot_be_tightened_is_not_blamed(monkeypatch):
 def test_the_other_free_solvers(name, solver):
     if solver.upper() not in cp.installed_solvers():
         pytest.skip(f"{solver} is not installed")
-    assert cvxsvm.verify(cvxsvm.load_problem(name), solver, time_limit=100).verdict == "verified"
+    result = cvxsvm.verify(problem := cvxsvm.load_problem(name), solver, time_limit=100)
+    derived = float(Fraction(problem.origin.answer["objective"]))
+    assert (result.verdict, result.objective) == ("verified", approx(derived, rel=1e-6))
 
 
 class Panic(BaseException):

@@ -34,13 +34,15 @@ def test_every_point_of_a_path_matches_a_separate_fit(kernel, rows):
 
 @pytest.mark.parametrize("Cs", [[0.01, 0.1], [0.1, 1, 10]])
 def test_the_soft_margin_is_hard_from_the_largest_multiplier(Cs):
-    assert cvxsvm.path(Problem(*LINE), Cs).hard_from == approx(0.5)
-    assert cvxsvm.path(Problem(LINE[0].repeat(2), LINE[1].repeat(2)), Cs).hard_from == approx(0.25)
+    for copies in (1, 2):  # The line's largest λ is ½, which equal rows share.
+        path = cvxsvm.path(Problem(*(part.repeat(copies) for part in LINE)), Cs)
+        assert (path.verdict, path.hard_from) == ("verified", approx(0.5 / copies))
 
 
 def test_a_larger_C_can_make_more_errors(cli):
     record = cli("path", "iris-overlap", "-C", "1,10", "--json").json
-    assert [point["errors"] for point in record["points"]] == [1, 3] and record["separable"] is False
+    assert (record["verdict"], record["separable"]) == ("verified", False)
+    assert [point["errors"] for point in record["points"]] == [1, 3]  # As scikit-learn's SVC at tol=1e-9 has them.
     assert (
         len(cli("path", "iris", "--json").json["tasks"]) == 3
         and "the soft margin is the hard one" in cli("path", "line").out
@@ -157,7 +159,8 @@ def test_joblibs_processes_give_the_same_answer():
     problem = Problem(*blobs(90, 2, 3), "rbf")
     alone = cvxsvm.tune(problem, CS, GAMMAS)
     with joblib.parallel_config(backend="loky", n_jobs=2):
-        assert (cvxsvm.tune(problem, CS, GAMMAS).scores == alone.scores).all()
+        apart = cvxsvm.tune(problem, CS, GAMMAS)
+    assert apart.verdict == alone.verdict == "verified" and (apart.scores == alone.scores).all()
 
 
 def test_a_ranking_score_where_the_decisions_are_nearly_equal():

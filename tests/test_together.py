@@ -26,7 +26,7 @@ def test_each_task_has_the_optimum_and_a_whole_certificate(loss, kernel):
     problem = Problem(X + 3, y, kernel, loss=loss, sample_weight=np.arange(72) // 3 % 3, **LOSSES[loss])
     result, reference = cvxsvm.solve(problem), cvxsvm.solve(problem, "clarabel")
     assert (result.together is None) == (loss == "svdd")
-    assert result.verdict == "verified" and result.gap == max(task.gap for task in result.tasks)
+    assert result.verdict == reference.verdict == "verified" and result.gap == max(task.gap for task in result.tasks)
     for task, other in zip(result.tasks, reference.tasks, strict=True):
         assert task.verdict == "verified" and task.objective == approx(other.objective, rel=2e-6)
         assert {check.name for check in task.certificate.checks} == {check.name for check in other.certificate.checks}
@@ -85,6 +85,7 @@ def test_the_memory_budget_counts_every_tasks_rows():
 def test_the_model_of_two_rare_classes_is_checked_too():
     X, y = blobs(600, 2, 2)
     result = cvxsvm.solve(Problem(X, np.concatenate([[0.25, 0.5, 0.75], y[3:] == y[0]]).astype(str), "rbf"))
+    assert len(result.tasks) == 5 * 4 // 2
     assert all(len(task.main.checks) == 1 and task.verdict == "verified" for task in result.tasks)
 
 
@@ -113,6 +114,7 @@ def test_a_task_that_is_missed_goes_on_by_itself(monkeypatch):
 def test_equal_rows_share_their_multiplier(kernel):
     X, y = gaussians(30, 2, 0.7)
     result = cvxsvm.solve(Problem(np.vstack([X, X]), np.tile(y, 2), kernel, sample_weight=np.repeat([1, 3], 30)))
+    assert result.verdict == "verified" and result.multipliers.any()
     assert result.together is not None and 3 * result.multipliers[:30] == approx(result.multipliers[30:])
 
 
@@ -135,3 +137,4 @@ def test_a_small_search_has_scikit_learns_scores(name):
     reference = GridSearchCV(getattr(svm, name)(gamma=1, tol=1e-9, **more), {swept: values}, cv=KFold(3)).fit(X, y)
     ours = cvxsvm.tune(Problem(X, y, "rbf(1)", loss=loss), cv=KFold(3), **{f"{swept}s": values})
     assert ours.scores.mean(axis=2).ravel() == approx(reference.cv_results_["mean_test_score"], abs=1e-5)
+    assert ours.verdict == "verified"

@@ -142,6 +142,7 @@ def test_where_rounding_exceeds_the_tolerance_the_verdict_is_inconclusive():
     X, y = gaussians(60, 2, 0.5)
     result = cvxsvm.solve(Problem(X @ X.T, y, "precomputed", 1e10))
     assert result.verdict == "inconclusive" and result.certificate.lower <= 2.815735e11 <= result.certificate.upper
+    assert result.gap < 1e-3  # The bounds still say something.
 
 
 @given(st.integers(0, 10**6), st.sampled_from(["linear", "rbf(1)"]))
@@ -151,7 +152,8 @@ def test_any_point_brackets_the_optimum(seed, kernel):
     problem = Problem(X, y, kernel, 2)
     guess = Solution(random.normal(size=2 if kernel == "linear" else 12), random.normal(), 3 * random.normal(size=12))
     certificate = certify(problem.task(), guess, 1e-6)
-    assert certificate.lower <= textbook_optimum(problem.kernel(X), y, 2) <= certificate.upper
+    assert -np.inf < certificate.lower <= textbook_optimum(problem.kernel(X), y, 2) <= certificate.upper < np.inf
+    assert not certificate.holds
 
 
 @given(st.lists(st.tuples(st.integers(-4, 4), st.sampled_from([-1, 1]), st.integers(1, 3)), max_size=8), st.booleans())
