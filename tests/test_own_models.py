@@ -22,6 +22,7 @@ from cvxsvm.conic import Cones, ConicForm
 from cvxsvm.formulations.restated import Restated
 from cvxsvm.verifier import Condition
 from cvxsvm.verifier.conic.duality import DualPoint, proves_infeasible
+from tests.examples import LINE
 
 GALLERY = {}
 page = (Path(__file__).parents[1] / "docs/gallery.md").read_text(encoding="utf-8")
@@ -271,6 +272,8 @@ def test_a_dual_derived_by_hand(half, balanced, cap, verdict, said):
     constraints = [lam >= 0, lam <= cap] + [SIGNS @ lam == 0] * balanced
     result = cvxsvm.verify(hard_margin(), dual=cp.Problem(cp.Maximize(gain), constraints))
     assert result.verdict == verdict and re.search(said, result.summary) and "your dual" in str(result)
+    missed = [check.condition for check in result.checks if not check.holds]
+    assert missed == [Condition.OWN_DUAL] * (verdict == "failed" and not said.startswith("Your dual is"))
     negated = cp.Problem(cp.Minimize(-gain), constraints)
     assert cvxsvm.verify(Problem(FIVE, SIGNS, C=np.inf), dual=negated).verdict == verdict
 
@@ -372,6 +375,20 @@ def test_a_price_is_the_slope_of_the_optimum(cone):
     assert result.verdict == "verified" and signs.shape == (1,) and limit.shape == (() if cone else (5,))
     assert limit.sum() == approx((fit(0.2 - step).objective - fit(0.2 + step).objective) / (2 * step), rel=1e-2)
     assert "Prices of the constraints" in str(result) and len(result.to_dict()["constraint_multipliers"]) == 3
+
+
+def test_an_added_constraint_in_small_units_that_is_ignored_is_caught(monkeypatch):
+    """The line has w = 1. It breaks this bound by only 5e-13, which is all of the bound's size."""
+    honest, answers = Restated.answer, []
+
+    def solved(bound):
+        return cvxsvm.solve(Problem(*LINE, constraints=lambda v: [1e-12 * cp.norm2(v.w) <= 1e-12 * bound, v.xi <= 9]))
+
+    monkeypatch.setattr(Restated, "answer", lambda self: answers.append(honest(self)) or answers[-1])
+    assert solved(2).verdict == "verified"
+    monkeypatch.setattr(Restated, "answer", lambda self: answers[-1])
+    result = solved(0.5)
+    assert result.verdict == "failed" and Condition.PRIMAL_FEASIBILITY in result.runs[0].certificate.missed
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])

@@ -12,6 +12,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 
 import cvxsvm
 from cvxsvm import InputError, Problem, certify
+from cvxsvm.verifier import Condition
 from tests.examples import LINE, gaussians, textbook_optimum
 
 X, y = gaussians(60, 3, 0.5)
@@ -55,6 +56,7 @@ def test_a_shift_that_changes_the_problem_is_inconclusive():
     problem = Problem((rows @ rows.T).astype(np.float32), labels, "precomputed", 100)
     result = cvxsvm.solve(problem, tol=1e-6)
     assert result.verdict == "inconclusive" and "float64" in result.summary and "scale" in result.summary
+    assert result.certificate.missed == {Condition.KERNEL_AS_GIVEN}
     assert not certify(problem.task(), result.certificate.solution, 1e-6).holds
     assert cvxsvm.path(problem, [100]).verdict == cvxsvm.ridge(problem).verdict == "inconclusive"
     assert cvxsvm.audit(result, problem).verdict == "inconclusive"

@@ -1,4 +1,7 @@
-"""Every check has a case here in which it fails."""
+"""Every check that the hinge's certificate makes has a case here in which it fails.
+
+Those of constraints, L1, convex problems, rounded kernels, delivery and exact proofs fail in the tests of those.
+"""
 
 from dataclasses import replace
 
@@ -11,7 +14,7 @@ from pytest import approx
 
 import cvxsvm
 from cvxsvm import Problem, Solution, certify, formulations
-from cvxsvm.verifier import support
+from cvxsvm.verifier import Condition, support
 from cvxsvm.verifier.agreement import values_agree
 from cvxsvm.verifier.intercept import intercept_intervals
 from cvxsvm.verifier.separability import check_overlap, check_separator
@@ -67,6 +70,12 @@ def test_the_claims_are_checked_too():
     assert "duality gap" in failures(weights=np.array([np.nan]))
 
 
+def test_an_audit_checks_the_stated_objective():
+    answer = {"w": [2 / 3], "b": -1, "objective": 23 / 9 + 1e-4}
+    result = cvxsvm.audit(answer, *OVERLAP, diagnose=False)
+    assert (result.verdict, result.certificate.missed) == ("failed", {Condition.CLAIMED_VALUE})
+
+
 def test_a_hard_margin_that_is_too_short_is_infeasible():
     short = Solution(np.array([0.5]), -1.0, np.array([0, 0.5, 0.5, 0]))
     assert "primal feasibility" in certify(Problem(*LINE, C=np.inf).task(), short, 1e-6).failures
@@ -95,7 +104,7 @@ def test_a_wrongly_built_formulation_is_not_mended_by_the_polish(monkeypatch, ro
     runs = {run.formulation: run for run in result.tasks[0].main.runs}
     assert (result.verdict, runs[name].verdict, runs["soft"].verdict) == ("failed", "failed", "verified")
     assert reason in runs[name].certificate.failures
-    assert not result.tasks[0].main.checks[0].holds
+    assert Condition.AGREEMENT in {check.condition for check in result.tasks[0].main.checks if not check.holds}
 
 
 @pytest.mark.parametrize("rows", [40, 600])
