@@ -1,4 +1,4 @@
-"""The user's constraints and penalties, and ridge regression."""
+"""The user's constraints and penalties, and ridge regression. ``by_hand`` is the reference, in plain CVXPY."""
 
 from dataclasses import replace
 from functools import cache
@@ -83,6 +83,7 @@ def test_the_estimator_meets_bounds_exactly():
 
 
 def test_a_hard_margin_under_a_constraint():
+    """The bound holds w at 2, and then the inner rows need 2 + b ≤ −1 and 6 + b ≥ 1."""
     result = cvxsvm.verify(Problem(*LINE, C=np.inf, constraints=lambda v: [v.w >= 2]))
     assert result.verdict == "verified" and result.objective == approx(2)
     assert result.intercept_interval == approx((-5, -3), abs=1e-5)
@@ -170,6 +171,7 @@ def test_ridge_regression_is_scikit_learns():
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_compare_with_ridge(cli, tmp_path, kernel):
+    """Ridge regression depends on every training row, and those are 70% of the 200."""
     file = write_csv(tmp_path / "d.csv", *gaussians(200, 2, 1.5))
     done = cli("compare", file, "--ridge", "--kernel", kernel, "--json")
     rows = {(row["data"], row["method"]): row for row in done.json["ridge"]["rows"]}

@@ -81,6 +81,7 @@ def test_the_likely_cause_is_named(model, cause):
 
 
 def test_a_students_own_answer():
+    """The right answers are the bundled problems'. Twice the line's w has the objective 2, against the optimum ½."""
     assert audit(([2 / 3], -1), *OVERLAP).verdict == "verified"
     assert audit(OVERLAP_LAMBDA.tolist(), *OVERLAP).verdict == "verified"
     assert audit({"w": [1], "b": -2}, *LINE, C=np.inf).verdict == "verified"
@@ -132,6 +133,7 @@ def test_class_weights_that_were_not_declared():
 
 
 def test_their_multipliers_are_judged_and_not_ours():
+    """The right λ is derived in the bundled problem."""
     result = audit({"w": [-1, 2], "b": -2, "lam": [0, 7, 0, 7, 0]}, "five-points")
     assert result.verdict == "failed" and result.multipliers.tolist() == [0, 7, 0, 7, 0]
     assert result.certificate.failures == ["stationarity in w", "complementary slackness of λ"]

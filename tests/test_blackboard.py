@@ -17,6 +17,7 @@ from tests.examples import LINE, LOSSES, OVERLAP, OVERLAP_LAMBDA, blobs, gaussia
 
 
 def test_verify_speaks_the_textbooks_language(cli):
+    """At C = 2, λ = (5/9, 2, 5/9, 0, 0, 2) proves w = ⅔ and b = −1. So P = 2/9 + 2·7/3 = 44/9, and P/C = 22/9."""
     text = " ".join(cli("verify", "overlap", "-C", "2").out.split())
     assert "Strong duality Primal value Dual value Difference soft primal, clarabel 4.88888888" in text
     assert "P is the primal objective" in text and "margin is mᵢ = yᵢ(w·φ(xᵢ) + b)" in text
@@ -25,6 +26,7 @@ def test_verify_speaks_the_textbooks_language(cli):
 
 
 def test_the_table_of_rows():
+    """The margins are y(⅔x − 1)."""
     table = (result := cvxsvm.verify(Problem(*OVERLAP))).rows()
     assert result.verdict == "verified" and len(table) == 6 and table["label"].tolist() == OVERLAP[1].tolist()
     assert table["margin"] == approx([1, 1 / 3, 1, 5 / 3, 7 / 3, -2 / 3]) and table["slack"] == approx(
@@ -132,6 +134,7 @@ def test_fractions_are_taken(cli, refused):
     ],
 )
 def test_the_classic_slips_are_named(name, answer, cause):
+    """Each answer is the bundled problem's derived one, with the slip applied."""
     verdict, found = marked(answer, name)
     assert verdict == "failed" and cause in found and "early stop" not in found
 

@@ -1,3 +1,5 @@
+"""The command line. Expected values are those that the bundled problems derive."""
+
 import bz2
 import gzip
 import lzma

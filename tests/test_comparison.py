@@ -171,6 +171,7 @@ def test_a_benchmark_has_a_line_for_each_data_set_formulation_and_solver(measure
 
 
 def test_the_profile_counts_only_verified_answers(measured):
+    """Clarabel takes 3/2 of the best time on four of five problems, and its last resort on the other does not count."""
     lines = [
         replace(line, seconds={"clarabel": 3.0, "osqp": 1e-9, "native": 2.0}[line.solver]) for line in measured.lines
     ]
@@ -207,7 +208,8 @@ def test_a_benchmark_from_the_command_line(cli, refused):
     )
     lines = list(csv.DictReader(Path("t.csv").read_text().splitlines()))
     assert done.status == 0 and [line["data"] for line in lines[::3]] == ["d.csv", "iris", "d.csv (2)"]
-    assert float(lines[3]["objective"]) == approx(0.7480579265 + 0.2036840241 + 15.7598719, rel=1e-6)
+    # The three optima that the bundled problem `iris` derives.
+    assert float(lines[3]["objective"]) == approx(7800 / 10427 + 575 / 2823 + 6274399 / 398125, rel=1e-6)
     refused("would be lost", "benchmark", "d.csv", "e.csv", "--table", "e.csv")
     refused("must end in .csv or .md or .tex", "benchmark", "d.csv", "--table", "t.txt")
     refused("repeat must be", "benchmark", "d.csv", "--repeat", "0")

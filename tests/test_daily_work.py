@@ -164,6 +164,8 @@ def test_the_bank_data(cli, data):
     cautions = " ".join(cli("solve", "bank.csv", "--json").json["cautions"])
     assert "--id 'id'" in cautions and "'balance' spreads" in cautions
     options = "--id", "id", "--scale", "standard", "--probability", "--save", "m", "--test", "bank.csv"
-    assert "Always answering 'no' 88.48%" in " ".join(cli("solve", "bank.csv", *options).out.split())
+    assert f"Always answering 'no' {(bank.y == 'no').mean():.2%}" in " ".join(
+        cli("solve", "bank.csv", *options).out.split()
+    )
     best = [int(row["id"]) for row in table(cli("predict", "m", "bank.csv", "--rank", "yes").out)[:200]]
     assert (bank.set_index("id").y[best] == "yes").mean() > 0.5

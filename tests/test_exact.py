@@ -256,6 +256,7 @@ def test_fractions_reach_the_table_of_rows_and_the_report(cli, tmp_path):
     assert "7/18" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "floating-point evidence" in " ".join(cli("verify", "overlap").out.split())
     long = cli("solve", "breast-cancer", "--exact")
+    # The bundled problem has this optimum from PIQP.
     assert "≈26.52545516" in long.out and max(map(len, long.out.split())) < 30
 
 

@@ -23,7 +23,7 @@ def test_variables_are_named_and_in_the_users_own_coordinates():
     program = formulations.hard_margin(cvxsvm.Problem(LINE[0] + 100, LINE[1]))
     program.solve(solver="CLARABEL")
     assert program.var_dict["w"].value == pytest.approx([1], abs=1e-5)
-    assert program.var_dict["b"].value == pytest.approx(-102, abs=1e-3)
+    assert program.var_dict["b"].value == pytest.approx(-102, abs=1e-3)  # −2 − 100w
     assert "minimize" in str(program)
 
 
@@ -41,6 +41,7 @@ def test_the_duals_multipliers_are_w_and_b():
 
 @pytest.mark.parametrize("solver", CVXPY_SOLVERS)
 def test_the_hinge_is_right_on_every_solver(solver):
+    """Both rows lie on their margins at w = (1, 1), and ½‖w‖² = 1."""
     program = formulations.hinge_ridge(cvxsvm.Problem([[0, 0], [1, 1]], [-1, 1], C=10))
     assert 10 * program.solve(solver=solver.upper()) == pytest.approx(1, abs=1e-2)
 

@@ -38,6 +38,7 @@ def fit(request):
     ],
 )
 def test_shifts_and_scales(fit, rows, C, w, b):
+    """From the line's optimum: adding t to x lowers b by tw, and scaling x by s divides w by s and λ by s²."""
     result = fit(rows, y, C=C)
     assert (result.weights[0], result.intercept) == approx((w, b), rel=1e-8)
     assert result.multipliers == approx(np.array([0, 0.5, 0.5, 0]) * w**2, rel=1e-8, abs=0)
@@ -46,6 +47,8 @@ def test_shifts_and_scales(fit, rows, C, w, b):
 @pytest.mark.parametrize(
     ("shape", "scale", "dtype", "C", "objective", "digits"),
     [
+        # Each is the textbook primal in plain CVXPY, by Clarabel at a tolerance of 1e-12, except at C = 1e10.
+        # There it is C times the least sum of slacks, which SciPy's linprog puts at 28.157353.
         ((60, 2, 0.5), 1000, float, 1, 28.1573537, 1e-8),
         ((60, 2, 0.5), 1, float, 1e10, 2.815735e11, 1e-6),
         ((40, 2, 1), 100, float, 1e-4, 6.04095e-4, 1e-6),
@@ -66,6 +69,7 @@ def test_any_two_labels(fit, labels):
 @pytest.mark.parametrize("C", [1, np.inf])
 @pytest.mark.parametrize("precomputed", [False, True])
 def test_a_row_of_weight_zero_takes_no_part(fit, precomputed, C):
+    """The other rows are the line, whose f is x − 2."""
     X = np.array([[-5.0], [0], [1], [3], [4]])
     X, kernel = (X @ X.T, "precomputed") if precomputed else (X, "linear")
     result = fit(X, [-1, -1, -1, 1, 1], kernel, C, sample_weight=[0, 1, 1, 1, 1])
@@ -84,6 +88,7 @@ def test_balanced_classes_count_the_weights(fit):
     ("X", "kernel", "eigenvalue"), [([[1, 2], [2, 1]], "precomputed", "-1,"), ([0, 1], "poly(2, 1, -1)", "-0.618")]
 )
 def test_indefinite_kernels_are_refused_with_the_evidence(X, kernel, eigenvalue):
+    """The first matrix has the eigenvalues 1 ± 2. The second is [[1, 1], [1, 0]], with (1 ± √5)/2."""
     with pytest.raises(cvxsvm.InputError, match=f"eigenvalue {eigenvalue}"):
         Problem(X, [-1, 1], kernel)
 
@@ -120,5 +125,6 @@ def test_the_witness_against_separability_is_the_midpoint():
 
 
 def test_any_of_the_many_optimal_multipliers_will_do(fit):
+    """The bundled problem `alternating` derives them."""
     t, *rest = fit([0, 1, 2, 3, 4], [1, -1, 1, -1, 1]).multipliers
     assert 0.5 - 1e-12 <= t <= 1 and rest == approx([1, 2 - 2 * t, 1, t])

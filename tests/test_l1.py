@@ -99,6 +99,7 @@ def test_the_hard_margin_signs_and_a_penalty():
     ],
 )
 def test_each_check_can_fail(w, lam, failure):
+    """The optimum is ½, at w = (0, ½) with both λ = ¼, which give v = (½, 1)."""
     task = Problem([[-1, -2], [1, 2]], [0, 1], norm="l1").task()
     certificate = cvxsvm.certify(task, Solution(np.array(w, dtype=float), 0.0, np.full(2, lam)))
     assert certificate.lower <= 0.5 and (failure in certificate.failures if failure else certificate.holds)

@@ -82,6 +82,7 @@ def test_a_row_inside_the_tube_with_a_multiplier_is_named():
 
 
 def test_an_intercept_where_there_is_none():
+    """½w² + 2(1 − w)² is least at w = 0.8, and β is twice the residual."""
     task = Problem([-1, 1], [-1, 1], loss="squared", intercept=False).task()
     right = Solution(np.array([0.8]), 0.0, np.array([-0.4, 0.4]))
     assert certify(task, right, 1e-12).holds

@@ -94,6 +94,7 @@ def test_without_an_intercept_the_report_shows_none():
 
 
 def test_the_tube_and_the_circle_are_drawn_where_they_lie():
+    """The bundled problems derive the line 0.9x + 1000, and the centre (2, 1.5) with the radius 2.5."""
     ax = plots.tube(cvxsvm.solve(cvxsvm.load_problem("tube")), Figure().add_subplot())
     x, y = ax.collections[-1].get_paths()[0].vertices.T
     assert np.abs(y - 0.9 * x - 1000) == approx(0.1)
@@ -104,6 +105,7 @@ def test_the_tube_and_the_circle_are_drawn_where_they_lie():
 
 
 def test_a_gap_in_a_regressions_rows_or_text_in_its_truth(cli):
+    """The rows are those of the bundled problem `ridge`, whose f is 2x + 2."""
     Path("d.csv").write_text("x,y\n-1,0\n0,1\n1,5\n")
     cli("solve", "d.csv", "--loss", "squared", "--save", "m")
     Path("new.csv").write_text("x,y\n2,soon\n,7\n")
@@ -219,7 +221,7 @@ def test_a_model_without_support_vectors_is_audited_exported_and_read(tmp_path):
     X, y = np.c_[:3], [1, 1.02, 1.1]
     assert cvxsvm.audit(svm.SVR().fit(X, y), X, y).verdict == "verified"
     cvxsvm.export_libsvm(cvxsvm.SVR().fit(X, y), tmp_path / "m")
-    assert cvxsvm.load_model(tmp_path / "m").predict(X) == approx([1.05] * 3)
+    assert cvxsvm.load_model(tmp_path / "m").predict(X) == approx([1.05] * 3)  # Any b in [1, 1.1] holds every row.
 
 
 def svmlight(loss):

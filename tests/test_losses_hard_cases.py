@@ -27,6 +27,7 @@ def verified(request):
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 @pytest.mark.parametrize("loss", ["epsilon", "squared-epsilon"])
 def test_a_tube_that_holds_every_row(verified, loss, kernel):
+    """With w = 0 and ε = 0.1, every b from 1.1 − ε to 1 + ε has no loss."""
     result = verified([0, 1, 2], [1, 1.02, 1.1], kernel, loss=loss)
     assert result.objective == approx(0, abs=1e-12) and result.intercept_interval == approx((1, 1.1))
     assert len(result.support) == 0 and "tube holds every row" in result.summary
@@ -40,6 +41,7 @@ def test_a_constant_target(verified, loss):
 
 
 def test_the_linear_estimators_leave_the_intercept_free():
+    """The bundled problems `tube` and `squared-hinge` derive these."""
     fit = cvxsvm.LinearSVR(epsilon=0.1).fit([[-1], [0], [1]], [999, 1000, 1001])
     assert (*fit.coef_, *fit.intercept_, fit.certificate_.objective) == approx((0.9, 1000, 0.405))
     fit = cvxsvm.LinearSVC().fit([[9], [11]], [-1, 1])
@@ -47,6 +49,7 @@ def test_the_linear_estimators_leave_the_intercept_free():
 
 
 def test_the_largest_nu_works_and_a_larger_one_names_it(verified):
+    """Each class's λ sum to νS/2, and the lone row allows 1. Then w = 6 − 3, and the optimum is −½w²."""
     X, y = [0, 1, 2, 3, 6], [-1, -1, -1, -1, 1]
     result = verified(X, y, loss="nu-hinge", nu=0.4)
     assert result.objective == approx(-4.5) and result.model.predict(np.c_[X]).tolist() == y
@@ -73,6 +76,7 @@ def test_class_weights_under_nu_are_repeated_rows():
 
 
 def test_the_width_of_the_tube_is_reported():
+    """The bundled problem `nu-tube` derives these."""
     fit = cvxsvm.NuSVR(C=10, nu=0.25, kernel="linear").fit(np.c_[:4], [0, 2, 1, 3])
     assert (fit.coef_[0, 0], fit.intercept_[0], fit.epsilon_, fit.certificate_.objective) == approx(
         (0.5, 0.75, 0.75, 7.625)
@@ -80,6 +84,7 @@ def test_the_width_of_the_tube_is_reported():
 
 
 def test_a_row_on_the_boundary_is_inside(verified):
+    """The β sum to 3ν, and the two ends, which are the least alike, share that equally."""
     X = np.c_[[0, 0.1, 0.2]]
     result = verified(X, None, "rbf(1)", loss="one-class", nu=0.01)
     assert result.multipliers == approx([0.015, 0, 0.015]) and result.model.predict(X).tolist() == [1, 1, 1]

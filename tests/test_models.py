@@ -179,6 +179,7 @@ def test_audit_reads_what_svm_train_writes(cli, refused, kernel, classes):
     ],
 )
 def test_the_practical_guides_accuracies(cli, data, name, options, accuracy, rows):
+    """From Hsu, Chang and Lin, A Practical Guide to Support Vector Classification. Their fits stopped early."""
     record = cli(
         "solve",
         data / f"{name}.libsvm",

@@ -85,6 +85,7 @@ ARFF = """% A comment, with a comma
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_arff(tmp_path, ending):
+    """A date counts the days since 30 December 1899, so 1 March 1900 is 2 + 31 + 28."""
     (tmp_path / "t.txt").write_bytes(ARFF.replace("\n", ending).encode())
     problem = cvxsvm.load_problem(tmp_path / "t.txt")
     names = "the size,kind=1,kind=2,kind=3,where=São Paulo,where=x| y,seen,note=a,note=b c"

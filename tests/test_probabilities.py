@@ -30,6 +30,7 @@ def test_the_sigmoid_is_a_logistic_regression_on_platts_targets(seed, power):
 
 
 def test_decisions_that_point_the_wrong_way_give_the_classes_shares():
+    """The offset is the log of (3 + 1)/(1 + 1): each class's count, plus one."""
     assert fitted_sigmoid(np.array([1.0, 2, 3, -1]), np.arange(4) == 3, np.ones(4)) == approx((0, np.log(4 / 2)))
 
 

@@ -33,9 +33,10 @@ from tests.examples import CVXPY_SOLVERS, LINE, gaussians, textbook_optimum
 
 @pytest.mark.parametrize("solver", CVXPY_SOLVERS)
 def test_a_badly_scaled_problem_is_retried_on_the_same_solver(solver):
+    """The bundled problem `iris-separable` derives the optimum, which the scale divides by 1e6²."""
     X, y = load_iris(return_X_y=True)
     result = cvxsvm.solve(Problem(X[:100] * 1e6, y[:100]), solver.upper())
-    assert result.verdict == "verified" and result.objective == approx(0.7480579265e-12, rel=1e-8, abs=0)
+    assert result.verdict == "verified" and result.objective == approx(7800 / 10427 / 1e12, rel=1e-8, abs=0)
     assert [run.solver for run in result.runs] == [solver]
     *missed, last = result.runs[0].attempts
     assert last.gap <= 1e-6 and (missed or solver == "scs")  # At our tolerance SCS needs no help here.
@@ -151,7 +152,7 @@ def test_a_margin_at_rounding_level_is_never_called_not_separable(columns):
 def test_compare_measures_primal_against_dual_and_solver_against_solver():
     result = cvxsvm.compare(Problem(*gaussians(50, 2, 3), "rbf(0.1)"), ["clarabel", "osqp", "piqp"])
     assert result.verdict == "verified" and len({(run.formulation, run.solver) for run in result.runs}) == 15
-    assert len(result.differences) == 3 * 3 + 2 * 5
+    assert len(result.differences) == 3 * 3 + 2 * 5  # 3 primals on 3 solvers; 2 later solvers on 5 formulations.
     assert all(each.weights < 1e-3 and each.predictions == 0 for each in result.differences)
 
 
@@ -174,6 +175,7 @@ def test_real_data_are_verified_as_they_are(data, name, kernel, solver):
     ],
 )
 def test_known_optima(data, file, kernel, C, optimum):
+    """Linear: plain CVXPY's primal, by Clarabel at 1e-11. RBF: the dual value of scikit-learn's SVC at tol=1e-6."""
     result = cvxsvm.verify(cvxsvm.load_problem(data / file, kernel=kernel, C=C))
     assert result.verdict == "verified" and result.objective == approx(optimum, rel=1e-9)
 

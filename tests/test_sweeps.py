@@ -177,7 +177,7 @@ def test_a_fold_may_lack_a_class():
     X, y = X[np.argsort(y)], np.sort(y)
     folds = KFold(4)
     assert_same_search(SVCCV(Cs=CS, gammas=GAMMAS, cv=folds).fit(X, y), reference(X, y, folds))
-    assert SVCCV(Cs=[1], gammas=[0.1], cv=KFold(3)).fit(X, y).best_score_ == 0
+    assert SVCCV(Cs=[1], gammas=[0.1], cv=KFold(3)).fit(X, y).best_score_ == 0  # Each tests the class that it lacks.
 
 
 def test_coefficients_are_in_the_units_of_X():

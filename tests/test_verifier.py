@@ -148,6 +148,7 @@ def test_false_witnesses_are_rejected():
 
 
 def test_where_rounding_exceeds_the_tolerance_the_verdict_is_inconclusive():
+    """The optimum is about C times the least sum of slacks, which SciPy's linprog puts at 28.157353."""
     X, y = gaussians(60, 2, 0.5)
     result = cvxsvm.solve(Problem(X @ X.T, y, "precomputed", 1e10))
     assert result.verdict == "inconclusive" and result.certificate.lower <= 2.815735e11 <= result.certificate.upper
