@@ -141,9 +141,10 @@ def test_a_large_witness_with_columns_that_are_dependent_exactly_or_up_to_roundi
     assert (witness.shares * y[witness.rows]) @ X[witness.rows] == approx(0, abs=1e-13)
 
 
-@pytest.mark.parametrize("columns", [3, 60])
-def test_a_margin_at_rounding_level_is_never_called_not_separable(columns):
-    X, y = gaussians(200, columns, 0)
+@pytest.mark.parametrize(("rows", "columns"), [(20, 3), (150, 60)])
+def test_a_margin_at_rounding_level_is_never_called_not_separable(rows, columns):
+    X, y = gaussians(rows, columns, 0)
+    assert cvxsvm.solve(Problem(X, y, C=np.inf)).separable is False  # So the thin margin is the only one.
     separable = cvxsvm.solve(Problem(np.column_stack([X, X[:, 0] + 1e-14 * y]), y, C=np.inf)).separable
     # The last column less the first separates. With 60 columns the exact search may run out of work.
     assert separable is True or (separable is None and columns == 60)
