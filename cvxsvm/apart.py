@@ -1,18 +1,15 @@
 """Work that neither looks at the clock nor hears Ctrl-C runs in a process of its own, which can be ended."""
 
-from __future__ import annotations
-
 import multiprocessing
 import signal
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
-from typing import Any, TypeVar
+from typing import Any
 
 from cvxsvm.options import Options
 
-Answer = TypeVar("Answer")
 _IDLE_SECONDS = 20  # A worker takes a second to start, so it waits for the next job.
 # It gets less time than there is, to start and to hand back what it has.
 _HANDOVER_SECONDS, _WORKERS_SHARE = 0.5, 0.9
@@ -20,7 +17,7 @@ _PROGRESS_SECONDS = 0.2
 _local = threading.local()
 
 
-def run_apart(job: Callable[[Options], Answer], options: Options, message: str) -> Answer:
+def run_apart[Answer](job: Callable[[Options], Answer], options: Options, message: str) -> Answer:
     """``job(options)``, with ``message`` as its progress.
 
     Raises TimeoutError past the time limit, and BrokenExecutor if the process dies.

@@ -1,13 +1,13 @@
 """The array types that pass between modules, and keeping them unchanged."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 # A dense array or a scipy.sparse.csr_array. SciPy ships no type information.
-Matrix: TypeAlias = Any
+type Matrix = Any
 
 
 def freeze(value: Any) -> None:

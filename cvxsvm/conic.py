@@ -5,8 +5,6 @@
 Its dual is to maximise −b·y − ½xᵀPx + offset over y in the dual cone K*, subject to Px + c + Aᵀy = 0.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The user's linear constraints, as plain matrices."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral

@@ -1,7 +1,5 @@
 """Independent pieces of a job: on this machine's threads, or wherever joblib has been pointed."""
 
-from __future__ import annotations
-
 import copy
 import math
 import sys
@@ -12,13 +10,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from cvxsvm.errors import InputError
 from cvxsvm.options import Counter, Options
 from cvxsvm.threads import cores, in_parallel, serial_blas
 
-Answer = TypeVar("Answer")
 CONNECTION_SECONDS = 10
 # Threads that do little between Python's own steps only fight over the GIL. So where there are enough jobs to time,
 # they stay on one thread for as long as they are quick.
@@ -28,7 +25,7 @@ _GRACE_SECONDS = 0.3
 _WARNINGS = threading.Lock()
 
 
-def run_jobs(
+def run_jobs[Answer](
     work: Callable[[Any, Any, Options], Answer],
     shared: Any,
     items: Sequence[Any],
@@ -100,7 +97,7 @@ def on_cluster(address: str) -> Iterator[None]:
 
     try:
         client = Client(address, timeout=CONNECTION_SECONDS)
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         raise InputError(f"Cannot reach a Dask scheduler at {address!r}.") from None
     with client:
         try:

@@ -1,7 +1,5 @@
 """The one list of formulations. It imports nothing, so that the help and the native engine need not load CVXPY."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 HINGE = "hinge"  # The loss with five formulations. Every other has a primal and a dual.

@@ -1,7 +1,5 @@
 """A trained model: everything that prediction needs, and no solver."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """From many classes to two-class tasks, and from the tasks' decisions back to a class."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

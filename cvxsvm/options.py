@@ -1,7 +1,5 @@
 """What a job may spend, and how exact it must be."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

@@ -1,7 +1,5 @@
 """From decisions to probabilities: Platt's sigmoid for each task, coupled over pairs as Wu, Lin and Weng propose."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.arrays import Array

@@ -1,7 +1,5 @@
 """The user's problem: data, kernel, loss and C, checked once and split into tasks."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """What a solver returns. All of it is a claim until the verifier has checked it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

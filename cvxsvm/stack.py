@@ -1,7 +1,5 @@
 """All the tasks of a small problem end to end, so that each step is one array operation for them all."""
 
-from __future__ import annotations
-
 import copy
 import math
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The dual's equalities, and moving coefficients onto them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Work on all cores: our own threads, each with a single-threaded BLAS."""
 
-from __future__ import annotations
-
 import math
 import os
 import threading
@@ -9,10 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+from typing import Any
 
 WORK_FOR_THREADS = 6e7  # Multiplications that pay for waking a thread; about a millisecond.
 
@@ -92,7 +87,7 @@ def _give_up_control() -> None:
         pass
 
 
-def in_parallel(
+def in_parallel[Item, Answer](
     work: Callable[[Item], Answer], items: Sequence[Item], cancelled: threading.Event | None = None
 ) -> list[Answer]:
     """Map ``work`` over ``items`` on all cores. Nested calls run in place; a failure or Ctrl-C sets ``cancelled``."""
@@ -130,7 +125,7 @@ def in_parallel(
     return answers
 
 
-def _until_stopped(items: Iterable[Item]) -> Iterator[Item]:
+def _until_stopped[Item](items: Iterable[Item]) -> Iterator[Item]:
     stop = getattr(_local, "stop", None)
     for item in items:
         if stop is not None and stop.is_set():

@@ -5,6 +5,7 @@ import gzip
 import lzma
 import subprocess
 import sys
+from compression import zstd
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,7 @@ def test_many_classes_have_a_task_each(cli, command, strategy, first):
     assert "3 of 3 tasks" in cli(command, "iris", "--multiclass", strategy).out
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, zstd.compress])
 def test_libsvm_files_may_be_compressed(cli, pack):
     Path("d").write_bytes(pack(LINE.encode()))
     record = cli("solve", "d", "--json").json

@@ -24,7 +24,7 @@ def test_the_sigmoid_is_a_logistic_regression_on_platts_targets(seed, power):
     f, weights = X[:, 0], np.random.default_rng(seed).integers(1, 4, 40).astype(float)
     targets = np.where(y > 0, (weights[y > 0].sum() + 1) / (weights[y > 0].sum() + 2), 1 / (weights[y < 0].sum() + 2))
     both = np.tile(X, (2, 1)), np.repeat([1, 0], 40), np.append(weights * targets, weights * (1 - targets))
-    reference = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(*both)
+    reference = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-10).fit(*both)
     slope, offset = fitted_sigmoid(f * 10**power, y > 0, weights)
     assert (-slope * 10**power, -offset) == approx((reference.coef_.item(), reference.intercept_.item()), abs=1e-3)
 

@@ -1,7 +1,5 @@
 """A claim in the terms of one task. The function that it stands for stays the same."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """``audit``: how far from optimal an answer from elsewhere is. Its own arrays meet a lower bound that we certify."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, replace
 from typing import Any

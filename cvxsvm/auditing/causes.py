@@ -1,7 +1,5 @@
 """Why a model is not optimal. Each guess is tested: the model must be nearly optimal for the problem that it names."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 

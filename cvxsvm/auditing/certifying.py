@@ -1,7 +1,5 @@
 """``certify``: whether an answer's own w, b and multipliers prove each other optimal. Nothing is solved."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Answers from elsewhere, each as a Claim: fitted estimators, model files and plain arrays."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

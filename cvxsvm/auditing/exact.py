@@ -1,7 +1,5 @@
 """An audit in exact arithmetic: when it is asked for, and where float64 cannot decide."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from decimal import Decimal
 from numbers import Rational

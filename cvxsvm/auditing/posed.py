@@ -1,7 +1,5 @@
 """The problem that an answer is audited against. The answer may fill in what is not stated, but never change it."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The classic slips in an answer that was worked out by hand. Each is named only if undoing it gives the optimum."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

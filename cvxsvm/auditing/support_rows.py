@@ -1,7 +1,5 @@
 """A fitted model's support vectors must be rows of the data that it is audited on."""
 
-from __future__ import annotations
-
 import copy
 from typing import Any
 

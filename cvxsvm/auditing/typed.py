@@ -1,7 +1,5 @@
 """Numbers as a person writes them: as fractions such as "2/3", or as decimals with only so many places."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from numbers import Rational
@@ -30,7 +28,7 @@ class Numbers:
             if entries.dtype.kind in "fiu" and len(entries) > _MOST_TYPED:
                 return cls(entries.astype(float), np.zeros(len(entries)), entries)
             values, steps = np.array([_read(entry) for entry in entries.tolist()]).reshape(-1, 2).T
-        except (TypeError, ValueError, ArithmeticError, InvalidOperation):
+        except TypeError, ValueError, ArithmeticError, InvalidOperation:
             raise InputError(f'The {name} must be numbers, or fractions such as "2/3".') from None
         return cls(values, steps, entries)
 

@@ -1,7 +1,5 @@
 """LIBSVM's model files hold no C, ν or ε. Each shows in the multipliers of an optimum, so it is read from them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

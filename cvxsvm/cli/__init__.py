@@ -1,7 +1,5 @@
 """The command line. Nothing heavy is imported until a command runs."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Sequence
@@ -26,6 +24,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> _Parser:
     parser = _Parser(
         prog="cvxsvm",
+        suggest_on_error=True,
         description="Support vector machines that prove their answers.",
         epilog="Exit status: 0 verified, 1 not verified, 2 bad input. To begin, try: cvxsvm verify three-points. "
         "To fit and test a table, try: cvxsvm solve train.csv --scale standard --test test.csv --save my.model",
@@ -34,7 +33,10 @@ def _parser() -> _Parser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in _COMMANDS:
         name = module.__name__.rpartition(".")[2]
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        purpose = module.__doc__
+        command = commands.add_parser(
+            name, help=purpose, description=purpose, allow_abbrev=False, suggest_on_error=True
+        )
         module.declare(command)
         command.set_defaults(run=module.run)
     return parser

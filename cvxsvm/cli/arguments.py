@@ -1,7 +1,5 @@
 """The options that commands share, each declared once."""
 
-from __future__ import annotations
-
 import argparse
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -22,7 +20,7 @@ def described(convert: Callable[[str], Any], what: str) -> Callable[[str], Any]:
     def checked(text: str) -> Any:
         try:
             return convert(text)
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise argparse.ArgumentTypeError(f"{text!r} is not {what}") from None
 
     return checked

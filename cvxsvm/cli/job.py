@@ -1,7 +1,5 @@
 """What every command does around its work: guard its files, show progress, and present the result."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 import time
@@ -105,7 +103,7 @@ class Job:
         result = self._kept(result)
         try:
             present(result, self.arguments)
-        except (InputError, BrokenPipeError):
+        except InputError, BrokenPipeError:
             self._write_files(result)  # The files that were asked for do not depend on who reads the output.
             raise
         self._write_files(result)

@@ -1,7 +1,5 @@
 """The one place where a user's code is run: a file that they named on the command line."""
 
-from __future__ import annotations
-
 import runpy
 import traceback
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """A file's contents, before anything is learned from them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

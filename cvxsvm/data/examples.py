@@ -1,7 +1,5 @@
 """Giving a data set's columns their roles, for training and for prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Σⱼ coefficientsⱼ K(vectorⱼ, x) for new rows x: the support vectors, laid out once for prediction."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Class labels, the targets of a regression, and the one weight that each row ends up with."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from enum import Enum
@@ -54,7 +52,7 @@ def checked_targets(y: Any, rows: int, loss: str) -> Array:
         if given.dtype.kind not in "fiubO":
             raise TypeError
         targets = given.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"The {loss} loss predicts numbers, but y holds a missing value or other things.") from None
     if len(bad := np.flatnonzero(~(np.abs(targets) <= LARGEST_TARGET))):
         found = "NaN" if np.isnan(targets[bad[0]]) else f"{targets[bad[0]]:g}"
@@ -132,7 +130,7 @@ def row_weights(classes: Array, codes: Array, sample_weight: Any, class_weight: 
 def checked_weights(sample_weight: Any, rows: int) -> Array:
     try:
         weights = np.array(1.0 if sample_weight is None else sample_weight, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The sample weights must be numbers.") from None
     if weights.ndim == 0:
         weights = np.full(rows, weights)

@@ -1,7 +1,5 @@
 """Dense and sparse rows: checking, storing, centring and finding repeats."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

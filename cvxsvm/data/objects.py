@@ -1,7 +1,5 @@
 """A kernel function on rows that are no table of numbers: texts, sets, images or the rows of a data frame."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -50,7 +48,7 @@ def are_objects(X: Any) -> bool:
 def count_of(rows: Any) -> int:
     try:
         return rows.shape[0] if hasattr(rows, "shape") else len(rows)
-    except (TypeError, IndexError):
+    except TypeError, IndexError:
         raise InputError(f"The rows must be a sequence, not a {type(rows).__name__}.") from None
 
 

@@ -1,7 +1,5 @@
 """Rows laid out so that a tile of almost any kernel is one matrix product."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

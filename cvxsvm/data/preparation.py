@@ -1,7 +1,5 @@
 """From a data set to numbers: filling gaps, encoding categories and scaling, all learned on the training rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any

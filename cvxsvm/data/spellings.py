@@ -1,7 +1,5 @@
 """When two texts name the same column, category or label."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """What every estimator shares: reading the input, the fit, and the fitted attributes."""
 
-from __future__ import annotations
-
 import copy
 import math
 import warnings

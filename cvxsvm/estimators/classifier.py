@@ -1,7 +1,5 @@
 """What the classifiers share: scikit-learn's order of the tasks, and prediction."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The drop-in LinearSVC and LinearSVR. scikit-learn's penalise the intercept, and these leave it free on purpose."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Self
 
 from sklearn.utils.validation import check_is_fitted

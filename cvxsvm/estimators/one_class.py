@@ -1,7 +1,5 @@
 """The drop-in OneClassSVM."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 from sklearn.base import OutlierMixin

@@ -1,7 +1,5 @@
 """The drop-in SVC and NuSVC."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

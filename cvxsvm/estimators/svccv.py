@@ -1,7 +1,5 @@
 """An SVC that chooses C and γ by cross-validation."""
 
-from __future__ import annotations
-
 import warnings
 from numbers import Integral
 from typing import Any, Self

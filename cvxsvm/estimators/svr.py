@@ -1,7 +1,5 @@
 """The drop-in SVR and NuSVR."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sklearn.base import RegressorMixin

@@ -1,7 +1,5 @@
 """Problem files in TOML, and the problems that come with the package."""
 
-from __future__ import annotations
-
 import math
 import re
 import tomllib
@@ -120,14 +118,17 @@ def read_problem_file(path: FileName) -> ProblemFile:
         raise
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid TOML in UTF-8: {error}.") from None
-    entries = {}
+    entries: dict[str, Any] = {}
     for given, value in table.items():
         if (key := _key(given)) is None or key in entries:
             raise InputError(f"{name} has the unknown or repeated key {given!r}; the keys are {', '.join(KEYS)}.")
         entries[key] = value = math.inf if key == "C" and value == "inf" else value
         outer, inner = (_SETTINGS | _CONTENT)[key]
-        items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        if not isinstance(value, outer) or not all(isinstance(item, inner) for item in items) or _too_large(value):
+        if (
+            not isinstance(value, outer)
+            or not all(isinstance(item, inner) for item in _items(value))
+            or _too_large(value)
+        ):
             advice = "; give a number, without quotation marks" if outer is _NUMBER else ""
             raise InputError(f"In {name}, {key} cannot be {str(value)[:60]!r}{advice}.")
     if sum(key in entries for key in ("X", "file", "sklearn")) != 1:
@@ -145,11 +146,15 @@ def _key(given: str) -> str | None:
     return next((key for key in KEYS if key.lower() == given.lower().replace("-", "_")), None)
 
 
+def _items(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())
+    return value if isinstance(value, list) else []
+
+
 def _too_large(value: Any) -> bool:
     """TOML's whole numbers have 64 bits, but Python's reader takes any."""
-    if isinstance(value, dict | list):
-        return any(map(_too_large, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, int) and abs(value) >= 2**63
+    return abs(value) >= 2**63 if isinstance(value, int) else any(map(_too_large, _items(value)))
 
 
 def known_objective(answer: dict[str, Any]) -> float | Fraction | None:

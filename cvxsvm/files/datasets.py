@@ -1,7 +1,5 @@
 """Any data file as a Dataset. The contents decide the format, not the name."""
 
-from __future__ import annotations
-
 import os
 import re
 from typing import Any
@@ -14,7 +12,7 @@ from cvxsvm.files.svmlight import looks_like_svmlight, read_svmlight
 
 _WORKBOOKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _ARFF = re.compile(rb"(?:\s++|%[^\n]*+)*+@relation\b", re.IGNORECASE)
-_SVMLIGHT_NAME = re.compile(r"\.(libsvm|svmlight|svm)(\.(txt|gz|bz2|xz))*$", re.IGNORECASE)
+_SVMLIGHT_NAME = re.compile(r"\.(libsvm|svmlight|svm)(\.(txt|gz|bz2|xz|zst))*$", re.IGNORECASE)
 
 
 def read_dataset(source: Any, reading: Reading) -> Dataset:

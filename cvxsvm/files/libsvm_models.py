@@ -4,8 +4,6 @@ For classes i < j in the file's order, f is positive for i. The coefficients of 
 those of class j's in row i, and the file stores ρ = −b. A model without classes has one row and one ρ.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path

@@ -1,7 +1,5 @@
 """MATLAB's files: a matrix of rows and a vector of labels."""
 
-from __future__ import annotations
-
 import io
 import math
 import struct

@@ -1,7 +1,5 @@
 """Saved models: a NumPy ``.npz`` archive with a versioned JSON entry, and never a pickle."""
 
-from __future__ import annotations
-
 import io
 import json
 import math

@@ -1,7 +1,5 @@
 """From a file or a bundled name to a Problem."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import Path

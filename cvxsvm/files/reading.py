@@ -1,7 +1,5 @@
 """The options that settle an ambiguous file."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Bytes in and out: limits on the way in, and all or nothing on the way out."""
 
-from __future__ import annotations
-
 import bz2
 import codecs
 import gzip
@@ -15,6 +13,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -26,7 +25,7 @@ STANDARD_INPUT = "-"
 MAX_UNPACKED = 2048 * MEGABYTE
 # Past this size a file may unpack to at most MAX_RATIO times its own.
 _SMALL, MAX_RATIO = 256 * MEGABYTE, 300
-_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\x00": lzma}
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\x00": lzma, b"(\xb5/\xfd": zstd}
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]  # The strictest first.
 # Text in which every letter beyond ASCII is one of a pair. "ação" is, and so is any Chinese text in GB2312.
 _PAIRED = re.compile(rb"(?:[\x00-\x7f]++|[\xa1-\xf7][\xa1-\xfe])*+")
@@ -39,7 +38,7 @@ def display_name(path: FileName) -> str:
 
 
 def read_bytes(path: FileName) -> bytes:
-    """A file's contents, unpacked if it is gzip, bzip2 or xz."""
+    """A file's contents, unpacked if it is gzip, bzip2, xz or Zstandard."""
     name = display_name(path)
     if str(path) == STANDARD_INPUT and sys.stdin is None:
         raise InputError("Cannot read standard input: it is closed.")
@@ -67,7 +66,7 @@ def _unpacked(packed: bytes, packer: Any, name: str) -> bytes:
                 if size <= _SMALL:  # Beyond this, only count, so that a refusal costs no memory.
                     pieces.append(piece)
         return b"".join(pieces) if size <= _SMALL else packer.decompress(packed)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
         raise InputError(f"{name} is compressed but damaged: {error}.") from None
 
 
@@ -85,7 +84,7 @@ def damage_as(message: str) -> Iterator[None]:
     """Around a library's reader, which may raise any kind of error on bytes that are not as they should be."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise InputError(message) from error

@@ -1,7 +1,5 @@
 """LIBSVM (svmlight) data files."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -103,7 +101,7 @@ def parse_rows(text: bytes, name: str) -> tuple[Matrix, Array]:
 def _load_or_none(text: bytes) -> tuple[Matrix, Array] | None:
     try:
         return _load(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -1,7 +1,5 @@
 """The user's own constraints and penalty. Their functions run once, and what they wrote is kept to be checked."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

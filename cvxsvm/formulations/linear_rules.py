@@ -1,7 +1,5 @@
 """A user's linear constraints as plain matrices, which the verifier can certify and the dual can use."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -74,7 +72,7 @@ def _rule(expression: Any, equal: bool, variables: Sequence[Any]) -> Rule | None
     try:
         gradients = {variable.id: gradient for variable, gradient in _without_first_powers(expression).grad.items()}
         matrices = [_matrix(gradients, variable, expression.size) for variable in variables]
-    except (NotImplementedError, TypeError, ValueError):
+    except NotImplementedError, TypeError, ValueError:
         return None
     random, expected, sizes = np.random.default_rng(0), constant, np.abs(constant)
     for variable, matrix in zip(variables, matrices):

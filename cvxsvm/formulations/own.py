@@ -1,7 +1,5 @@
 """A formulation that the user wrote, as a function of one task's data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

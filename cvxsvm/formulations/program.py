@@ -1,7 +1,5 @@
 """What the formulations share: their data going in, and a Solution coming out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

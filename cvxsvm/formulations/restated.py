@@ -1,7 +1,5 @@
 """A conic form as a CVXPY problem. Solvers take different forms, and this gets the same x and y from any of them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cvxpy as cp

@@ -1,7 +1,5 @@
 """Any convex CVXPY problem, as the verifier needs it: in conic form, and evaluated as it was written."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from types import SimpleNamespace

@@ -1,7 +1,5 @@
 """A loss turns labels and weights into a Task, which is all that the solvers and the verifier see."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

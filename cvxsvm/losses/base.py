@@ -1,7 +1,5 @@
 """What a loss must say for itself."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
 from numbers import Real

@@ -3,8 +3,6 @@
 Its multipliers are λᵢ = yᵢβᵢ in [0, Cᵢ], and its margins mᵢ = yᵢf(xᵢ). C = inf is the hard margin.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from cvxsvm.arrays import Array

@@ -1,7 +1,5 @@
 """The other losses on labels ±1: the squared hinge, and the hinge with a free margin ρ."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Losses without labels. Each finds a boundary that leaves at most the share ν of the rows outside."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -4,8 +4,6 @@ A loss with a tube has a row for each side of it: one with β ≥ 0 for y − f 
 Users see their sum.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

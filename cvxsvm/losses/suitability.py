@@ -1,7 +1,5 @@
 """Which of a problem's options go with which loss."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

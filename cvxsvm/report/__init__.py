@@ -1,7 +1,5 @@
 """Showing results. ``rows`` builds each result's tables once; the terminal and HTML only format them."""
 
-from __future__ import annotations
-
 import sys
 from importlib import import_module
 from typing import Any

@@ -1,7 +1,5 @@
 """Pages as HTML: a fragment for Jupyter, and a whole report that needs no network."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import io

@@ -1,7 +1,5 @@
 """The formulations as typeset mathematics, drawn by matplotlib so that a page needs no script, font or network."""
 
-from __future__ import annotations
-
 import io
 import re
 import threading

@@ -1,7 +1,5 @@
 """A result as titled tables of text, and the ways that numbers are written in them."""
 
-from __future__ import annotations
-
 import math
 import re
 import sys

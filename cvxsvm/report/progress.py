@@ -1,7 +1,5 @@
 """Progress on long work: one line that is rewritten on a terminal, and a line every few seconds elsewhere."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 from typing import IO

@@ -1,7 +1,5 @@
 """Results as strict JSON, and predictions and the table of rows as CSV."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from typing import Any

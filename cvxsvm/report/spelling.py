@@ -1,7 +1,5 @@
 """Our symbols in plain letters, for output whose encoding lacks them, as a redirected one on Windows does."""
 
-from __future__ import annotations
-
 import codecs
 
 SPELL_OUT = "cvxsvm-spell-out"  # The name of an error handler for text streams.

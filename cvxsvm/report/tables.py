@@ -1,7 +1,5 @@
 """Tables as files for other programs. Users' text in them stays text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import math

@@ -1,7 +1,5 @@
 """Pages in the terminal. Every cell goes in as Text, so nothing in it is read as markup."""
 
-from __future__ import annotations
-
 import io
 from typing import IO, Any
 

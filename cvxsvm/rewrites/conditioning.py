@@ -1,7 +1,5 @@
 """Changes of scale and of variables that leave the problem the same and suit a solver better."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A conic form in units that make its rows, its columns, its answer and its optimum about 1 in size."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rows that act as one. A group's weight is the sum of its rows', and they share its β in proportion to theirs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -5,8 +5,6 @@ centroid for each sign and side, whose bound is the sum of theirs. A poor choice
 because the answer is certified on all rows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

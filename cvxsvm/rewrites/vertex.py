@@ -4,8 +4,6 @@ Where thousands of rows lie on the margin, as when w = 0, the engine spreads λ 
 columns would do, and then a reduction has only those to keep.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog

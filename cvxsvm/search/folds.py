@@ -1,7 +1,5 @@
 """The fits of a cross-validation. Folds are bounds of zero on one shared problem, so they share its kernel work."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

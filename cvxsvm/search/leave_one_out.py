@@ -1,7 +1,5 @@
 """Leaving out each row in turn. A row that is no support vector needs no fit of its own."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

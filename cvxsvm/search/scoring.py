@@ -1,7 +1,5 @@
 """The score of one fold's held-out predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

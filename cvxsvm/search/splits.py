@@ -1,7 +1,5 @@
 """Which rows each fold trains on, and which it tests."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """``tune``: a cross-validated search over C (or ν) and γ, and a certified fit at the best point."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

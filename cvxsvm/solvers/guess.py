@@ -1,7 +1,5 @@
 """The native engine's answer, which a CVXPY solver's run consults only if it must."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 

@@ -3,8 +3,6 @@
 The method is a complete solver and would repair even a wrong formulation, so formulations are judged before it runs.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.arrays import Array

@@ -1,7 +1,5 @@
 """The record of one formulation under one solver."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

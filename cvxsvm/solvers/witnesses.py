@@ -1,7 +1,5 @@
 """Searches for evidence: of separability either way, and of a second optimal λ. The verifier judges what is found."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A fit under ‖w‖₁ on the columns and rows that matter, which the certificate on all of them points out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 

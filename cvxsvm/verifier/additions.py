@@ -1,7 +1,5 @@
 """The user's constraints and penalty as they wrote them, evaluated at the point that they will get."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.solution import Solution

@@ -1,7 +1,5 @@
 """Different formulations of one problem have one optimal value."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The certificate of an answer from elsewhere: its arrays exactly as they were given, against our optimum."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Weak duality: any (w, b) bounds the optimum from above, and any feasible β from below."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

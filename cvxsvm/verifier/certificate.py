@@ -1,7 +1,5 @@
 """A bracket on the optimum, with the point that proves it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """From arrays and the data to a certificate. A solver may return anything, and NaN fails every check."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """One measured condition."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from enum import Enum
 

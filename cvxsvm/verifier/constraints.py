@@ -3,8 +3,6 @@
 With multipliers ν the dual vector is Σλᵢyᵢφᵢ − Aᵀν, the balance becomes Σλᵢyᵢ = a·ν, and D loses h·ν.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -2,8 +2,6 @@
 that: columns that are equal to within rounding can still separate the classes. Without an intercept, the 1 is left out.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from flint import nmod_mat
 

@@ -1,7 +1,5 @@
 """All optimal intercepts for a fixed w."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Sequence

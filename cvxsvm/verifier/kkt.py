@@ -1,7 +1,5 @@
 """The Karush–Kuhn–Tucker conditions, each as a number that is 0 at an optimum."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.arrays import Array

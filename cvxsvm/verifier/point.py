@@ -1,7 +1,5 @@
 """A primal and a dual point, measured on the data, and the small repairs that a solver's answer is allowed."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Witnesses for and against separability. A solver's "infeasible" is never evidence."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 

@@ -4,8 +4,6 @@ Every other check of such an answer is a part of its gap, or a condition of its 
 verdict, and a task's whole certificate is written out only when someone reads it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any

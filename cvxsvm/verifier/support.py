@@ -1,7 +1,5 @@
 """λ ≠ 0 identifies the support vectors: the three parts of that claim, on a polished point."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """``benchmark``: data sets × formulations × solvers, each timed to a verified answer."""
 
-from __future__ import annotations
-
 import math
 import statistics
 import time

@@ -1,7 +1,5 @@
 """Tasks with the user's additions. Linear constraints keep the reduction, and the rest go by the conic route."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From the tasks' certified points to the model that predicts and is saved, which the verifier then checks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

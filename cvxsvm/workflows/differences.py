@@ -1,7 +1,5 @@
 """How far the runs' answers are from each other: primal against dual, and solver against solver."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The one place where results reach up to the report, so that they can show themselves."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 

@@ -1,7 +1,5 @@
 """``exact=True``: from a task's float result to its exact one. Each float is read as its shortest decimal."""
 
-from __future__ import annotations
-
 import math
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, replace
@@ -132,7 +130,7 @@ def outcome_of(job: Job, options: Options) -> Outcome:
         if digits <= _LONG_DIGITS and unknowns(exact, free) <= _MANY_UNKNOWNS and digits * len(exact) <= _MANY_DIGITS:
             return _solved(job, exact)
         return run_apart(partial(_solved_afresh, job), options, f"exact arithmetic on numbers of {digits:,.0f} digits")
-    except (Stopped, TimeoutError):
+    except Stopped, TimeoutError:
         return Outcome(cause="The time limit was reached before the exact proof was finished.")
     except BrokenExecutor:
         return Outcome(cause="The process for the exact proof ended without a word, as it does when memory runs out.")
@@ -169,7 +167,7 @@ def _optima(exact: ExactTask, proof: Proof, *, thorough: bool) -> Optima | None:
     work.allowed = _THOROUGH_OPTIMA_WORK if thorough else _OPTIMA_WORK
     try:
         return optima(exact, proof.answer.coefficients, np.flatnonzero(on_margin(exact, proof)))
-    except (Stopped, NoExactAnswer):
+    except Stopped, NoExactAnswer:
         return None
     finally:
         work.allowed = before

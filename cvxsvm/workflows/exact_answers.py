@@ -1,7 +1,5 @@
 """What ``result.exact`` holds, in the user's terms and in Python's own Fractions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property

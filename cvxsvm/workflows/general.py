@@ -1,7 +1,5 @@
 """Tasks that go by the conic route: those with additions beyond linear ones, or with an own formulation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

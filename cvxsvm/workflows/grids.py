@@ -1,7 +1,5 @@
 """The values that a path or a search tries: those of C, or of ν if the loss has no C."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """A task under ‖w‖₁. Its certificate comes from the data, so the conic form serves only the retries and the dual."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """``solvers`` and ``problems``: what is installed and works, and what comes with the package."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from cvxsvm.errors import InputError

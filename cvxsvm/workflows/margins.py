@@ -1,7 +1,5 @@
 """One task from start to verdict: its own margin, and the hard margin beside a soft one."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """How good predictions are. The figures are scikit-learn's, under the names of its scorers."""
 
-from __future__ import annotations
-
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -23,7 +21,7 @@ def of_classes(model: Model, truth: Array, predicted: Array, scores: Array, chan
     known, counts = np.arange(len(model.classes)), np.bincount(truth, minlength=len(model.classes))
     every = np.union1d(known, truth)
     precision, recall, _, _ = metrics.precision_recall_fscore_support(
-        truth, predicted, labels=every, zero_division=np.nan
+        truth, predicted, labels=every, average=None, zero_division=np.nan
     )
     familiar = truth < len(known)
     confusion = np.zeros((len(known), len(known)), dtype=int)

@@ -1,7 +1,5 @@
 """A ν-SVM whose ν is too small. Classes that overlap need a least share of rows inside the margin."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 

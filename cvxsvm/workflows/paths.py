@@ -1,7 +1,5 @@
 """``path``: a warm-started sweep over C, or over ν if the loss has no C, with every point certified."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Sequence

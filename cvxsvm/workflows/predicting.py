@@ -1,7 +1,5 @@
 """``predict``, and saving and loading the models that it uses."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """``solve``, ``verify`` and ``compare`` for any convex ``cvxpy.Problem``."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Mapping, Sequence

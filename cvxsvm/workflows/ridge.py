@@ -1,7 +1,5 @@
 """Ridge regression on the labels ±1, which is the squared loss, and how it differs from the SVM on the same data."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field

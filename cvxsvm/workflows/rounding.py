@@ -3,8 +3,6 @@
 The problem is then the floats' own binary values, as everywhere without ``exact=True``.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace

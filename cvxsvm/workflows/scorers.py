@@ -1,7 +1,5 @@
 """Scoring predictions that are already made, with any of scikit-learn's scorers and through their public interface."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

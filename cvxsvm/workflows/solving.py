@@ -1,7 +1,5 @@
 """``solve``, ``verify`` and ``compare``: one procedure, with different solvers, formulations and depth."""
 
-from __future__ import annotations
-
 import math
 import sys
 import time

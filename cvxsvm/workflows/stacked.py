@@ -1,7 +1,5 @@
 """A small problem, whose tasks are solved and certified together. Each one's result is written out when it is read."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

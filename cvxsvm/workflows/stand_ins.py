@@ -1,7 +1,5 @@
 """What a scikit-learn scorer is handed in place of an estimator, where the predictions are already made."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cache
 from typing import Any

@@ -3,8 +3,6 @@
 Each measure comes with an error: the true value is within that of it. Under a rational kernel every error is 0.
 """
 
-from __future__ import annotations
-
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Each kernel's value on exact rows: an ``fmpq``, or where it is not rational a ball (``arb``) that holds it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

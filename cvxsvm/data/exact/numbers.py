@@ -1,7 +1,5 @@
 """From floats to rational numbers, and back."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

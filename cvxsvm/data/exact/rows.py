@@ -1,7 +1,5 @@
 """A matrix of floats as whole numbers over one denominator."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

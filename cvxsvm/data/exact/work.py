@@ -1,7 +1,5 @@
 """What exact arithmetic may spend."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """``Gram``: the one operator over dense, sparse, linear and kernel data."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

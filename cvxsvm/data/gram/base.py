@@ -4,8 +4,6 @@ A vector of feature space is held as ``weights``: its coordinates w under the li
 coefficients α in Σ αᵢφ(xᵢ). Code that uses only these methods serves both.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace

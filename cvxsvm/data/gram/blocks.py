@@ -1,7 +1,5 @@
 """The kernel matrix of two classes, in blocks, so that one-vs-one tasks can share each class's own."""
 
-from __future__ import annotations
-
 import threading
 from typing import NamedTuple
 

@@ -2,8 +2,6 @@
 is a kernel but for rounding or a constant is mended.
 """
 
-from __future__ import annotations
-
 import math
 from contextlib import nullcontext
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What all kernel matrices share, and the kind that is held whole."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

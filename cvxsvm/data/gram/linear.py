@@ -1,7 +1,5 @@
 """The linear kernel, which works with X and never with XXᵀ."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

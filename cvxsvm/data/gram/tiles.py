@@ -1,7 +1,5 @@
 """Kernel matrices that are computed from the rows, tile by tile, and never held whole."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What a kernel is, and the rules that make kernels from kernels."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The kernels that the others are built from. A parameter left as None is filled in by the problem."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field

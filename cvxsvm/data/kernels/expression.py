@@ -1,7 +1,5 @@
 """Kernels from text such as ``2*rbf(gamma=0.5) + poly(degree=2)``. The text is parsed, never run."""
 
-from __future__ import annotations
-
 import ast
 import operator
 import re
@@ -73,7 +71,7 @@ def parse_kernel(text: str) -> Kernel:
         kernel = _build(tree.body, MAX_DEPTH)
     except InputError:
         raise
-    except (SyntaxError, ValueError, ArithmeticError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, ArithmeticError, TypeError, RecursionError, MemoryError:
         example = "'2*rbf(gamma=0.5) + poly(degree=2)'"
         raise InputError(f"Cannot read the kernel {shown}; write a name or an expression such as {example}.") from None
     if not isinstance(kernel, Kernel):

@@ -1,7 +1,5 @@
 """The RBF kernel's infinite feature map, cut off at a degree."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

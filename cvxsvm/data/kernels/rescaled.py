@@ -1,7 +1,5 @@
 """Kernels of the form g(x) K(x, x′) g(x′)."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Weka's ARFF files, whose header gives each column's name and type."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

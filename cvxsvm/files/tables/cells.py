@@ -1,7 +1,5 @@
 """What one cell's text means."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable

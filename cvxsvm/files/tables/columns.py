@@ -1,7 +1,5 @@
 """What a column of text means: numbers, dates or categories. Nothing is retyped without a word."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """CSV, TSV and blank-separated text."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any

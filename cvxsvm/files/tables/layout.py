@@ -1,7 +1,5 @@
 """Where a table starts, judged from its first rows."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence

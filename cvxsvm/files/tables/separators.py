@@ -1,7 +1,5 @@
 """Which character separates the cells of a text table. Where two would do, the user is asked."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """What the workbook reader does not tell: how far a sheet reaches, and which formulas have no stored value."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

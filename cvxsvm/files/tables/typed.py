@@ -1,7 +1,5 @@
 """Tables whose cells carry their types: Excel workbooks, Parquet files and data frames."""
 
-from __future__ import annotations
-
 import io
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Primal against dual, bounds, solvers and losses."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -125,7 +123,7 @@ def losses(result: Any = None, ax: Any = None) -> Any:
         counts, edges = np.histogram(own, np.linspace(-2, 4, 31))
         entries.append(
             (
-                ax.stairs(-1.3 * counts / max(counts.max(), 1), edges, color=colour, fill=True, alpha=0.45),
+                ax.stairs(-1.3 * counts / counts.max(initial=1), edges, color=colour, fill=True, alpha=0.45),
                 f"{method}'s margins",
             )
         )

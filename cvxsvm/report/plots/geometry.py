@@ -1,7 +1,5 @@
 """The data and the boundary: between classes, or around the inliers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Training rows in a flat picture: which to draw, where, and how support vectors are marked."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

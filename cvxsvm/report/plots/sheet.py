@@ -1,7 +1,5 @@
 """Which pictures suit a result, and all of them on one sheet."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """Complementary slackness as a picture: each row's multiplier against where the row lies."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the pictures share: colours, markers, and text that stays text in any script."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -56,7 +54,7 @@ def _fonts() -> Any:
         try:
             font = FT2Font(path)
             _seen.append((path, frozenset(font.get_charmap() if font.scalable else ())))
-        except (OSError, RuntimeError):
+        except OSError, RuntimeError:
             _seen.append((path, frozenset()))
         yield _seen[-1]
 

@@ -1,7 +1,5 @@
 """The path over C or ν, the tuning grid, and a benchmark's profile."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

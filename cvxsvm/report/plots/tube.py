@@ -1,7 +1,5 @@
 """A regression's fit, and the tube around it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The witness against separability."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Each kind of result as a Page."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import Any
 

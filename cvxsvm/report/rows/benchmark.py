@@ -1,7 +1,5 @@
 """A benchmark's table, on the screen and for a paper."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict, astuple, fields
 from typing import Any

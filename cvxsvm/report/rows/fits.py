@@ -1,7 +1,5 @@
 """The results of solve, verify, compare and audit."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from typing import Any

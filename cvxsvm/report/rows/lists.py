@@ -1,7 +1,5 @@
 """The small results: predictions, solvers, problems, and what a command adds beside a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any

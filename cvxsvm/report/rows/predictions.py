@@ -1,7 +1,5 @@
 """Predictions, and how good they are."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

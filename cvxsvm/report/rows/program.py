@@ -1,7 +1,5 @@
 """The results of solve, verify and compare on a user's own ``cvxpy.Problem``."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict
 from typing import Any

@@ -1,7 +1,5 @@
 """The table of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any

@@ -1,7 +1,5 @@
 """One task's answer, in its loss's own terms."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The results of path and tune."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any

@@ -1,7 +1,5 @@
 """Any convex problem, or its dual, under one solver: solve, certify, and try again while the true gap is too large."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ Each round makes the least change that removes the residual, with every entry we
 cone. This is only a search: the verifier measures whatever it finds.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import qdldl
 from scipy import sparse
@@ -36,7 +34,7 @@ def mended(form: ConicForm, x: Array, y: Array, options: Options, *, lift: bool 
             point = _lifted(point, _LIFTS[done] * room)
         try:
             point = _stepped(point, room)
-        except (RuntimeError, ValueError):  # A pivot was 0.
+        except RuntimeError, ValueError:  # A pivot was 0.
             break
     return point
 

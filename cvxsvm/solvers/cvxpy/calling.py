@@ -4,8 +4,6 @@ It takes CVXPY's steps one by one. ``Problem.solve`` would warn of inaccuracy, w
 silencing a warning would change the whole process.
 """
 
-from __future__ import annotations
-
 import math
 import threading
 import time
@@ -85,7 +83,7 @@ def solved(
     try:
         with np.errstate(all="ignore"):
             return _solve(program, solver, dialect or dialect_of(solver), dict(settings), options)
-    except (KeyboardInterrupt, SystemExit, MemoryError):
+    except KeyboardInterrupt, SystemExit, MemoryError:
         raise
     except BaseException as error:  # Each solver has errors of its own, and a panic in Rust is not even an Exception.
         return Reply(

@@ -1,7 +1,5 @@
 """The options that a user gives a solver, which are tried before any work is done."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One formulation under one CVXPY solver: solve, certify, and try again while the true gap is too large."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

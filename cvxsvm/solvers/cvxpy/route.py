@@ -1,7 +1,5 @@
 """One task's way through the CVXPY solvers: whole if it is small enough, and otherwise or at last reduced."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One way to ask a solver: the shape that the problem is given, and how tight the solver's tolerances are."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A task as the CVXPY solvers see it, whole or reduced."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

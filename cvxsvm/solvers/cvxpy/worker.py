@@ -3,8 +3,6 @@
 No solver looks at its clock, or hears Ctrl-C, while it sets up or factorises.
 """
 
-from __future__ import annotations
-
 import time
 from concurrent.futures import BrokenExecutor
 from functools import partial

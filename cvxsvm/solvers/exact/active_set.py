@@ -4,8 +4,6 @@
 rule at an end of their box. Under a kernel that is not rational the same steps are taken to the balls' precision.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,8 +4,6 @@ Only rows at the kink of their loss can differ between optima, and only by chang
 optima are a polytope, on which the simplex method moves each row's multiplier towards 0, or away from it.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """From a float answer to a checked exact one, or to a checked ray."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Where the exact search starts: a float answer made exactly feasible, and its independent free rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.arrays import Array

@@ -1,7 +1,5 @@
 """One face's linear system: on its rows (K + diag d)·change + intercept = slopes, and the sums move by ``shifts``."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

@@ -7,8 +7,6 @@ The engine's thresholds are for margins of 1. Under other losses f has no fixed 
 in a ``unit`` of its own. That leaves K and d the same, and as a power of two it changes no digit.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Compiling with Numba. Importing this module is what loads it, so only the fits that need a loop do."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any

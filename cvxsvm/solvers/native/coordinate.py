@@ -1,7 +1,5 @@
 """For wide, sparse rows: dual coordinate descent, with conjugate gradients on the free rows for its slow tail."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.arrays import Array

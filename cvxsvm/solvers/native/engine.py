@@ -1,7 +1,5 @@
 """The engine's driver. It prepares once, then solves for any C from any start, and the verifier judges each answer."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Sequence

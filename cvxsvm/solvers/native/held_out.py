@@ -1,7 +1,5 @@
 """Each row's f under the fit that leaves out its fold, for probabilities and leave-one-out. Nothing is certified."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The engine for kernels: a rough solve in float32, then a float64 finish on the rows near the margin."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The engine for the linear kernel: it picks a method by the shape of X."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -1,7 +1,5 @@
 """The inner loops of SMO, of coordinate descent and of Newton's method on sparse rows."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

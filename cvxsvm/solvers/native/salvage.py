@@ -3,8 +3,6 @@
 The engine climbs the dual, so a point on its way can have an objective far above that of w = 0.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -3,8 +3,6 @@
 The lower bound rests on the conic form. The objective and the constraints are evaluated as the user wrote them.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from typing import Protocol

@@ -1,7 +1,5 @@
 """Weak duality in conic form: a lower bound from any y, or a ray which shows that there is no optimum."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A task's certificate where the lower bound comes from the conic form: for additions, and for the user's own model."""
 
-from __future__ import annotations
-
 from dataclasses import fields, replace
 
 import numpy as np

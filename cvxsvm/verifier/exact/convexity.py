@@ -1,7 +1,5 @@
 """Weak duality needs βᵀKβ ≥ 0. Most kernels have that by construction, and for the others it is proved here."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

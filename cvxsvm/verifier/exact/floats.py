@@ -1,7 +1,5 @@
 """A float model's gap in exact arithmetic, which needs no allowance for rounding."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An answer from elsewhere against the exact optimum: each of its parts is right or wrong."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The exact linear relations among rows, and from them a point that lies in the hull of each class."""
 
-from __future__ import annotations
-
 import numpy as np
 from flint import fmpq, fmpq_mat
 

@@ -3,8 +3,6 @@
 Where the two bounds are equal, both are optimal, and every optimality condition must hold with no error at all.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What an exact optimum says of its rows, its intercepts and separability. No threshold enters."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The signed task of ``cvxsvm.task``, with every number rational. It is on the user's own rows, never centred."""
 
-from __future__ import annotations
-
 import copy
 import math
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ The free rows begin with one anchor for each group that has any. Subtracting its
 and the sums from the equations. ``coupling`` writes each such row that depends on the ``basis`` in terms of it.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.linalg import qr

@@ -1,7 +1,5 @@
 """Moving from face to face of the dual's box until no row wants to move."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.arrays import Array

@@ -1,7 +1,5 @@
 """One proximal step of the Newton engine: minimising a convex, piecewise quadratic function of (w, b)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from cvxsvm.arrays import Array

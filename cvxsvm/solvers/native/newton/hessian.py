@@ -1,7 +1,5 @@
 """The Newton system I + Σσᵢxᵢxᵢᵀ over the rows in the loss's corner, with intercepts that are not penalised."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -5,8 +5,6 @@ rounds the loss's corner, so Newton's method applies, and its Hessian sums over 
 each round. The method does not mind unscaled columns or a large C.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

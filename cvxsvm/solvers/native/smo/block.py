@@ -1,7 +1,5 @@
 """The dual on a block of rows whose kernel matrix is at hand."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

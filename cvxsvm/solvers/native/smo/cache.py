@@ -1,7 +1,5 @@
 """Kernel columns for the decomposition: computed when needed, and kept when that is cheaper than computing again."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The dual of a large kernel problem, one block of rows at a time."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cached_property
 

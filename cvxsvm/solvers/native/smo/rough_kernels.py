@@ -1,7 +1,5 @@
 """The engine's float32 tiles, with the slowest step of each kernel compiled. The verifier never uses them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

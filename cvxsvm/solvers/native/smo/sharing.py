@@ -1,7 +1,5 @@
 """Kernel columns that the one-vs-rest tasks of a problem have in common."""
 
-from __future__ import annotations
-
 import threading
 from typing import Any
 

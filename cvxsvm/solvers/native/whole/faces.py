@@ -1,7 +1,5 @@
 """Newton steps on the free rows, compiled. They end SMO's long tail, and do not mind the conditioning."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 ``rows`` is a ``Rows`` in float64, and ``dual`` is (low, high, curvatures, groups, the number of sums), as in a Box.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The tasks of a Stack, on one kernel matrix and in one compiled call."""
 
-from __future__ import annotations
-
 import threading
 from dataclasses import dataclass
 from typing import Any
