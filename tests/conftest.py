@@ -22,6 +22,15 @@ def data():
 
 
 @pytest.fixture
+def file(tmp_path):
+    def write(text, name="d.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
 def cli(capfd, tmp_path, monkeypatch):
     """Runs the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)

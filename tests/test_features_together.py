@@ -4,6 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import cvxsvm
 
@@ -83,3 +84,42 @@ def test_a_squared_slack_cannot_go_below_zero_to_meet_a_constraint(loss):
     best = cp.Problem(cp.Minimize(w**2 / 2 + cp.sum_squares(slacks)), [cp.sum(slacks) <= 3]).solve(solver="CLARABEL")
     result = cvxsvm.solve(cvxsvm.Problem(x, y, loss=loss, constraints=lambda v: [cp.sum(v.xi) <= 3]))
     assert result.verdict == "verified" and result.objective == pytest.approx(best, rel=1e-6)
+
+
+POINTS = "X = [[0, 0], [1, 3], [2, 1], [3, 4], [4, 1], [1, 1]]\ny = [-1, -1, 1, 1, -1, 1]\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "refusal"),
+    [
+        ("sample_weight = [9, 1, 1, 1, 9, 1]", None),
+        ("class_weight = { 1 = 9 }", None),
+        ("kernel = 'rbf(1)'", "cannot be audited under another"),
+        ("nonnegative = 'all'", "takes no added constraints"),
+        ("norm = 'l1'", "l1 norm"),
+        ("scale = 'standard'", "differ in their scaling"),
+    ],
+)
+def test_an_audit_obeys_the_problem_file_and_not_the_model(file, line, refusal):
+    model = cvxsvm.solve(cvxsvm.load_problem(file(POINTS, "plain.toml"))).model
+    posed = file(POINTS + line, "posed.toml")
+    if refusal:
+        with pytest.raises(cvxsvm.InputError, match=refusal):
+            cvxsvm.audit(model, posed)
+    else:
+        assert cvxsvm.audit(model, posed).verdict == "failed"
+        assert cvxsvm.audit(cvxsvm.solve(cvxsvm.load_problem(posed)), posed).verdict == "verified"
+
+
+def test_an_option_settles_how_a_problem_file_is_prepared_for_an_audit(file):
+    posed = file(POINTS + "scale = 'standard'", "posed.toml")
+    for settings in ({}, {"scale": "minmax"}):
+        model = cvxsvm.solve(cvxsvm.load_problem(posed, **settings)).model
+        assert cvxsvm.audit(model, posed, **settings).verdict == "verified"
+
+
+def test_an_audit_multiplies_sample_weights_by_the_weight_column():
+    frame, more = pd.DataFrame(X).add_prefix("x").assign(count=np.arange(60) % 3 + 1, y=Y), np.where(Y > 0, 9.0, 1.0)
+    plain, both = (cvxsvm.solve(cvxsvm.load_problem(frame, weight="count", sample_weight=w)) for w in (None, more))
+    assert cvxsvm.audit(plain.model, frame, sample_weight=more).verdict == "failed"
+    assert cvxsvm.audit(both.model, frame, sample_weight=more).verdict == "verified"

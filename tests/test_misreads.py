@@ -18,15 +18,6 @@ from cvxsvm.workflows.predicting import examples_for
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(text, name="d.csv"):
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / name
-
-    return write
-
-
 def saved(problem, folder):
     cvxsvm.save_model(cvxsvm.solve(problem), folder / "m")
     return cvxsvm.load_model(folder / "m")

@@ -14,7 +14,7 @@ from cvxsvm.auditing.unstated import inferred
 from cvxsvm.data.dataset import MISSING
 from cvxsvm.data.examples import Examples, as_targets
 from cvxsvm.data.kernels import Function, Kernel, as_kernel
-from cvxsvm.data.labels import Labels, brief_list
+from cvxsvm.data.labels import Labels, brief_list, checked_weights
 from cvxsvm.data.objects import OnObjects
 from cvxsvm.errors import InputError
 from cvxsvm.files.catalogue import find_problem_file
@@ -30,6 +30,19 @@ from cvxsvm.workflows.predicting import examples_for, true_codes
 _SAME_PARAMETER = 1e-5  # LIBSVM's files may hold γ to six digits.
 # The settings in which an answer and its problem can clash, and the option that settles each.
 _FLAGS = {"loss": "--loss", "C": "-C", **{name: f"--{name}" for name in OPTIONS}, "intercept": "--no-intercept"}
+# A problem file's word on these stands, whatever the model was trained with.
+_POSED: tuple[str, ...] = (
+    "kernel",
+    "gamma",
+    "degree",
+    "coef0",
+    "multiclass",
+    "class_weight",
+    "sample_weight",
+    "weight",
+)
+_POSED += ("norm", "nonnegative", "nonpositive")
+_PREPARING = {"target", "drop", "categorical", "scale", "keep_case"}
 
 
 def problem_for(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
@@ -57,24 +70,21 @@ def _read(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
         stated = settings_for(loss, {"loss": HINGE, "C": 1.0, "intercept": True} | loss.options) | stated
         known.pop("kernel", None)
     for name, flag in _FLAGS.items():
-        if (
-            name in stated
-            and name not in settings
-            and _differ(name, known.setdefault(name, stated[name]), stated[name])
-        ):
+        unsettled = name in stated and name not in settings
+        if unsettled and _differ(name, known.setdefault(name, stated[name]), stated[name]):
             posed = f"{stated[name]:g}" if name in ("C", *OPTIONS) else stated[name]
             clash = f"The answer is for {name} = {known[name]}, but the problem has {name} = {posed}"
             raise InputError(f"{clash}; say which with {flag}.")
-    settings = known | settings
+    if claim.model is not None and _PREPARING & stated.keys():
+        _check_prepared_alike(claim.model, load_problem(X, **{"loss": loss} | settings))
+        settings = {key: value for key, value in settings.items() if key not in _PREPARING}
+    settings = known | {key: stated[key] for key in _POSED if key in stated} | settings
     if claim.model is not None:
         problem = _as_the_model_reads(claim.model, X, y, dict(settings))
         found, notes = inferred(claim, problem, settings)
         assert problem.origin is not None
-        return (
-            problem.rebuilt(**found, origin=replace(problem.origin, notes=(*problem.origin.notes, *notes)))
-            if found
-            else problem
-        )
+        origin = replace(problem.origin, notes=(*problem.origin.notes, *notes))
+        return problem.rebuilt(**found, origin=origin) if found else problem
     is_table = isinstance(X, str | os.PathLike) or hasattr(X, "columns")
     if y is None and not is_table and loss.kind is not Kind.OUTLIERS:
         raise InputError("Give the training data as X and y, as a file, or as a Problem.")
@@ -97,16 +107,28 @@ def _check_kind(claim: Claim, loss: Loss) -> None:
         )
 
 
+def _check_prepared_alike(model: Model, posed: Problem) -> None:
+    own, theirs = model.preparation, posed.preparation
+    tables = own.named and theirs.named
+    for part, words in (("scale", "scaling"), ("target", "target"), ("feature_names", "columns")):
+        if (tables or part == "scale") and getattr(own, part) != getattr(theirs, part):
+            raise InputError(
+                f"The model and the problem file differ in their {words}; give the options that it was trained with."
+            )
+
+
 def _as_the_model_reads(model: Model, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
     weights = settings.pop("sample_weight", 1.0)
-    if extra := sorted(settings.keys() & {"target", "drop", "categorical", "scale", "keep_case"}):
+    if extra := sorted(settings.keys() & _PREPARING):
         raise InputError(f"The model knows how its data were prepared, so leave out --{extra[0].replace('_', '-')}.")
     weight = settings.pop("weight", model.training.get("weight"))
     reading = {key: settings.pop(key) for key in (*READING, "missing") if key in settings}
     examples = examples_for(model.preparation, X, **reading)
     rows, notes = examples.features()
+    weights = weights if np.isscalar(weights) else checked_weights(weights, len(examples.dataset))
     if weight is not None and examples.dataset.matrix is None:
-        weights = np.nan_to_num(examples.dataset.columns[examples.dataset.position(weight, "--weight")].values)
+        column = examples.dataset.columns[examples.dataset.position(weight, "--weight")]
+        weights = weights * np.nan_to_num(column.values)
     elif model.training.get("weighted") and np.isscalar(weights):
         raise InputError("The model was trained with sample weights; give the same ones as sample_weight.")
     if y is None and model.kind is not Kind.OUTLIERS:
