@@ -123,3 +123,10 @@ def test_an_audit_multiplies_sample_weights_by_the_weight_column():
     plain, both = (cvxsvm.solve(cvxsvm.load_problem(frame, weight="count", sample_weight=w)) for w in (None, more))
     assert cvxsvm.audit(plain.model, frame, sample_weight=more).verdict == "failed"
     assert cvxsvm.audit(both.model, frame, sample_weight=more).verdict == "verified"
+
+
+def test_a_logistic_regression_is_audited_at_the_inverse_of_its_alpha():
+    fit = LogisticRegression(alpha=0.25).fit(X, Y)
+    w, found = fit.coef_[0], cvxsvm.audit(fit, X, Y)
+    assert (found.verdict, found.problem.C) == ("failed", 4)
+    assert found.objective == pytest.approx(w @ w / 2 + 4 * np.maximum(1 - Y * fit.decision_function(X), 0).sum())

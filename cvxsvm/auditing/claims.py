@@ -1,6 +1,7 @@
 """Answers from elsewhere, each as a Claim: fitted estimators, model files and plain arrays."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -208,6 +209,8 @@ def _from_sklearn(estimator: Any) -> Claim:
     if hasattr(estimator, "steps"):
         raise InputError("For a Pipeline, audit its last step on the rows that the earlier steps produce.")
     settings = {key: parameters[key] for key in ("C", *OPTIONS, "class_weight") if key in parameters}
+    if isinstance(settings.get("C"), str) and "alpha" in parameters:  # LogisticRegression has alpha = 1/C instead.
+        settings["C"] = 1 / parameters["alpha"] if parameters["alpha"] else math.inf
     if hasattr(estimator, "support_") and hasattr(estimator, "dual_coef_"):
         return _from_libsvm(estimator, settings)
     known = hasattr(estimator, "classes_") or _loss_of(parameters) is not None
