@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,11 @@ from cvxsvm.task import Task
 # Products of bounds, data and multipliers must stay within float64.
 _BOUND_RANGE = 1e-50, 1e50
 _NU_DIGITS = 4  # Of a limit on ν in a message, rounded so that it works as shown.
+# The arguments that are attributes of the same name.
+_KEPT_AS_GIVEN = (
+    *("y", "C", "loss", "intercept", "norm", "multiclass", "memory", "feature_names", "origin"),
+    *("formulation", "constraints", "penalty"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,30 +233,18 @@ class Problem:
 
     def rebuilt(self, **changes: Any) -> Problem:
         """This problem with some of its arguments changed, and whatever was learned from them learned again."""
-        names = (
-            "y",
-            "C",
-            "loss",
-            "intercept",
-            "norm",
-            "formulation",
-            "multiclass",
-            "constraints",
-            "penalty",
-            "memory",
-            "feature_names",
-            "origin",
-        )
         arguments = {"X": self.X, "sample_weight": self.sample_weights}
-        arguments |= {name: getattr(self, name) for name in names} | self._given | changes
+        arguments |= {name: getattr(self, name) for name in _KEPT_AS_GIVEN} | self._given | changes
         other = Problem(**arguments, copy_rows=False)
         other._target = self._target
         return other
 
     def on_rows(self, rows: Array) -> Problem:
         """This problem on some of its rows, as they were prepared."""
-        own = {"y": self.y_of(rows), "sample_weight": self.sample_weights[rows], "origin": None}
+        own: dict[str, Any] = {"y": self.y_of(rows), "sample_weight": self.sample_weights[rows], "origin": None}
         kernel = Precomputed(vouched=self.vouched) if isinstance(self.kernel, Precomputed) else self._given["kernel"]
+        if self.formulation is not None:
+            own["formulation"] = partial(_with_row_numbers, self.formulation, rows)
         return self.rebuilt(X=self.rows_against(rows, rows), kernel=kernel, **own)
 
     @property
@@ -353,6 +347,11 @@ class Problem:
 def allows(largest_nu: float, nu: float) -> bool:
     """The largest ν is itself allowed, however it was rounded."""
     return nu <= largest_nu * (1 + ROUNDING)
+
+
+def _with_row_numbers(formulation: Callable[[Any], Any], rows: Array, data: Any) -> Any:
+    """In a fold, ``data.rows`` must still point into the whole data."""
+    return formulation(replace(data, rows=rows[data.rows]))
 
 
 def _targets(y: Any, rows: int, loss: Loss) -> tuple[Labels | Array | None, Labels]:

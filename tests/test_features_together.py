@@ -130,3 +130,16 @@ def test_a_logistic_regression_is_audited_at_the_inverse_of_its_alpha():
     w, found = fit.coef_[0], cvxsvm.audit(fit, X, Y)
     assert (found.verdict, found.problem.C) == ("failed", 4)
     assert found.objective == pytest.approx(w @ w / 2 + 4 * np.maximum(1 - Y * fit.decision_function(X), 0).sum())
+
+
+def test_a_formulation_gets_the_row_numbers_of_the_whole_data_in_a_fold():
+    seen = []
+
+    def hinge(data):
+        seen.append(np.array_equal(data.features, X[data.rows]) and len(data.rows))
+        w, b = cp.Variable(3, name="w"), cp.Variable(name="b")
+        losses = cp.pos(1 - cp.multiply(data.y, data.features @ w + b))
+        return cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + cp.sum(losses)))
+
+    cvxsvm.solve(cvxsvm.Problem(X, Y, formulation=hinge), probability=True)
+    assert set(seen) == {60, 48}  # Five folds.
