@@ -143,3 +143,11 @@ def test_a_formulation_gets_the_row_numbers_of_the_whole_data_in_a_fold():
 
     cvxsvm.solve(cvxsvm.Problem(X, Y, formulation=hinge), probability=True)
     assert set(seen) == {60, 48}  # Five folds.
+
+
+def test_one_column_never_stands_for_two_of_a_model():
+    frame = pd.DataFrame(X, columns=["t", "T", "label"])
+    model = cvxsvm.SVC(kernel="linear").fit(frame, Y)
+    with pytest.raises(cvxsvm.InputError, match="lacks columns"):
+        cvxsvm.predict(model, frame.drop(columns="T"))
+    assert cvxsvm.predict(model, frame).accuracy is None

@@ -249,7 +249,8 @@ def for_prediction(
         weights = np.where(gaps & (policy == "drop"), 0.0, weights)
     if preparation.id is not None and ids is None:
         notes.append(f"There is no column {preparation.id!r}, so the predictions have no ids.")
-    return Examples(dataset, tuple(columns), by_name.get(target), weights, preparation, tuple(notes), ids=ids)
+    labels = None if target in wanted else by_name.get(target)  # A feature may happen to be called "label".
+    return Examples(dataset, tuple(columns), labels, weights, preparation, tuple(notes), ids=ids)
 
 
 def _other_notations(columns: Sequence[Column], preparation: Preparation) -> list[str]:
@@ -261,17 +262,25 @@ def _other_notations(columns: Sequence[Column], preparation: Preparation) -> lis
     ]
 
 
+def _by_name(dataset: Dataset, preparation: Preparation, wanted: list[str], target: str) -> dict[str, Column]:
+    """Letter case may differ, but a column that has one of the training table's names stands for no other."""
+    known = {*preparation.layout, *wanted}
+    exact = {column.name: column for column in dataset.columns}
+    loose = {name_key(column.name): column for column in dataset.columns if column.name not in known}
+    matched: dict[str, Column] = {}
+    for name in filter(None, [*wanted, target, preparation.id]):
+        if (column := exact.get(name) or loose.pop(name_key(name), None)) is not None:
+            matched[name] = column
+    if absent := [name for name in wanted if name not in matched]:
+        raise InputError(f"{dataset.name} lacks columns that the model needs: {brief_list(absent)}.")
+    return matched
+
+
 def _named_columns(
     dataset: Dataset, preparation: Preparation, wanted: list[str], target: str, classes: Sequence[Any]
 ) -> dict[str, Column]:
     if dataset.named and preparation.named:
-        found = {name_key(column.name): column for column in dataset.columns} | {c.name: c for c in dataset.columns}
-        matched = {
-            name: found.get(name) or found.get(name_key(name)) for name in [*wanted, target, preparation.id or target]
-        }
-        if absent := [name for name in wanted if matched[name] is None]:
-            raise InputError(f"{dataset.name} lacks columns that the model needs: {brief_list(absent)}.")
-        return {name: column for name, column in matched.items() if column is not None}
+        return _by_name(dataset, preparation, wanted, target)
     count = len(dataset.columns) - dataset.row_labels
     whole = list(preparation.layout) or [*wanted, target]
     unlabelled, kept = [name for name in whole if name != target], [name for name in whole if name in {*wanted, target}]
