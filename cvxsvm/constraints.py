@@ -45,6 +45,8 @@ class LinearConstraints:
 def sign_constraints(columns: Any, sign: float, names: Sequence[str] | None, width: int) -> LinearConstraints | None:
     """sign·w ≥ 0 on ``columns``: "all", names, positions counted from 0, or numerals counted from 1."""
     listed = [columns] if isinstance(columns, str | Integral) else [] if columns is None else list(columns)
+    if any(isinstance(column, bool | np.bool) for column in listed):  # True would pass for the position 1.
+        raise InputError('A sign constraint takes "all", or the columns\' names or positions, not true or false.')
     keys = {name_key(name): at for at, name in enumerate(names or ())}
     chosen: list[int] = []
     for column in listed:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
 from functools import partial
@@ -125,6 +125,8 @@ class Problem:
         self.kernel: Kernel = kernel.filled(self.X, self.sample_weights, gamma, degree, coef0)
         self._target = name if isinstance(name := getattr(y, "name", None), str) else None
         self._given: dict[str, Any] = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0}
+        # Folds are built from these later, when the caller may have changed them.
+        nonnegative, nonpositive, class_weight = map(_own_copy, (nonnegative, nonpositive, class_weight))
         self._given |= {"class_weight": class_weight, "nonnegative": nonnegative, "nonpositive": nonpositive}
         self.constraints, self.penalty, self.formulation = constraints, penalty, formulation
         self.norm = checked_norm(norm, self.loss, linear=self.linear)
@@ -347,6 +349,10 @@ class Problem:
 def allows(largest_nu: float, nu: float) -> bool:
     """The largest ν is itself allowed, however it was rounded."""
     return nu <= largest_nu * (1 + ROUNDING)
+
+
+def _own_copy(given: Any) -> Any:
+    return list(given) if isinstance(given, Iterator) else copy.copy(given)
 
 
 def _with_row_numbers(formulation: Callable[[Any], Any], rows: Array, data: Any) -> Any:

@@ -151,3 +151,17 @@ def test_one_column_never_stands_for_two_of_a_model():
     with pytest.raises(cvxsvm.InputError, match="lacks columns"):
         cvxsvm.predict(model, frame.drop(columns="T"))
     assert cvxsvm.predict(model, frame).accuracy is None
+
+
+@pytest.mark.parametrize("mask", [True, [False, False, True], np.array([False, False, True])])
+def test_a_mask_is_not_read_as_positions(mask):
+    with pytest.raises(cvxsvm.InputError, match="not true or false"):
+        cvxsvm.Problem(X, Y, nonnegative=mask)
+
+
+def test_a_problem_keeps_the_settings_that_it_was_given():
+    weights = {1: 3.0}
+    problem = cvxsvm.Problem(X, Y, class_weight=weights, nonpositive=iter([1]))
+    weights[1] = 5.0
+    again = problem.rebuilt(C=2)
+    assert again.class_weights.tolist() == [1, 3] and len(again.sign_constraints) == 1
