@@ -17,7 +17,7 @@ from cvxsvm.constraints import LinearConstraints, sign_constraints
 from cvxsvm.data.dataset import Dataset, check_names
 from cvxsvm.data.examples import Examples, for_training
 from cvxsvm.data.gram import ROUNDING, Gram, gram_of
-from cvxsvm.data.kernels import Kernel, Linear, Precomputed, as_kernel
+from cvxsvm.data.kernels import Columns, Function, Kernel, Linear, Precomputed, Weighted, as_kernel
 from cvxsvm.data.labels import Labels, checked_targets, encode_labels, row_weights
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.objects import under_function
@@ -204,6 +204,12 @@ class Problem:
     @property
     def has_additions(self) -> bool:
         return not (self.constraints is self.penalty is self.sign_constraints is None)
+
+    @property
+    def names_columns(self) -> bool:
+        """Whether a kernel, a constraint or the user's code may depend on where each feature stands."""
+        by_position = any(isinstance(part, Columns | Function | Weighted) for part in self.kernel.walk())
+        return by_position or self.has_additions or self.formulation is not None
 
     def _gram(self, centred: bool) -> Gram:
         return gram_of(self.X, self.kernel, int(self.memory * MEGABYTE), centred=centred)

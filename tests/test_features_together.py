@@ -165,3 +165,12 @@ def test_a_problem_keeps_the_settings_that_it_was_given():
     weights[1] = 5.0
     again = problem.rebuilt(C=2)
     assert again.class_weights.tolist() == [1, 3] and len(again.sign_constraints) == 1
+
+
+@pytest.mark.parametrize(
+    "settings", [{"constraints": lambda v: [v.w[:2] == 0]}, {"kernel": cvxsvm.Columns(cvxsvm.Linear(), (2,))}]
+)
+def test_features_keep_their_places_in_a_fold_that_lacks_a_category(settings):
+    # Only x counts, and it separates the classes widely.
+    frame = pd.DataFrame({"kind": ["a"] + ["b"] * 59, "x": 3 * Y + X[:, 0] / 10, "y": Y})
+    assert cvxsvm.tune(cvxsvm.load_problem(frame, **settings), Cs=[1]).best_score == 1

@@ -43,8 +43,9 @@ class Examples:
         X, unseen = self.preparation.encoded(self.dataset, self.inputs)
         return self.preparation.scaled(X), [*self.notes, *unseen * bool(self.weights.all())]
 
-    def learned_on(self, weights: Array) -> Examples:
-        return replace(self, weights=weights, preparation=self.preparation.learned(self.dataset, self.inputs, weights))
+    def learned_on(self, weights: Array, *, same_features: bool = False) -> Examples:
+        preparation = self.preparation.learned(self.dataset, self.inputs, weights, same_features=same_features)
+        return replace(self, weights=weights, preparation=preparation)
 
 
 def for_training(

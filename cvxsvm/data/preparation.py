@@ -68,11 +68,18 @@ class Preparation(ReadOnly):
         names = tuple(name for name in categories if name != _GAP)
         return column.found_among(self.known(names), names)
 
-    def learned(self, dataset: Dataset, columns: Sequence[Column], weights: Array) -> Preparation:
-        """These settings, fitted to the rows of positive weight. A row counts as often as its weight."""
+    def learned(
+        self, dataset: Dataset, columns: Sequence[Column], weights: Array, *, same_features: bool = False
+    ) -> Preparation:
+        """These settings, fitted to the rows of positive weight. A row counts as often as its weight.
+
+        With ``same_features``, a category keeps its feature even if none of those rows has it.
+        """
         result, numeric = replace(self, centre=None, factor=None), slice(None)
         if dataset.matrix is None:
             inputs = tuple(self._input(column, weights) for column in columns)
+            if same_features and self.inputs is not None:
+                inputs = tuple(new if old.categories is None else old for new, old in zip(inputs, self.inputs))
             flags = [each.categories is None for each in inputs for _ in each.features]
             result, numeric = replace(result, inputs=inputs, width=len(flags)), np.flatnonzero(flags)  # type: ignore
         if self.scale == "none":

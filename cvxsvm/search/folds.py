@@ -62,7 +62,7 @@ class Search:
             weights = problem.sample_weights * self.counts(fold)
             changes["sample_weight"] = weights
             if problem.origin is not None:
-                examples = problem.origin.examples.learned_on(weights)
+                examples = problem.origin.examples.learned_on(weights, same_features=problem.names_columns)
                 names, origin = examples.preparation.feature_names, replace(problem.origin, examples=examples)
                 changes |= {"X": examples.features()[0], "feature_names": names, "origin": origin}
         return problem.rebuilt(**changes) if changes else problem
