@@ -174,3 +174,10 @@ def test_features_keep_their_places_in_a_fold_that_lacks_a_category(settings):
     # Only x counts, and it separates the classes widely.
     frame = pd.DataFrame({"kind": ["a"] + ["b"] * 59, "x": 3 * Y + X[:, 0] / 10, "y": Y})
     assert cvxsvm.tune(cvxsvm.load_problem(frame, **settings), Cs=[1]).best_score == 1
+
+
+def test_the_largest_nu_has_probabilities_under_constraints():
+    y = np.where(X[:, 0] >= np.sort(X[:, 0])[-11], 1, -1)  # One fold takes 3 of these 11 rows.
+    problem = cvxsvm.Problem(X, y, loss="nu-hinge", nu=2 * 11 / 60, nonnegative=[0])
+    low, high = cvxsvm.solve(problem, probability=True).model.predict_proba([[-2, 0, 0], [3, 0, 0]])[:, 1]
+    assert low < 0.1 and high > 0.9

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cvxsvm.arrays import Array
-from cvxsvm.errors import InputError
+from cvxsvm.errors import InputError, NuOutOfRange
 from cvxsvm.jobs import on_this_machine, run_jobs
 from cvxsvm.losses import Kind
 from cvxsvm.options import Options
@@ -104,7 +105,10 @@ def _refitted(problem: Problem, folds: Array, options: Options, solve: Callable[
     for fold in np.unique(folds[used]):
         others = np.bincount(problem.codes[used & (folds != fold)], minlength=len(problem.classes))
         train, test = np.flatnonzero((folds != fold) | (others == 0)[problem.codes]), np.flatnonzero(folds == fold)
-        fit = solve(problem.on_rows(train), options)
-        if fit.has_model:
-            decisions[test] = fit.model.decisions(problem.rows_against(test, train))
+        own = problem.on_rows(train)
+        with suppress(NuOutOfRange):  # A ν that is too small for these rows has w = 0.
+            # A fold's classes may be less even than the whole data's.
+            fit = solve(own.at(min(own.loss.options["nu"], own.largest_nu())) if own.loss.has_totals else own, options)
+            if fit.has_model:
+                decisions[test] = fit.model.decisions(problem.rows_against(test, train))
     return decisions
