@@ -101,17 +101,22 @@ class Model(ReadOnly):
             coefficients=row[:, row.indices],
         )
 
-    def codes(self, X: Matrix, break_ties: bool = True) -> Array:
+    @property
+    def breaks_ties(self) -> bool:
+        """Whether a tied vote goes to the class with the larger decisions, and not to the first."""
+        return bool(self.training.get("break_ties", True))
+
+    def codes(self, X: Matrix, break_ties: bool | None = None) -> Array:
         """The position in ``classes`` of each checked, prepared row's class."""
         if self.kind is Kind.OUTLIERS:
             return self.winners(self.decisions(X))
         return np.concatenate([self._codes(rows, break_ties) for rows in self.batches(X)])
 
-    def winners(self, decisions: Array, break_ties: bool = True) -> Array:
+    def winners(self, decisions: Array, break_ties: bool | None = None) -> Array:
         """The same, from the ``decisions`` on some rows."""
         if self.kind is Kind.OUTLIERS:  # A row on the boundary is inside.
             return (decisions[:, 0] >= 0).astype(int)
-        return winners(decisions, self.pairs, len(self.classes), break_ties)
+        return winners(decisions, self.pairs, len(self.classes), self.breaks_ties if break_ties is None else break_ties)
 
     def class_scores(self, decisions: Array) -> Array:
         """f for two classes, and otherwise a score for each class that is largest for the one predicted."""
@@ -119,9 +124,9 @@ class Model(ReadOnly):
             return decisions[:, 0]
         return class_scores(tallies(decisions, self.pairs, len(self.classes)), self.pairs[0, 0] != REST)
 
-    def predictions(self, X: Matrix, break_ties: bool = True) -> Array:
+    def predictions(self, X: Matrix) -> Array:
         """The class or the number for each checked, prepared row."""
-        return self.decisions(X)[:, 0] if self.kind is Kind.NUMBERS else self.classes[self.codes(X, break_ties)]
+        return self.decisions(X)[:, 0] if self.kind is Kind.NUMBERS else self.classes[self.codes(X)]
 
     def batches(self, X: Matrix) -> Iterator[Matrix]:
         """Pieces of ``X`` whose decisions take little memory."""
@@ -129,7 +134,7 @@ class Model(ReadOnly):
         pieces = slices(X.shape[0], max(_BATCH_NUMBERS // (width + 4 * len(self.pairs)), _LEAST_BATCH))
         return (X if len(pieces) == 1 else X[piece] for piece in pieces)
 
-    def _codes(self, X: Matrix, break_ties: bool) -> Array:
+    def _codes(self, X: Matrix, break_ties: bool | None) -> Array:
         """Float32 settles most rows, and those that its rounding could sway are done again."""
         codes, unsure = np.zeros(X.shape[0], dtype=int), np.arange(X.shape[0])
         entries = 0 if self.vectors is None or self.weights is not None else X.shape[0] * self.vectors.shape[0]

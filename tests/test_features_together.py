@@ -181,3 +181,11 @@ def test_the_largest_nu_has_probabilities_under_constraints():
     problem = cvxsvm.Problem(X, y, loss="nu-hinge", nu=2 * 11 / 60, nonnegative=[0])
     low, high = cvxsvm.solve(problem, probability=True).model.predict_proba([[-2, 0, 0], [3, 0, 0]])[:, 1]
     assert low < 0.1 and high > 0.9
+
+
+def test_a_saved_estimator_settles_ties_as_it_did(tmp_path):
+    y, rows = np.arange(60) % 4, np.random.default_rng(1).normal(size=(300, 3))
+    fit = cvxsvm.SVC(kernel="linear", break_ties=False).fit(X, y)
+    assert (fit.predict(rows) != cvxsvm.SVC(kernel="linear").fit(X, y).predict(rows)).any()
+    cvxsvm.save_model(fit, tmp_path / "model")
+    assert (cvxsvm.load_model(tmp_path / "model").predict(rows) == fit.predict(rows)).all()

@@ -1,5 +1,6 @@
 """What the classifiers share: scikit-learn's order of the tasks, and prediction."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Classifier(ClassifierMixin, SVM):
         problem = result.problem
         self.classes_, self.class_weight_ = problem.classes.copy(), problem.class_weights
         super()._describe(result, summary)
+        if not self.break_ties:  # The model must predict as the estimator does, also once it is saved.
+            self.model_ = replace(result.model, training=result.model.training | {"break_ties": False})
         self.n_iter_ = summary.rounds.astype(np.int32)
         self.n_support_ = np.bincount(problem.codes[self.support_], minlength=len(self.classes_)).astype(np.int32)
 
@@ -48,9 +51,11 @@ class Classifier(ClassifierMixin, SVM):
         first, second = pairs.T
         rest = first[0] == REST
         table = np.zeros((classes if rest else classes * (classes - 1) // 2, *by_task.shape[1:]))
-        table[second if rest else first * (2 * classes - first - 1) // 2 + second - first - 1] = (
-            by_task if rest else -by_task
-        )
+        if rest:
+            table[second] = by_task
+        else:
+            before = first * (2 * classes - first - 1) // 2  # The pairs whose first class is an earlier one.
+            table[before + second - first - 1] = -by_task
         return table
 
     def decision_function(self, X: Any) -> Array:
