@@ -68,7 +68,8 @@ def summary(result: Result) -> str:
         verified = sum(each.verdict == VERIFIED for each in result.tasks)
         text = f"{verified:,} of {len(result.tasks):,} tasks are verified ({gap})."
     if task.verdict != VERIFIED and result.command != "audit":
-        if not many and task.main.guess and task.gap < min((run.gap for run in task.main.runs), default=0):
+        best_of_the_solvers = min((run.gap for run in task.main.runs), default=0)
+        if not many and result.problem.plain and task.main.guess and task.gap < best_of_the_solvers:
             text += " Those bounds are the native engine's."
         text += " " + _reason(task)
     if result.problem.vouched:
@@ -102,9 +103,8 @@ def _reason(task: TaskResult) -> str:
         return "The time limit was reached."
     if OUT_OF_ROUNDS in statuses:
         return "The engine used all the rounds that max_iter allows."
-    if (
-        task.separable and task.separability.weights is None and np.isinf(task.bounds[0])
-    ):  # Only exact arithmetic found a separator.
+    only_an_exact_separator = task.separable and task.separability.weights is None
+    if only_an_exact_separator and np.isinf(task.bounds[0]):
         return (
             f"The data are separable, but by a margin of {task.separability.margin:.3g}, which is too thin for "
             "float64; choose a finite C, or prove the optimum with --exact."

@@ -108,6 +108,7 @@ def _retries(runs: Sequence[Run]) -> list[str]:
         if len(run.attempts) > 1 and not run.message:
             shown = run.attempts[:_ATTEMPTS_SHOWN]
             tried = "; ".join(f"{each.settings}: {each.status}, gap {small(each.gap)}" for each in shown)
+            tried += f"; and {len(run.attempts) - len(shown)} more" if len(run.attempts) > len(shown) else ""
             notes.append(f"The {label(run)} with {run.solver} took {count(len(run.attempts), 'attempt')} ({tried}).")
     return notes
 
