@@ -66,10 +66,8 @@ def sure_winners(decisions: Array, errors: Array, pairs: Array, classes: int) ->
     codes = winners(decisions, pairs, classes)
     if pairs[0, 0] == REST:
         won = pairs[:, 1] == codes[:, None]
-        return codes, np.where(won, -np.inf, decisions + errors).max(axis=1) < np.where(
-            won, decisions - errors, np.inf
-        ).min(axis=1)
+        best_rival = np.where(won, -np.inf, decisions + errors).max(axis=1)
+        return codes, best_rival < np.where(won, decisions - errors, np.inf).min(axis=1)
     side = (pairs[:, 1] == codes[:, None]).astype(np.int8) - (pairs[:, 0] == codes[:, None])
-    return codes, ((side * decisions > errors) | (side == 0)).all(axis=1) & side.any(
-        axis=1
-    )  # It wins all its own tasks.
+    wins_its_own_tasks = ((side * decisions > errors) | (side == 0)).all(axis=1)
+    return codes, wins_its_own_tasks & side.any(axis=1)

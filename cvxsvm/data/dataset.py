@@ -56,9 +56,8 @@ class Column:
         """A column of numbers as its distinct texts, and the value of each."""
         if self.typed is None:
             numbers, codes = np.unique(self.values, return_inverse=True)
-            return Typed(
-                ["" if np.isnan(each) else text_key(each) for each in numbers.tolist()], codes
-            ), numbers.tolist()
+            texts = ["" if np.isnan(each) else text_key(each) for each in numbers.tolist()]
+            return Typed(texts, codes), numbers.tolist()
         typed = self.typed()
         values = np.full(len(typed.texts), np.nan)
         values[typed.codes] = self.values

@@ -20,22 +20,8 @@ from cvxsvm.files.streams import FileName, display_name, read_bytes
 _NUMBER, _NAME = (int, float), (str, int)
 # Each key's types, and those of its items if it is a list or a table.
 _SETTINGS: dict[str, tuple[Any, Any]] = {
-    **dict.fromkeys(
-        (
-            "loss",
-            "norm",
-            "kernel",
-            "multiclass",
-            "scale",
-            "missing",
-            "separator",
-            "decimal",
-            "dates",
-            "encoding",
-            "sheet",
-        ),
-        (str, ()),
-    ),
+    **dict.fromkeys(("loss", "norm", "kernel", "multiclass", "scale", "missing"), (str, ())),
+    **dict.fromkeys(("separator", "decimal", "dates", "encoding", "sheet"), (str, ())),
     **dict.fromkeys(("C", "epsilon", "nu", "quantile", "degree", "coef0"), (_NUMBER, ())),
     **dict.fromkeys(("target", "weight", "id", "group"), (_NAME, ())),
     **dict.fromkeys(("intercept", "header", "keep_case"), (bool, ())),

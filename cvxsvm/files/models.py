@@ -111,10 +111,8 @@ def _matrix(arrays: dict[str, Array], name: str, shape: tuple[int, ...], kind: s
 def _model(description: dict[str, Any], arrays: dict[str, Array]) -> Model:
     kernel, labels = parse_kernel(description["kernel"]), description["classes"]
     _require(all(value is not None for part in kernel.walk() for value in vars(part).values()))
-    loss, kind = (
-        description.get("loss", "hinge"),
-        Kind(description.get("predicts", "classes")),
-    )  # Version 1 has neither.
+    # Version 1 has neither of these.
+    loss, kind = description.get("loss", "hinge"), Kind(description.get("predicts", "classes"))
     _require(isinstance(loss, str) and (loss not in LOSSES or LOSSES[loss].kind is kind))
     _require(isinstance(labels, list) and len(set(labels)) == len(labels))
     _require(len({isinstance(label, str) for label in labels}) <= 1)

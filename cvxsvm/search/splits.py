@@ -27,10 +27,8 @@ def folds_for(problem: Problem, cv: Any, groups: Any, seed: int) -> Folds:
     from sklearn import model_selection as splitters
 
     rows, classes = np.flatnonzero(problem.sample_weights), problem.loss.kind is Kind.CLASSES
-    y, loo = (
-        problem.y if isinstance(problem.y, np.ndarray) else problem.codes,
-        isinstance(cv, str) and cv.lower() == "loo",
-    )
+    y = problem.y if isinstance(problem.y, np.ndarray) else problem.codes
+    loo = isinstance(cv, str) and cv.lower() == "loo"
     if groups is not None and len(groups := np.asarray(groups)) != len(y):
         raise InputError(f"There are {len(y):,} rows, but {len(groups):,} values for their groups.")
     if loo and groups is None:

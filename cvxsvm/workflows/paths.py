@@ -220,12 +220,8 @@ def _with_changes(points: list[Point]) -> list[Point]:
 
 def _point(task: Task, result: TaskResult) -> Point:
     """As if it were the first of its path."""
-    certificate, kind, rows, coefficients = (
-        result.certificate,
-        task.loss.kind,
-        task.rows[result.once],
-        result.coefficients,
-    )
+    certificate, kind = result.certificate, task.loss.kind
+    rows, coefficients = task.rows[result.once], result.coefficients
     assert certificate is not None
     now = coefficients != 0
     return Point(

@@ -286,20 +286,10 @@ UNREACHED = TaskResult(
     causes=("The time limit was reached before every task had been begun.",),
 )
 
-_OF_ONE_TASK = frozenset(
-    ("certificate", "runs", "objective", "weights", "intercept", "intercept_interval", "multipliers", "support"),
-) | {
-    "separable",
-    "separability",
-    "differences",
-    "causes",
-    "hard",
-    "given",
-    "rho",
-    "epsilon",
-    "radius",
-    "constraint_multipliers",
-    "exact",
+_OF_ONE_TASK = {
+    *("certificate", "runs", "objective", "weights", "intercept", "intercept_interval", "multipliers", "support"),
+    *("separable", "separability", "differences", "causes", "hard", "given", "exact"),
+    *("rho", "epsilon", "radius", "constraint_multipliers"),
 }
 
 

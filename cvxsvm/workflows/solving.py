@@ -250,9 +250,8 @@ def run_plan(command: str, problem: Problem, plan: Plan, settings: Settings) -> 
     if problem.pairs[0, 0] == REST:
         plan = replace(plan, sharing=Sharing())
     shared = problem, uncentred if uncentred and uncentred.gram is not problem.gram else None, plan, command
-    threads = not (
-        plan.through_cvxpy or plan.exact
-    )  # CVXPY, its solvers and FLINT hold the GIL and process-wide state.
+    # CVXPY, its solvers and FLINT hold the GIL and process-wide state.
+    threads = not (plan.through_cvxpy or plan.exact)
     try:
         found = run_jobs(_one_task, shared, numbers, options, "tasks", threads=threads, unreached=UNREACHED)
     except overlap.SmallNu:
@@ -312,9 +311,9 @@ def _one_task(shared: tuple[Problem, Problem | None, Plan, str], number: int, op
         from cvxsvm.workflows.exact import with_exact
 
         return with_exact(problem, task, result, options, thorough=plan.thorough)
-    return (
-        replace(result, differences=differences(task, result.runs, own=result.own)) if command == "compare" else result
-    )
+    if command == "compare":
+        return replace(result, differences=differences(task, result.runs, own=result.own))
+    return result
 
 
 def task_with_additions(problem: Problem, number: int | None) -> Task:

@@ -89,10 +89,8 @@ def solve_together(problem: Problem, options: Options) -> Together | None:
     if not takes(stack):
         return Together(None, [False] * stack.count, [solved.solution(stack, at) for at in range(stack.count)])
     bounds = stacked_bounds(stack, solved.coefficients, solved.intercepts, scores, options.tol)
-    tasks, settled = (
-        StackedTasks(bounds, len(problem.codes), (time.perf_counter() - started) / stack.count),
-        bounds.holding,
-    )
+    seconds_each = (time.perf_counter() - started) / stack.count
+    tasks, settled = StackedTasks(bounds, len(problem.codes), seconds_each), bounds.holding
     if not all(settled):
         return Together(
             tasks, settled, [None if done else solved.solution(stack, at) for at, done in enumerate(settled)]

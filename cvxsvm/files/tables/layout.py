@@ -19,7 +19,10 @@ from cvxsvm.threads import in_parallel
 
 SAMPLE_ROWS = 120
 MAX_COLUMNS = 200_000
-_SAMPLE_COLUMNS = 60
+_SAMPLE_COLUMNS, _CELLS_JUDGED = 60, 20  # Enough to tell a header from data, however large the table.
+_NO_YEARS = range(1000)  # Two such numbers in a row are too likely to be data.
+_ROWS_TO_COMPARE = 4  # Among fewer, a word that comes only once is nothing odd.
+_ROWS_FOR_THREADS = 10_000  # Shorter columns are read before a thread has started.
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?")
 
 Row = Sequence[str]
@@ -136,10 +139,10 @@ def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
         column = [each for each in column if not cells.is_missing(each)]
         if cells.is_missing(cell) or not column:
             continue
-        if 2 * sum(map(is_value, column[:20])) <= len(column[:20]):
+        if 2 * sum(map(is_value, column[:_CELLS_JUDGED])) <= len(column[:_CELLS_JUDGED]):
             keys = Counter(map(text_key, column))
             repeated += text_key(cell) in keys
-            unlike += text_key(cell) not in keys and len(column) >= 4 and 2 * len(keys) <= len(column)
+            unlike += text_key(cell) not in keys and len(column) >= _ROWS_TO_COMPARE and 2 * len(keys) <= len(column)
         elif (found := cells.number(cell)) is not None:
             numbers.append(found.point)
             fractions += found.evidence is not None
@@ -150,12 +153,8 @@ def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
         return not any(map(is_value, top)) and not (known and not body)
     if words_over_numbers > repeated + fractions and (words_over_numbers >= len(numbers) or counting or unlike):
         return True
-    if (
-        counting
-        and not repeated
-        and (unlike or _has_fractions(body))
-        and (len(numbers) > 2 or numbers[0] not in range(1000))
-    ):
+    numbered = counting and (len(numbers) > 2 or numbers[0] not in _NO_YEARS)
+    if numbered and not repeated and (unlike or _has_fractions(body)):
         return True
     if repeated > words_over_numbers or not (words_over_numbers or (unlike and not known)):
         return False
@@ -166,7 +165,7 @@ def _is_header(top: Row, body: list[Row], name: str, reading: Reading) -> bool:
 
 
 def _has_fractions(body: list[Row]) -> bool:
-    found = [cells.number(cell) for row in body[:20] for cell in sampled(row)]
+    found = [cells.number(cell) for row in body[:_CELLS_JUDGED] for cell in sampled(row)]
     return 2 * sum(each is not None and each.evidence is not None for each in found) > len(found)
 
 
@@ -184,7 +183,8 @@ def dataset_from_text(
             return column_from_text(title, texts[at], layout.mark, reading)
         return numeric_column(title, floats(texts[at]), mark=layout.mark, typed=lambda: typed_cells(again(at), reading))
 
-    columns = in_parallel(read, range(len(texts))) if len(texts[0]) > 10_000 else list(map(read, range(len(texts))))
+    places = range(len(texts))
+    columns = in_parallel(read, places) if len(texts[0]) > _ROWS_FOR_THREADS else list(map(read, places))
     unnamed = [not each for each in given]
     return assembled(name, columns, unnamed, layout.names is not None, layout.notes)
 
@@ -203,6 +203,7 @@ def assembled(name: str, columns: list[Column], unnamed: list[bool], named: bool
     for column in columns:
         last = column.values[-1]
         text = column.categories[last] if column.categories and last >= 0 else ""
-        if _TOTAL.fullmatch(text_key(text)) and np.count_nonzero(column.values == last) == 1 < len(column.values) - 4:
+        enough_rows = len(column.values) - 1 > _ROWS_TO_COMPARE
+        if _TOTAL.fullmatch(text_key(text)) and enough_rows and np.count_nonzero(column.values == last) == 1:
             raise InputError(f"The last row of {name} is a summary ({text!r}), not data; remove it.")
     return Dataset(name, tuple(columns), None, named, None, notes)

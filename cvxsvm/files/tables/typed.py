@@ -128,10 +128,8 @@ def _decoded(array: Any) -> Any:
     array = array.unify_dictionaries().combine_chunks()
     values = array.dictionary
     if pa.types.is_struct(getattr(values.type, "storage_type", values.type)) and hasattr(values.type, "closed"):
-        start, end = (
-            "[" if values.type.closed in ("left", "both") else "(",
-            "]" if values.type.closed in ("right", "both") else ")",
-        )
+        start = "[" if values.type.closed in ("left", "both") else "("
+        end = "]" if values.type.closed in ("right", "both") else ")"
         values = pa.array([f"{start}{each['left']}, {each['right']}{end}" for each in values.storage.to_pylist()])
     elif pa.types.is_string_view(values.type):  # Polars's, which Arrow cannot index.
         values = values.cast(pa.large_string())

@@ -84,10 +84,8 @@ def solvers(result: Any, ax: Any = None, *, task: int | None = None) -> Any:
     for run in runs:
         times = np.cumsum([each.seconds for each in run.attempts] or [run.seconds])
         gaps = np.clip([each.gap for each in run.attempts] or [run.gap], _FLOOR, 1)
-        colour, marker = (
-            style.look(names.index(run.solver))["color"],
-            style.look(forms.index(run.formulation))["marker"],
-        )
+        colour = style.look(names.index(run.solver))["color"]
+        marker = style.look(forms.index(run.formulation))["marker"]
         ax.plot(times, gaps, color=colour, marker=marker, markerfacecolor="white", linewidth=0.8)
         ax.plot(times[-1:], gaps[-1:], color=colour, marker=marker, markersize=8)
     entries = [(Line2D([], [], color=style.look(at)["color"], linewidth=5), name) for at, name in enumerate(names)]

@@ -31,10 +31,8 @@ def _final(line: Line) -> tuple[str, ...]:
 
 
 def page(result: Benchmark) -> Page:
-    lines, notes = (
-        result.lines,
-        [f"Times are medians of {count(result.repeat, 'repeat')}, and count no import or check."],
-    )
+    lines = result.lines
+    notes = [f"Times are medians of {count(result.repeat, 'repeat')}, and count no import or check."]
     if any(line.reduced for line in lines):
         notes.append(
             "Where it says helped, the native engine chose the solver's rows or scaling, so the times are not "

@@ -104,9 +104,8 @@ class HeldOut:
         def solved(members: Array, starts: Array, totals: Array) -> tuple[Array, Array]:
             found = np.zeros(totals.shape)
             own = members, starts, totals
-            return leave_out(
-                rows, dual, (beta, slopes), own, thresholds.FOLD_GAP_FOR_SIGNS, unit, residuals, found
-            ), found
+            gap = thresholds.FOLD_GAP_FOR_SIGNS
+            return leave_out(rows, dual, (beta, slopes), own, gap, unit, residuals, found), found
 
         _, everyones = solved(np.zeros(0, int), np.zeros(2, int), task.sums.totals[None])
         residuals[:], intercepts[:] = slopes, everyones
