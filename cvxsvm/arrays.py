@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 type Array = NDArray[Any]
 # A dense array or a scipy.sparse.csr_array. SciPy ships no type information.
 type Matrix = Any
+FLOAT_BYTES = 8
 
 
 def freeze(value: Any) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse, special
 
-from cvxsvm.arrays import Array
+from cvxsvm.arrays import FLOAT_BYTES, Array
 from cvxsvm.data.gram import LinearGram
 from cvxsvm.losses import Kind
 from cvxsvm.options import Options
@@ -25,7 +25,6 @@ _STATIONARY = 2e-4  # Of its terms' size: a smooth loss's gradient at its solver
 _SAME_INTERCEPT, _SAME_C = 0.01, 0.05  # Relative differences too small to be a slip.
 _C_RANGE, _BISECTIONS = 1e4, 12  # On either side of the given C. They find another to half a percent.
 _BISECTION_TOL, _REFERENCE_TOL = 1e-5, 1e-7  # Well below the gaps that are compared.
-_ENTRY_BYTES = 8
 
 
 @np.errstate(all="ignore")
@@ -116,7 +115,7 @@ def _penalised_intercept(
     """Without an intercept, the weight of a column of ones is a penalised b."""
     if not isinstance(task.gram, LinearGram) or own is not None or not task.intercept or task.loss.has_totals:
         return None
-    if _ENTRY_BYTES * task.gram.original.size > options.memory:
+    if FLOAT_BYTES * task.gram.original.size > options.memory:
         return None
     X, ones = task.gram.original, np.ones((task.gram.original.shape[0], 1))
     gram = LinearGram.of(

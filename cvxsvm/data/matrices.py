@@ -12,6 +12,10 @@ MAX_COLUMNS = 50_000_000
 # Squares and their sums must stay finite.
 LARGEST_VALUE = 1e100
 _SAMPLE, _LEAST_SAMPLE, _SORTED_ENTRIES = 127, 9, 1000
+_ALWAYS_DENSE = 50_000  # Up to so many entries, SciPy's overhead outweighs what the zeros save.
+_SHORT_ROW = 16  # vecdot calls BLAS for each row, which pays only for longer ones.
+_FEW_COLUMNS = 512  # Filling them all in is quicker than finding those in use.
+_CANCELLED = 1e-3  # A difference this much smaller than its terms has lost three digits.
 
 
 def as_matrix(X: Any, name: str = "X", *, copy: bool = False) -> Matrix:
@@ -80,7 +84,7 @@ def density(X: Matrix) -> float:
 
 def stored(X: Matrix, threshold: float) -> Matrix:
     """Choose the storage by density, whatever the file or the caller used. Small matrices are always dense."""
-    if X.shape[0] * X.shape[1] <= 50_000 or density(X) >= threshold:
+    if X.shape[0] * X.shape[1] <= _ALWAYS_DENSE or density(X) >= threshold:
         return dense(X)
     if sparse.issparse(X):
         return X
@@ -107,7 +111,7 @@ def widened(X: Matrix, columns: int) -> Matrix:
 def squared_norms(X: Matrix) -> Array:
     if sparse.issparse(X):
         return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape) @ np.ones(X.shape[1], X.dtype)
-    return np.vecdot(X, X) if X.shape[1] > 16 else np.einsum("ij,ij->i", X, X)
+    return np.vecdot(X, X) if X.shape[1] > _SHORT_ROW else np.einsum("ij,ij->i", X, X)
 
 
 def scaled_rows(X: Matrix, factors: Array) -> Matrix:
@@ -124,7 +128,7 @@ def used_columns(X: Matrix) -> tuple[Array, Array | slice]:
     """A dense copy of the columns that hold anything, and which they are."""
     if not sparse.issparse(X):
         return X, slice(None)
-    if X.shape[1] <= 512:
+    if X.shape[1] <= _FEW_COLUMNS:
         return X.toarray(), slice(None)
     columns, positions = np.unique(X.indices, return_inverse=True)
     return sparse.csr_array((X.data, positions, X.indptr), shape=(X.shape[0], len(columns))).toarray(), columns
@@ -187,7 +191,7 @@ def entry_variance(X: Matrix, weights: Array) -> float:
     total, width = weights.sum() * X.shape[1], X.shape[1]
     mean = weights @ (X @ np.ones(width)) / total
     variance = weights @ squared_norms(X) / total - mean**2
-    if variance < 1e-3 * mean**2:  # The quick formula cancelled; such data are dense.
+    if variance < _CANCELLED * mean**2:  # The quick formula cancelled; such data are dense.
         X = dense(X) - dense(X[[np.argmax(weights)]])[0, 0]
         variance = weights @ squared_norms(X - weights @ X.sum(axis=1) / total) / total
     return float(variance)

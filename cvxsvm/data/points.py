@@ -12,6 +12,8 @@ from cvxsvm.data.matrices import squared_norms, stored
 # Above this share of non-zeros, a column is cheaper in a dense product than in a sparse one.
 FREQUENT = 0.12
 _DENSE_ENTRIES = 2**25
+_SPARSE_PRODUCT = 100  # It costs as much as so many dense columns.
+_NARROW, _VERY_NARROW = 150, 64  # Such rows are quicker dense: the first if memory allows, the second always.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,18 +96,18 @@ def _narrow(X: Matrix) -> Matrix:
 def laid_out(X: Matrix) -> Matrix:
     """``X`` in the storage that suits kernel tiles, whatever the caller used."""
     if not sparse.issparse(X):
-        return X if X.shape[1] <= 150 else stored(X, FREQUENT)
+        return X if X.shape[1] <= _NARROW else stored(X, FREQUENT)
     return X.toarray() if _frequent_columns(X) is None else X
 
 
 def _frequent_columns(X: Matrix) -> Array | None:
     """The columns to keep dense, or None for all of them."""
     rows, width = X.shape
-    if not sparse.issparse(X) or width <= 64 or (width <= 150 and rows * width <= _DENSE_ENTRIES):
+    if not sparse.issparse(X) or width <= _VERY_NARROW or (width <= _NARROW and rows * width <= _DENSE_ENTRIES):
         return None
     counts = np.bincount(X.indices, minlength=width)
     room = max(_DENSE_ENTRIES, 2 * X.nnz) // rows
     count = min(np.count_nonzero(counts >= FREQUENT * rows), room)
-    if width <= min(count + 100, room):  # A sparse product costs as much as a hundred dense columns.
+    if width <= min(count + _SPARSE_PRODUCT, room):
         return None
     return np.sort(np.argsort(-counts, kind="stable")[:count])

@@ -18,6 +18,7 @@ SCALES = ("none", "standard", "minmax")
 GAPS = ("refuse", "drop", "median", "mean")
 # Centring fills a sparse matrix in.
 _MOST_SCALED_ENTRIES = 2**28
+_SPARSE_FROM = 5  # With more entries than this for each one that is filled, rows are kept sparse.
 _GAP = "(missing)"
 VERSION = 2
 
@@ -141,14 +142,18 @@ class Preparation(ReadOnly):
             (_side_by_side(values).ravel(), places.T.ravel(), np.arange(count + 1) * len(inputs)), (count, self.width)
         )
         X.eliminate_zeros()
-        return (X.toarray() if self.width <= 5 * len(inputs) else X), notes
+        return (X.toarray() if self.width <= _SPARSE_FROM * len(inputs) else X), notes
 
     def scaled(self, X: Matrix) -> Matrix:
         if self.centre is None or self.factor is None:
             return X
         X = X[:, : self.width]  # Columns that training never saw were constant there, and such columns scale to 0.
         moved = np.flatnonzero(self.centre)
-        if sparse.issparse(X) and 5 * len(moved) < self.width and X.shape[0] * len(moved) <= _MOST_SCALED_ENTRIES:
+        if (
+            sparse.issparse(X)
+            and _SPARSE_FROM * len(moved) < self.width
+            and X.shape[0] * len(moved) <= _MOST_SCALED_ENTRIES
+        ):
             return shifted(X, self.centre) @ sparse.diags_array(self.factor)
         return (_filled_in(X) - self.centre) * self.factor
 

@@ -7,7 +7,7 @@ import zlib
 
 from scipy import sparse
 
-from cvxsvm.arrays import Matrix
+from cvxsvm.arrays import FLOAT_BYTES, Matrix
 from cvxsvm.data.dataset import Dataset
 from cvxsvm.data.labels import brief_list
 from cvxsvm.data.matrices import as_matrix, dense
@@ -22,7 +22,6 @@ _NUMBERS = {
     "sparse",
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 }
-_BYTES = 8  # Of a number, once it is read.
 # From "MAT-File Format": a header, and then an element for each variable. An element is a tag (type, size) and data.
 _HEADER, _TAG, _FLAGS, _COMPRESSED = 128, 8, 16, 15
 _PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16}  # Numbers, and UTF-8 for the name.
@@ -43,7 +42,7 @@ def read_matlab(data: bytes, name: str) -> Dataset:
         chosen = _chosen(usable, name)
         # Even a sparse matrix takes a number for each row. SciPy lists a sparse mask as logical.
         counts = {title: (max if kind in ("sparse", "logical") else math.prod)(shape) for title, shape, kind in listed}
-        check_unpacked(_BYTES * sum(counts[title] for title in chosen), len(data), name)
+        check_unpacked(FLOAT_BYTES * sum(counts[title] for title in chosen), len(data), name)
         files = dict(varmats_from_mat(io.BytesIO(data)))
         X, *labels = (_variable(files[title].getvalue(), title, len(data), name) for title in chosen)
     X = as_matrix(X, f"{chosen[0]} in {name}")

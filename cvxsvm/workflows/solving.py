@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cvxsvm.arrays import FLOAT_BYTES
 from cvxsvm.data.gram import KernelGram, check_square_fits
 from cvxsvm.errors import InputError
 from cvxsvm.jobs import on_a_backend, run_jobs
@@ -35,7 +36,6 @@ from cvxsvm.workflows.stacked import Together, solve_together
 _WHOLE = 1000, 600
 _COMPARED_WHOLE = 50_000, 1500  # and here up to a minute.
 _MANY_ROUNDS = 100  # A max_iter below this is meant to cut the fit short, which one compiled call cannot be.
-_SOLVERS_BYTES = 8  # For each entry of a kernel matrix.
 
 
 Formulation = str | Callable[[Any], Any] | None  # A name, or a function of the data.
@@ -279,7 +279,7 @@ def _together(problem: Problem, plan: Plan, options: Options, settings: Settings
 def whole_rows(problem: Problem, *, from_defaults: bool) -> int:
     """Up to how many rows a solver gets them all. A comparison is worth a longer wait."""
     linear, kernel = _COMPARED_WHOLE if from_defaults else _WHOLE
-    return linear if problem.linear else min(kernel, math.isqrt(int(problem.memory * MEGABYTE) // _SOLVERS_BYTES))
+    return linear if problem.linear else min(kernel, math.isqrt(int(problem.memory * MEGABYTE) // FLOAT_BYTES))
 
 
 def _options(memory: float, plan: Plan, settings: Settings) -> Options:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from cvxsvm.arrays import Matrix
+from cvxsvm.arrays import FLOAT_BYTES, Matrix
 from cvxsvm.data.gram.base import ROUNDING, Features, Gram, Measures, Source
 from cvxsvm.data.gram.blocks import Blocks, ClassBlocks
 from cvxsvm.data.gram.definite import MendedGram, checked_gram
@@ -62,8 +62,8 @@ def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True) -> 
 
 
 def check_square_fits(rows: int, memory: int, purpose: str) -> None:
-    if 8 * rows**2 > memory:
+    if (size := FLOAT_BYTES * rows**2) > memory:
         raise InputError(
-            f"{purpose} needs a {rows:,} × {rows:,} kernel matrix of {8 * rows**2 / MEGABYTE:,.0f} MB, "
+            f"{purpose} needs a {rows:,} × {rows:,} kernel matrix of {size / MEGABYTE:,.0f} MB, "
             f"over the memory budget of {memory / MEGABYTE:,.0f} MB."
         )

@@ -16,6 +16,7 @@ from cvxsvm.data.matrices import dense
 from cvxsvm.threads import slices
 
 LARGEST_ENTRY = 1e200
+_ENTRIES_TO_MERGE = 1e6  # In a smaller product, finding the repeated rows costs more than computing them twice.
 Dot = Callable[[Array, Array], Array]  # For each entry, the inner product of the two vectors that it is part of.
 
 
@@ -108,7 +109,7 @@ class KernelGram(Gram):
         back: Array | slice = slice(None)
         if not len(used):
             return np.zeros((len(targets), *weights.shape[1:]))
-        if self.repeats and len(targets) * len(columns) > 1e6:
+        if self.repeats and len(targets) * len(columns) > _ENTRIES_TO_MERGE:
             targets, back = np.unique(targets, return_inverse=True)
             columns, merged = np.unique(columns, return_inverse=True)
             table = np.column_stack([np.bincount(merged, column, len(columns)) for column in table.T])

@@ -24,6 +24,7 @@ _CACHED_ENTRIES = 2**15  # A larger tile gets fresh pages from the system, which
 _CONTENDED_ENTRIES = 2**17  # Among threads, waiting for the GIL between smaller tiles costs more than that.
 ENTRY_OVERHEAD = 50  # Multiplications' worth of work in an entry beyond its inner product.
 _RARE_WIDTH = 200  # The same for the sparse part of that product, where there is one.
+_MIRRORED_WIDTH = 60  # With narrower rows, mirroring an entry costs as much as computing it.
 _SYMMETRIC_ROWS, _SYMMETRIC_SHARE = 1000, 0.2  # With fewer columns, or a smaller share of the rows, little is saved.
 _LEAST_BLOCKS, _SUMS = 6, 8  # Fewer blocks would leave much on the diagonal, and fewer sums would leave cores idle.
 
@@ -160,7 +161,7 @@ class PointGram(KernelGram):
 
     def _block(self, rows: Array, columns: Array, out: Array) -> None:
         left, right = self._taken(rows, out.dtype), self._taken(columns, out.dtype)
-        if self.width > 60 and len(rows) > _TILE_ROWS and np.array_equal(rows, columns):
+        if self.width > _MIRRORED_WIDTH and len(rows) > _TILE_ROWS and np.array_equal(rows, columns):
             self._symmetric_block(left, out)
             return
         flip = len(columns) > len(rows)  # The longer side is shared among the threads.

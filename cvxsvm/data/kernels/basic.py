@@ -21,6 +21,8 @@ UNSET: Any = None
 _FAR = 128.0
 # np.exp is ten times slower where it underflows, and e⁻⁶⁰⁰ is as good as zero.
 _FLOOR = -600.0
+_NEGLIGIBLE = -45.0  # e⁻⁴⁵ is far below the rounding of an entry of 1.
+_PAIR_COST = 8  # A distance by itself takes about as long as so many in a block.
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,8 @@ class RBF(_Radial):
         """Subtract coordinates for pairs that lie far from the centre and may be near each other."""
         rows, columns = (np.flatnonzero(self.gamma * side.norms > _FAR) for side in (a, b))
         doubt = 64 * np.finfo(tile.dtype).eps * self.gamma * (a.norms[rows, None] + b.norms[columns].max())
-        near = np.nonzero(~(tile[np.ix_(rows, columns)] < -45 - doubt))
-        if len(near[0]) * 8 > len(rows) * len(columns):
+        near = np.nonzero(~(tile[np.ix_(rows, columns)] < _NEGLIGIBLE - doubt))
+        if len(near[0]) * _PAIR_COST > len(rows) * len(columns):
             tile[np.ix_(rows, columns)] = -self.gamma * _distances(a[rows], b[columns], "sqeuclidean")
             return
         step = 1 + 2**20 // a.common.shape[1]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvxsvm.arrays import Array
+from cvxsvm.arrays import FLOAT_BYTES, Array
 from cvxsvm.data.dataset import MISSING, Column, Typed
 from cvxsvm.data.spellings import text_key
 from cvxsvm.files.reading import DAY_FIRST, MONTH_FIRST, Reading
@@ -19,6 +19,8 @@ from cvxsvm.files.tables import cells
 from cvxsvm.files.tables.cells import COMMA, LIKELY_POINT
 
 _WITH_UNIT = re.compile(r"[<>~≈]? ?[+-]?\d+(?:[.,]\d+)? ?[^\d\s]{0,6}")
+_MANY_CATEGORIES = 20  # Up to so many texts may well be sizes or codes that are meant as categories.
+_NEARLY_ALL = 0.9  # Of the rows. An identifier may repeat now and then.
 
 
 def column_from_text(name: str, texts: Any, mark: str | None, reading: Reading) -> Column:
@@ -81,7 +83,7 @@ def _plain_numbers(texts: Any, mark: str) -> Array | None:
 def floats(array: Any) -> Array:
     """An Arrow array of float64 as NumPy's, with NaN for null. Arrow's own way imports pandas if it can."""
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    values = np.frombuffer(array.buffers()[1], float, len(array), 8 * array.offset)
+    values = np.frombuffer(array.buffers()[1], float, len(array), FLOAT_BYTES * array.offset)
     return np.where(np.from_dlpack(array.is_null().cast(pa.uint8())), np.nan, values) if array.null_count else values
 
 
@@ -170,7 +172,7 @@ class _Distinct:
             return (
                 f"{column} holds dates, but {self._where(odd)} is not written like the others; correct it, or {choice}."
             )
-        if len(words) > 20 and all(_WITH_UNIT.fullmatch(self.texts[at]) for at in some):
+        if len(words) > _MANY_CATEGORIES and all(_WITH_UNIT.fullmatch(self.texts[at]) for at in some):
             return f"{column} holds numbers with text, such as {self._where(words[0])}; remove the text, or {choice}."
         return None
 
@@ -212,7 +214,7 @@ class _Distinct:
                 f"In {self.name!r}, spellings such as {merged[0][0]!r} and {merged[0][1]!r} count as one; "
                 "--keep-case keeps them apart."
             )
-        elif len(names) > max(20, 0.9 * len(codes)):
+        elif len(names) > max(_MANY_CATEGORIES, _NEARLY_ALL * len(codes)):
             note = f"Nearly every row has its own {self.name!r}; if it is an identifier, use --id."
         word = next((text for text, key in zip(self.texts, keys) if key is None and text.isalpha()), None)
         typed = Typed(self.texts, self.codes)
