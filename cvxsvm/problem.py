@@ -352,6 +352,13 @@ class Problem:
         return f"Problem({', '.join(parts)})"
 
 
+def check_is_problem(given: Any) -> None:
+    if not isinstance(given, Problem):
+        raise InputError(
+            "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
+        )
+
+
 def allows(largest_nu: float, nu: float) -> bool:
     """The largest ν is itself allowed, however it was rounded."""
     return nu <= largest_nu * (1 + ROUNDING)

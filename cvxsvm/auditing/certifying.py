@@ -9,7 +9,7 @@ from cvxsvm.auditing import answers
 from cvxsvm.auditing.claims import PARTS, claim_of
 from cvxsvm.errors import InputError
 from cvxsvm.options import CVXPY_TOL, positive
-from cvxsvm.problem import Problem
+from cvxsvm.problem import Problem, check_is_problem
 from cvxsvm.solution import Solution
 from cvxsvm.task import Task
 from cvxsvm.workflows.results import Result
@@ -27,10 +27,7 @@ def certify(problem: Problem | Task, solution: Any, tol: float = CVXPY_TOL) -> v
         if not isinstance(solution, Solution) or solution.weights is None:
             raise InputError("A task takes a Solution with weights; for any other answer, pass the Problem itself.")
         return verifier.certify(problem, solution, tol)
-    if not isinstance(problem, Problem):
-        raise InputError(
-            "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
-        )
+    check_is_problem(problem)
     task = task_with_additions(problem, None)
     if problem.formulation is not None or not task.linearly_constrained:
         raise InputError("These arrays cannot prove such a problem's optimum; solve and verify certify it.")

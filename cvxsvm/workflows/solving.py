@@ -17,7 +17,7 @@ from cvxsvm.jobs import on_a_backend, run_jobs
 from cvxsvm.known_formulations import OPTIONS, asked_as, main_primal, offered
 from cvxsvm.multiclass import REST
 from cvxsvm.options import CVXPY_TOL, DEFAULT_MEMORY, MEGABYTE, NATIVE_TOL, Options, Progress, time_left
-from cvxsvm.problem import Problem
+from cvxsvm.problem import Problem, check_is_problem
 from cvxsvm.solvers.native.smo.sharing import Sharing
 from cvxsvm.solvers.native.thresholds import TINY
 from cvxsvm.solvers.registry import DEFAULT, are_named, solver_name, solver_names
@@ -197,10 +197,7 @@ def margin_for(formulation: str, C: float | None) -> float | None:
 
 
 def formulations_for(problem: Problem, formulation: Any, solvers: Sequence[str]) -> tuple[Problem, list[str]]:
-    if not isinstance(problem, Problem):
-        raise InputError(
-            "The first argument must be a Problem, from cvxsvm.Problem(X, y) or cvxsvm.load_problem(file)."
-        )
+    check_is_problem(problem)
     if callable(formulation):
         problem, formulation = problem.rebuilt(formulation=formulation), None
     if NATIVE in solvers and not problem.plain:

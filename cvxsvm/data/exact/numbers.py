@@ -82,7 +82,3 @@ class _InLowestTerms:
 
 def as_fraction(value: fmpq) -> Fraction:
     return Fraction(_InLowestTerms(int(value.p), int(value.q)))  # type: ignore[call-overload]
-
-
-def from_fraction(value: Fraction) -> fmpq:
-    return fmpq(value.numerator, value.denominator)
