@@ -8,9 +8,10 @@ import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import MISSING, Column, Dataset
-from cvxsvm.data.examples import Examples, as_targets, for_prediction
+from cvxsvm.data.examples import Examples, as_targets
 from cvxsvm.data.kernels import Precomputed
 from cvxsvm.data.labels import Kind, brief_list
+from cvxsvm.data.matching import for_prediction
 from cvxsvm.data.matrices import as_matrix
 from cvxsvm.data.objects import OnObjects
 from cvxsvm.data.preparation import Preparation
