@@ -36,6 +36,7 @@ _HARD = replace(
     feasibility="mᵢ ≥ 1",
     box="λᵢ ≥ 0",
     slackness=("λᵢ(mᵢ − 1) = 0",),
+    free="λ > 0, on the margin",
     bound=None,
 )
 

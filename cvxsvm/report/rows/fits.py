@@ -49,12 +49,14 @@ def summary(result: Result) -> str:
         verified = sum(each.verdict == VERIFIED for each in result.tasks)
         return " ".join([f"{verified:,} of {len(result.tasks):,} tasks are verified.", *task.causes])
     if task.exact is not None:
-        reason = _reason(task) if task.verdict != VERIFIED and result.command != "audit" else ""
+        reason = _reason(result, task) if task.verdict != VERIFIED and result.command != "audit" else ""
         return " ".join(filter(None, [_exact().summary(result, task), reason, *task.causes]))
     if certificate is None or not math.isfinite(certificate.gap):
         undecided = task.separable is None and math.isinf(result.problem.C)
         separability = f"Separability is {task.separability.statement}." if undecided else ""
-        return " ".join(task.causes) or " ".join(filter(None, ["No bounds were found.", _reason(task), separability]))
+        return " ".join(task.causes) or " ".join(
+            filter(None, ["No bounds were found.", _reason(result, task), separability])
+        )
     exactly = all(each.certificate and each.certificate.evaluated_exactly for each in result.tasks)
     how = "the model's floats, evaluated exactly" if exactly else "floating-point evidence"
     gap = f"{how}; {'worst ' * many}relative gap {small(task.gap)}, tolerance {result.tol:g}"
@@ -71,7 +73,7 @@ def summary(result: Result) -> str:
         best_of_the_solvers = min((run.gap for run in task.main.runs), default=0)
         if not many and result.problem.plain and task.main.guess and task.gap < best_of_the_solvers:
             text += " Those bounds are the native engine's."
-        text += " " + _reason(task)
+        text += " " + _reason(result, task)
     if result.problem.vouched:
         text += " That rests on your word that the matrix is positive semidefinite."
     return " ".join([text, *task.causes])
@@ -84,7 +86,7 @@ def _exact() -> Any:
     return exact
 
 
-def _reason(task: TaskResult) -> str:
+def _reason(result: Result, task: TaskResult) -> str:
     """Why a task is not verified."""
     missed, certificate = [run for run in task.main.runs if run.verdict != VERIFIED], task.certificate
     statuses = {run.status for run in missed}
@@ -97,7 +99,8 @@ def _reason(task: TaskResult) -> str:
         return "The optimum may be 0, as it is where w = 0 is best, and no gap is small relative to that."
     if BEYOND_FLOAT64 in statuses or (certificate and certificate.undecidable and OUT_OF_TIME not in statuses):
         centre = "subtract a constant from the target, " if task.loss.kind is Kind.NUMBERS else ""
-        remedy = f"{centre}scale the columns, lower C or raise the tolerance, or prove the optimum with --exact"
+        exactly = ", or prove the optimum with --exact" if result.problem.plain else ""
+        remedy = f"{centre}scale the columns, lower C or raise the tolerance{exactly}"
         return f"Rounding in float64 is larger than the tolerance here; {remedy}."
     if OUT_OF_TIME in statuses:
         return "The time limit was reached."
