@@ -187,6 +187,13 @@ def test_data_files(tmp_path, content, changes):
         ("small, exact", "native", 120, 0.9),
         ("composed kernels, exact", "native", 20, 0.9),
         ("other losses, exact", "native", 120, 0.9),
+        ("scaled, exact", "native", 10, 0.8),
+        ("verify and compare", "native", 20, 0.7),
+        ("command line", "native", 30, 0.7),
+        ("estimators", "native", 21, 0.7),
+        ("path", "native", 10, 0.7),
+        ("tune", "native", 8, 0.7),
+        ("features together", "native", 20, 0.6),
     ],
 )
 def test_no_hostile_problem_gets_a_false_verdict(family, solver, count, least_verified):

@@ -91,8 +91,9 @@ def command_line(seed, solver):
         model = cvxsvm.load_model(saved)
         answer = SimpleNamespace(**{"rho": None, "epsilon": None} | record)
         losses.check(p, answer, model, record["tolerance"], at_zero=bool(record["causes"]))
-        predictions = _command("predict", saved, data)[1]["predictions"]
-        require(np.allclose(predictions, model.predict(p.case.X), rtol=1e-9, atol=0), "other predictions from a file")
+        # A file's rows may be sparse, and are then summed in another order, which shows where f is 0.
+        read, given = _command("predict", saved, data)[1]["predictions"], model.predict(p.case.X)
+        require(np.abs(read - given).max() <= 1e-9 * np.abs(given).max(), "other predictions from a file")
         if kind != "toml":  # There the audit would need the weights again.
             status, audited = _command("audit", saved, data)
             require(status != 2 and audited["verdict"] != "failed", "a verified model that fails its audit")
