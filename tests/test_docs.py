@@ -46,10 +46,28 @@ def test_examples_run(page, language, tmp_path):
     assert done.returncode == 0 and "cvxsvm: " not in done.stderr and "Traceback" not in done.stderr, done.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def outline(text):
+    """Each line's words. Times, gaps and last digits depend on the machine, and so are left out."""
+    return [" ".join(re.findall(r"[^\W\d]{2,}|\d+\.\d{3}(?=\d{3})", line)) for line in text.splitlines()]
+
+
+def test_the_readme_shows_real_output(cli):
+    readme = ROOT / "README.md"
+    words = re.search(r"bin/cvxsvm (verify .*)", readme.read_text(encoding="utf-8"))[1].split()
+    printed = " ".join(outline(cli(*words).out))
+    assert [line for line in outline(blocks(readme, "text")) if line not in printed] == []
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)[^)]*\)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (file, anchor)
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda file: file.stem)
