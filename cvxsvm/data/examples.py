@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxsvm.arrays import Array, Matrix
 from cvxsvm.data.dataset import Column, Dataset
-from cvxsvm.data.labels import FOR_CLASSES, Kind, why_not_classes
+from cvxsvm.data.labels import FOR_CLASSES, Kind, rows_that, why_not_classes
 from cvxsvm.data.preparation import GAPS, SCALES, Preparation, gap_word_hint, incomplete_rows
 from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
@@ -114,9 +114,11 @@ def for_training(
     if missing == "drop":
         left_out |= gaps
     if left_out.any():
-        notes.append(f"{left_out.sum():,} rows with missing values take no part.{gap_word_hint([*labels, *inputs])}")
+        rows = rows_that(left_out.sum(), "with a missing value takes", "with missing values take")
+        notes.append(f"{rows} no part.{gap_word_hint([*labels, *inputs])}")
     elif gaps.any():
-        notes.append(f"{gaps.sum():,} rows have gaps: numbers get the column's {missing}, categories one of their own.")
+        rows = rows_that(gaps.sum(), "has a gap", "have gaps")
+        notes.append(f"{rows}: numbers get the column's {missing}, categories one of their own.")
     weights = np.where(left_out, 0.0, 1.0 if weight_at is None else columns[weight_at].values)
     if weights.min() < 0 or not weights.any():
         row = np.argmin(weights) + 1

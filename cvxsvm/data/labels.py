@@ -145,6 +145,11 @@ def checked_weights(sample_weight: Any, rows: int) -> Array:
     return weights
 
 
+def rows_that(count: int, one: str, several: str) -> str:
+    """The start of a sentence, with the words that suit the number."""
+    return f"1 row {one}" if count == 1 else f"{count:,} rows {several}"
+
+
 def brief_list(values: list[Any], most: int = 10) -> str:
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(repr, values[:most])) + more

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxsvm.data.dataset import Column, Dataset
 from cvxsvm.data.examples import Examples, Name, as_numbers
-from cvxsvm.data.labels import brief_list
+from cvxsvm.data.labels import brief_list, rows_that
 from cvxsvm.data.preparation import Preparation, incomplete_rows
 from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
@@ -62,8 +62,9 @@ def for_prediction(
     gaps = incomplete_rows(columns, len(dataset), policy, "choose --missing drop, or mean to fill in from training")
     notes = [*dataset.notes, *_other_notations(columns, preparation)]
     if gaps.any():
-        outcome = "get no prediction" if policy == "drop" else "were filled in from the training data"
-        notes.append(f"{gaps.sum():,} rows with missing values {outcome}.")
+        rows = rows_that(gaps.sum(), "with a missing value", "with missing values")
+        outcome = "got no prediction" if policy == "drop" else "had the gaps filled in from the training data"
+        notes.append(f"{rows} {outcome}.")
         weights = np.where(gaps & (policy == "drop"), 0.0, weights)
     if preparation.id is not None and ids is None:
         notes.append(f"There is no column {preparation.id!r}, so the predictions have no ids.")

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from cvxsvm.arrays import Array, Matrix, ReadOnly
 from cvxsvm.data.dataset import MISSING, Column, Dataset
+from cvxsvm.data.labels import rows_that
 from cvxsvm.data.matrices import dense, shifted, widened
 from cvxsvm.data.spellings import Known
 from cvxsvm.errors import InputError
@@ -132,7 +133,8 @@ class Preparation(ReadOnly):
                 codes = _codes(each.categories, column)
                 values[at] = codes != MISSING
                 if unseen := count - np.count_nonzero(values[at]):
-                    notes.append(f"{unseen:,} rows hold a category of {each.name!r} that is new; it counts as none.")
+                    rows = rows_that(int(unseen), "holds", "hold")
+                    notes.append(f"{rows} a category of {each.name!r} that is new; it counts as none.")
             if places is not None:
                 places[at] = np.minimum(start + np.maximum(codes, 0), self.width - 1)
             start += len(each.features)
