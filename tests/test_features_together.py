@@ -189,3 +189,12 @@ def test_a_saved_estimator_settles_ties_as_it_did(tmp_path):
     assert (fit.predict(rows) != cvxsvm.SVC(kernel="linear").fit(X, y).predict(rows)).any()
     cvxsvm.save_model(fit, tmp_path / "model")
     assert (cvxsvm.load_model(tmp_path / "model").predict(rows) == fit.predict(rows)).all()
+
+
+@pytest.mark.parametrize(("line", "cause"), [("missing = 'drop'", "missing values"), ("id = 'n'", "columns")])
+def test_an_audit_does_not_overrule_how_a_problem_file_reads_its_table(file, line, cause):
+    table = file("n,x,y\n1,0,a\n2,,a\n3,3,b\n4,1,b\n5,2,a\n")
+    model = cvxsvm.solve(cvxsvm.load_problem(table, missing="mean")).model
+    posed = file(f"file = 'd.csv'\n{line}\n" + "missing = 'mean'" * line.startswith("id"), "p.toml")
+    with pytest.raises(cvxsvm.InputError, match=f"differ in their .*{cause}"):
+        cvxsvm.audit(model, posed)

@@ -42,7 +42,7 @@ _POSED: tuple[str, ...] = (
     "weight",
 )
 _POSED += ("norm", "nonnegative", "nonpositive")
-_PREPARING = {"target", "drop", "categorical", "scale", "keep_case"}
+_PREPARING = {"target", "drop", "categorical", "scale", "keep_case", "id", "group"}
 
 
 def problem_for(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
@@ -75,7 +75,7 @@ def _read(claim: Claim, X: Any, y: Any, settings: dict[str, Any]) -> Problem:
             posed = f"{stated[name]:g}" if name in ("C", *OPTIONS) else stated[name]
             clash = f"The answer is for {name} = {known[name]}, but the problem has {name} = {posed}"
             raise InputError(f"{clash}; say which with {flag}.")
-    if claim.model is not None and _PREPARING & stated.keys():
+    if claim.model is not None and (_PREPARING & stated.keys() or "missing" in stated):
         _check_prepared_alike(claim.model, load_problem(X, **{"loss": loss} | settings))
         settings = {key: value for key, value in settings.items() if key not in _PREPARING}
     settings = known | {key: stated[key] for key in _POSED if key in stated} | settings
@@ -109,9 +109,13 @@ def _check_kind(claim: Claim, loss: Loss) -> None:
 
 def _check_prepared_alike(model: Model, posed: Problem) -> None:
     own, theirs = model.preparation, posed.preparation
-    tables = own.named and theirs.named
-    for part, words in (("scale", "scaling"), ("target", "target"), ("feature_names", "columns")):
-        if (tables or part == "scale") and getattr(own, part) != getattr(theirs, part):
+    parts = {"scale": "scaling"}
+    if own.named and theirs.named:
+        parts |= {"target": "target", "feature_names": "columns"}
+    if posed.origin is not None and any(column.missing.any() for column in posed.origin.examples.inputs):
+        parts["missing"] = "rule for missing values"
+    for part, words in parts.items():
+        if getattr(own, part) != getattr(theirs, part):
             raise InputError(
                 f"The model and the problem file differ in their {words}; give the options that it was trained with."
             )
