@@ -198,3 +198,25 @@ def test_an_audit_does_not_overrule_how_a_problem_file_reads_its_table(file, lin
     posed = file(f"file = 'd.csv'\n{line}\n" + "missing = 'mean'" * line.startswith("id"), "p.toml")
     with pytest.raises(cvxsvm.InputError, match=f"differ in their .*{cause}"):
         cvxsvm.audit(model, posed)
+
+
+def test_a_nu_loss_is_verified_under_constraints_on_its_decisions():
+    def constraints(v):
+        return [v.decisions[0] >= 1, v.decisions[1] <= -1]
+
+    x, y, w, b, rho = np.arange(4.0), np.array([-1, -1, 1, 1]), cp.Variable(), cp.Variable(), cp.Variable()
+    objective = w**2 / 2 - 4 * rho + cp.sum(cp.pos(rho - cp.multiply(y, w * x + b)))
+    best = cp.Problem(cp.Minimize(objective), [b >= 1, w + b <= -1]).solve(solver="CLARABEL")
+    result = cvxsvm.solve(cvxsvm.Problem(x, y, loss="nu-hinge", nu=1, constraints=constraints))
+    assert result.verdict == "verified" and result.objective == pytest.approx(best, rel=1e-6)
+
+
+@pytest.mark.parametrize("multipliers", [[1e15, 1e15, 10], [4e15, 4e15, 2]])
+def test_multipliers_that_cancel_do_not_lift_the_lower_bound(multipliers):
+    def constraints(v):
+        return [v.w[0] + v.b <= 0, v.w[0] + v.b >= 0, v.b >= 1]
+
+    # w = −b = −1, and the margins are ±1. The best ρ is −1, so the objective is ½ + νS = 1.3.
+    problem = cvxsvm.Problem(np.zeros(4), [-1, -1, 1, 1], loss="nu-hinge", nu=0.2, constraints=constraints)
+    solution = cvxsvm.solve(problem).certificate.solution.but(constraint_multipliers=np.array(multipliers))
+    assert cvxsvm.certify(problem, solution).lower <= 1.3

@@ -17,6 +17,8 @@ from cvxsvm.verifier.check import Check, Condition
 
 _BREACH_SHARE = 0.1  # Of the tolerance. A breach lowers the objective, so it must stay well below the gap.
 
+_CANCELLING = 16  # Multipliers that cancel further than this, beside β, excuse no more imbalance.
+
 
 @dataclass(frozen=True, eq=False)
 class Terms:
@@ -33,13 +35,15 @@ def feasible_dual(task: Task, coefficients: Array, nu: Array | None) -> tuple[Ar
     if task.constraints is None or terms.multipliers is None:
         return coefficients, terms
     slopes, nu = task.constraints.slopes, terms.multipliers
-    missing = float((terms.sums.of(coefficients) - terms.sums.totals).sum())
-    if not missing or not slopes @ nu:
+    off = terms.sums.of(coefficients) - terms.sums.totals
+    if not off.any() or not (size := np.abs(slopes) @ np.abs(nu)):
         return coefficients, terms
-    # Where every β is at an end of its box, only ν can restore the balance.
-    terms = dual_terms(task, nu * max(1 + missing / (slopes @ nu), 0.0))
+    # Where every β is at an end of its box, only ν can restore the balance. The groups share a·ν evenly.
+    missing = float(off[np.abs(off).argmax()]) * len(off)
+    terms = dual_terms(task, nu + missing * np.sign(slopes) * np.abs(nu) / size)
     coefficients = terms.sums.balanced(coefficients, *task.box)
-    reached, rounding = terms.sums.of(coefficients), 4 * ROUNDING * (np.abs(slopes) @ np.abs(nu))
+    reached = terms.sums.of(coefficients)
+    rounding = 4 * ROUNDING * min(size, _CANCELLING * np.abs(coefficients).sum())
     if (np.abs(reached - terms.sums.totals) <= rounding).all():  # The totals themselves are known no better.
         terms = replace(terms, sums=Sums(reached, task.sums.groups))
     return coefficients, terms
