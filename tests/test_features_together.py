@@ -220,3 +220,10 @@ def test_multipliers_that_cancel_do_not_lift_the_lower_bound(multipliers):
     problem = cvxsvm.Problem(np.zeros(4), [-1, -1, 1, 1], loss="nu-hinge", nu=0.2, constraints=constraints)
     solution = cvxsvm.solve(problem).certificate.solution.but(constraint_multipliers=np.array(multipliers))
     assert cvxsvm.certify(problem, solution).lower <= 1.3
+
+
+def test_values_agree_at_an_optimum_of_zero_that_the_first_run_proves():
+    # The tube of width 0.1 holds every row.
+    problem = cvxsvm.Problem([0, 1, 2, 3], [0, 0.01, 0.02, 0.04], loss="epsilon", constraints=lambda v: [v.w == 0])
+    result = cvxsvm.verify(problem)
+    assert (result.verdict, result.objective) == ("verified", 0)

@@ -74,7 +74,7 @@ def _certified(task: Task, plan: Plan, options: Options) -> Evidence:
         return replace(evidence, guess=free.run, prices=general.prices_of(task, flat.constraint_multipliers))
     exact_zeros = first.certificate.solution.but(multipliers=snapped(task, first.certificate))
     guess = Guess(lambda: replace(first, certificate=certify_mended(task, exact_zeros, options.tol)))
-    evidence = gather_evidence(task, plan, guess, options, done=first)
+    evidence = gather_evidence(zero.informed(task, first.certificate), plan, guess, options, done=first)
     prices = general.prices_of(task, evidence.certificate.constraint_multipliers) if evidence.certificate else ()
     return replace(evidence, guess=free.run if free.consulted else None, prices=prices)
 
