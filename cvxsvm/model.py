@@ -106,6 +106,10 @@ class Model(ReadOnly):
         """Whether a tied vote goes to the class with the larger decisions, and not to the first."""
         return bool(self.training.get("break_ties", True))
 
+    def settling_ties(self, break_ties: bool) -> Model:
+        """This model, which remembers that rule for tied votes."""
+        return self if break_ties else replace(self, training=self.training | {"break_ties": False})
+
     def codes(self, X: Matrix, break_ties: bool | None = None) -> Array:
         """The position in ``classes`` of each checked, prepared row's class."""
         if self.kind is Kind.OUTLIERS:

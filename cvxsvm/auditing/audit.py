@@ -77,6 +77,7 @@ def audit(
     audited = None
     if all(task.certificate is not None for task in tasks):
         audited = replace(fitted or assembled(problem, tasks), training=record_of(problem, tasks))
+        audited = audited.settling_ties(claim.breaks_ties)
     return Result("audit", problem, tasks, options.tol, time.perf_counter() - started, audited)
 
 

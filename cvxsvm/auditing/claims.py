@@ -70,6 +70,10 @@ class Claim:
         parts = self.coefficients if self.weights is None else self.weights, self.intercepts, self.multipliers
         return tuple(name for name, part in zip(PARTS, parts) if part is not None)
 
+    @property
+    def breaks_ties(self) -> bool:
+        return self.model.breaks_ties if self.model else bool(getattr(self.estimator, "break_ties", True))
+
     def remarks_on(self, problem: Problem, number: int) -> list[str]:
         """The causes for one task that the tool's own settings reveal."""
         remarks = list(self.remarks)
@@ -234,7 +238,7 @@ def _from_liblinear(estimator: Any, settings: dict[str, Any]) -> Claim:
     else:
         settings |= {"loss": loss, "intercept": has_intercept}
     remarks = {
-        "it penalises ‖w‖₁, not ‖w‖²": parameters.get("penalty") == "l1",
+        "it penalises ‖w‖₁, not ‖w‖²": parameters.get("penalty") == "l1" or bool(parameters.get("l1_ratio")),
         "it solves Crammer and Singer's joint problem": parameters.get("multi_class") == "crammer_singer",
     }
     return Claim(

@@ -1,6 +1,5 @@
 """What the classifiers share: scikit-learn's order of the tasks, and prediction."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,8 +32,7 @@ class Classifier(ClassifierMixin, SVM):
         problem = result.problem
         self.classes_, self.class_weight_ = problem.classes.copy(), problem.class_weights
         super()._describe(result, summary)
-        if not self.break_ties:  # The model must predict as the estimator does, also once it is saved.
-            self.model_ = replace(result.model, training=result.model.training | {"break_ties": False})
+        self.model_ = result.model.settling_ties(self.break_ties)
         self.n_iter_ = summary.rounds.astype(np.int32)
         self.n_support_ = np.bincount(problem.codes[self.support_], minlength=len(self.classes_)).astype(np.int32)
 

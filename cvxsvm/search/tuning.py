@@ -147,7 +147,8 @@ def tune(
             scores[at, gamma] = np.nan
             continue
         if fit.has_model:  # So that a test can give the same score.
-            fit = replace(fit, delivered=replace(fit.model, training=fit.model.training | {"scoring": name}))
+            model = replace(fit.model, training=fit.model.training | {"scoring": name})
+            fit = replace(fit, delivered=model.settling_ties(break_ties))
         grid, seconds = (tuple(values), tuple(search.gammas)), time.perf_counter() - started
         return Tuning(*grid, scores, name, (at, gamma), fit, seconds, complete, folds.name)
     if problem.loss.takes_C:
