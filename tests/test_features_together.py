@@ -62,7 +62,7 @@ def test_a_solver_is_not_blamed_for_an_optimum_that_constraints_make_zero():
 
 
 def test_a_nu_that_is_too_small_is_refused_under_constraints_too():
-    with pytest.raises(cvxsvm.InputError, match="too small"):
+    with pytest.raises(cvxsvm.InputError, match=r"too small .* or your constraints"):
         cvxsvm.solve(cvxsvm.Problem(X, Y, loss="nu-hinge", nu=0.05, nonnegative="all"))
 
 
@@ -129,6 +129,7 @@ def test_a_logistic_regression_is_audited_at_the_inverse_of_its_alpha():
     fit = LogisticRegression(alpha=0.25).fit(X, Y)
     w, found = fit.coef_[0], cvxsvm.audit(fit, X, Y)
     assert (found.verdict, found.problem.C) == ("failed", 4)
+    assert "‖w‖₁" in cvxsvm.audit(LogisticRegression(l1_ratio=1, solver="newton-cd").fit(X, Y), X, Y).summary
     assert found.objective == pytest.approx(w @ w / 2 + 4 * np.maximum(1 - Y * fit.decision_function(X), 0).sum())
 
 
@@ -151,6 +152,8 @@ def test_one_column_never_stands_for_two_of_a_model():
     with pytest.raises(cvxsvm.InputError, match="lacks columns"):
         cvxsvm.predict(model, frame.drop(columns="T"))
     assert cvxsvm.predict(model, frame).accuracy is None
+    with pytest.raises(cvxsvm.InputError, match="may be the model's 'label'"):
+        cvxsvm.predict(model, frame.rename(columns={"label": "Label"}).assign(LABEL=0))
 
 
 @pytest.mark.parametrize("mask", [True, [False, False, True], np.array([False, False, True])])
@@ -188,7 +191,9 @@ def test_a_saved_estimator_settles_ties_as_it_did(tmp_path):
     fit = cvxsvm.SVC(kernel="linear", break_ties=False).fit(X, y)
     assert (fit.predict(rows) != cvxsvm.SVC(kernel="linear").fit(X, y).predict(rows)).any()
     cvxsvm.save_model(fit, tmp_path / "model")
-    assert (cvxsvm.load_model(tmp_path / "model").predict(rows) == fit.predict(rows)).all()
+    tuned = cvxsvm.tune(cvxsvm.Problem(X, y), Cs=[1], break_ties=False).fit
+    for model in (cvxsvm.load_model(tmp_path / "model"), cvxsvm.audit(fit, X, y).model, tuned.model):
+        assert (model.predict(rows) == fit.predict(rows)).all()
 
 
 @pytest.mark.parametrize(("line", "cause"), [("missing = 'drop'", "missing values"), ("id = 'n'", "columns")])
@@ -227,3 +232,8 @@ def test_values_agree_at_an_optimum_of_zero_that_the_first_run_proves():
     problem = cvxsvm.Problem([0, 1, 2, 3], [0, 0.01, 0.02, 0.04], loss="epsilon", constraints=lambda v: [v.w == 0])
     result = cvxsvm.verify(problem)
     assert (result.verdict, result.objective) == ("verified", 0)
+
+
+def test_a_row_number_that_a_fold_lacks_is_explained():
+    with pytest.raises(cvxsvm.InputError, match="only that fold's rows"):
+        cvxsvm.solve(cvxsvm.Problem(X, Y, constraints=lambda v: [v.decisions[59] <= 9]), probability=True)

@@ -85,11 +85,18 @@ def _by_name(dataset: Dataset, preparation: Preparation, wanted: list[str], targ
     """Letter case may differ, but a column that has one of the training table's names stands for no other."""
     known = {*preparation.layout, *wanted}
     exact = {column.name: column for column in dataset.columns}
-    loose = {name_key(column.name): column for column in dataset.columns if column.name not in known}
+    loose: dict[str, list[Column]] = {}
+    for column in dataset.columns:
+        if column.name not in known:
+            loose.setdefault(name_key(column.name), []).append(column)
     matched: dict[str, Column] = {}
     for name in filter(None, [*wanted, target, preparation.id]):
-        if (column := exact.get(name) or loose.pop(name_key(name), None)) is not None:
-            matched[name] = column
+        found = [exact[name]] if name in exact else loose.pop(name_key(name), [])
+        if len(found) > 1:
+            rivals = brief_list([column.name for column in found])
+            raise InputError(f"In {dataset.name}, any of {rivals} may be the model's {name!r}; rename one to that.")
+        if found:
+            matched[name] = found[0]
     if absent := [name for name in wanted if name not in matched]:
         raise InputError(f"{dataset.name} lacks columns that the model needs: {brief_list(absent)}.")
     return matched

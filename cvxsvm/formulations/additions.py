@@ -136,20 +136,30 @@ def task_of(problem: Problem, number: int | None = None) -> Task:
 
 
 def _expressions(problem: Problem, variables: Variables) -> tuple[list[Any], Any]:
-    constraints = [] if problem.constraints is None else problem.constraints(variables)
+    constraints = [] if problem.constraints is None else _called(problem.constraints, variables)
     constraints = list(constraints) if isinstance(constraints, list | tuple) else [constraints]
     for number, constraint in enumerate(constraints):
         if not isinstance(constraint, Constraint):
             raise InputError(
                 f"Constraint {number} is a {type(constraint).__name__}, not a CVXPY constraint like v.w >= 0."
             )
-    penalty = None if problem.penalty is None else problem.penalty(variables)
+    penalty = None if problem.penalty is None else _called(problem.penalty, variables)
     if penalty is not None and not (isinstance(penalty, cp.Expression) and penalty.is_scalar() and penalty.is_real()):
         raise InputError("The penalty must be one CVXPY expression of a single number, such as cp.norm1(v.w).")
     if penalty is not None and not penalty.is_convex():
         raise InputError(f"The penalty ({str(penalty)[:80]}) is not convex by CVXPY's rules.")
     stated.check_convex(cp.Problem(cp.Minimize(0 if penalty is None else penalty), constraints))
     return constraints, penalty
+
+
+def _called(function: Any, variables: Variables) -> Any:
+    try:
+        return function(variables)
+    except IndexError as error:
+        raise InputError(
+            f"A constraint or the penalty has an index that does not fit v, which has {len(variables.y):,} rows "
+            f"({error}). In a fold it has only that fold's rows, so choose rows by v.X and v.y."
+        ) from error
 
 
 def _as_matrices(rule: Rule, problem: Problem, task: Task) -> LinearConstraints:

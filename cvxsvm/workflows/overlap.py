@@ -32,6 +32,11 @@ def refuse_small_nu(task: Task, certificate: Certificate) -> None:
 def explained(problem: Problem, options: Options) -> NuOutOfRange:
     """With the range of ν that suits every task."""
     nu, options = problem.loss.options["nu"], options.within(_SECONDS)
+    if problem.has_additions:  # The engine can find the range only without them.
+        return NuOutOfRange(
+            f"nu = {nu:g} leaves w = 0 and ρ = 0. Either it is too small for how far the classes overlap, "
+            "or your constraints or penalty allow no classifier."
+        )
     needed = max(nu, *(_least_nu(problem.task(number), options) for number in range(len(problem.pairs))))
     least = Context(prec=_DIGITS, rounding=ROUND_CEILING).create_decimal(_CLEARANCE * needed)
     most = Context(prec=_DIGITS, rounding=ROUND_FLOOR).create_decimal(str(problem.largest_nu()))
