@@ -340,3 +340,13 @@ def test_no_part_of_a_kernel_expression_is_passed_over():
 def test_no_key_of_a_problem_file_is_ignored(file, text, cause):
     with pytest.raises(InputError, match=cause):
         load_problem(file(text, "p.toml"))
+
+
+@pytest.mark.parametrize(
+    "text", ["x,y\n1,šť\n2,b\n", "@relation r\n@attribute x real\n@attribute y {šť,b}\n@data\n1,šť\n2,b\n"]
+)
+def test_text_in_another_encoding_asks_for_its_name(tmp_path, text):
+    (tmp_path / "d").write_bytes(text.encode("cp1250"))
+    with pytest.raises(InputError, match="--encoding"):
+        load_problem(tmp_path / "d")
+    assert load_problem(tmp_path / "d", encoding="cp1250").classes.tolist() == ["b", "šť"]

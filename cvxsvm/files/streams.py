@@ -104,7 +104,7 @@ def as_utf8(data: bytes, name: str, given: str | None = None) -> tuple[bytes, st
             f"{name} may be Western or Chinese text; say which with --encoding cp1252 or --encoding gb2312."
         )
     try:
-        if given or encoding not in ("ascii", "utf_8"):
+        if given or not (encoding == "utf_8" or (encoding == "ascii" and data.isascii())):
             data = data.decode(encoding).encode()
         if 8 * data.count(b"\0", 0, 4096) > min(len(data), 4096):  # Binary, or UTF-16 read byte by byte.
             raise UnicodeError
