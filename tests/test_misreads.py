@@ -350,3 +350,9 @@ def test_text_in_another_encoding_asks_for_its_name(tmp_path, text):
     with pytest.raises(InputError, match="--encoding"):
         load_problem(tmp_path / "d")
     assert load_problem(tmp_path / "d", encoding="cp1250").classes.tolist() == ["b", "šť"]
+
+
+def test_a_minus_may_follow_its_number(file):
+    assert load_problem(file("x,y\n2.5-,a\n1.25-,a\n3-,a\n4,b\n")).X.ravel().tolist() == [-2.5, -1.25, -3, 4]
+    with pytest.raises(InputError, match="'-3-'"):
+        load_problem(file("x,y\n1,a\n2,a\n-3-,b\n4,b\n"))

@@ -19,7 +19,7 @@ MISSING_NUMBERS = MISSING_WORDS | {"none", "-", "--", "–", "—", ".", "n.a.",
 
 _LONGEST_NUMBER = 400  # Characters. The largest float has 309 digits.
 _RAISED_OR_LOWERED = re.compile("[¹²³⁰-₉]")  # Normalizing would turn 10² into 102.
-_DRESSED = re.compile(r"(\()?([+-])?[$€£¥₹]? ?([+-])?([\d.,' ]*\d)(e[+-]?\d+)? ?([%$€£¥₹])?(\))?")
+_DRESSED = re.compile(r"(\()?([+-])?[$€£¥₹]? ?([+-])?([\d.,' ]*\d)(e[+-]?\d+)?(-)? ?([%$€£¥₹])?(\))?")
 _FORMS = {
     POINT: re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d+)?"),
     COMMA: re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d+)?"),
@@ -71,10 +71,11 @@ def number(text: str) -> Number | None:
         return Number(float(text), None if "." in text and "e" not in text else float(text))
     if not (match := _DRESSED.fullmatch(text)):
         return None
-    opening, before, after, body, exponent, unit, closing = match.groups("")
-    if bool(opening) != bool(closing) or (before and after):  # Two signs may or may not cancel.
+    opening, before, after, body, exponent, trailing, unit, closing = match.groups("")
+    signs = before + after + trailing  # Accounting programs write 2.33-.
+    if bool(opening) != bool(closing) or len(signs) > 1:  # Two signs may or may not cancel.
         return None
-    sign = "-" if opening else before + after
+    sign = "-" if opening else signs
     power = int(exponent[1:] or 0) - 2 * (unit == "%")
     values = []
     for style, mark in ((POINT, "."), (COMMA, ",")):
