@@ -8,6 +8,7 @@ import zipfile
 import openpyxl
 import pytest
 
+from cvxsvm import parse_kernel
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.svmlight import read_svmlight
 from cvxsvm.files.tables.arff import read_arff
@@ -19,7 +20,7 @@ CASES = {
     "classes": ("Problem(np.arange(200_000.0), np.arange(200_000))", "1,000 classes"),
     "expression length": ("parse_kernel('rbf+' * 10**6 + 'rbf')", "characters"),
     "expression depth": ("parse_kernel('exp(' * 150 + 'rbf' + ')' * 150)", "nested"),
-    "kernel terms": ("k = RBF(1)\n for _ in range(50): k = k + k", "200 terms"),
+    "kernel terms": ("k = RBF(1)\n for _ in range(50): k = k + k", "200 kernels and operations"),
     "power": ("parse_kernel('rbf^1e9')", "to 1000"),
     "feature map": ("rbf_features(np.ones((10, 100)), 1, 10)", "feature map"),
     "unreduced": ("verify(Problem(*many, 'rbf'), reduce=False)", "memory budget"),
@@ -75,3 +76,9 @@ def test_the_last_column_within_the_limit_is_read():
 def test_an_arff_header_does_not_count_as_rows():
     header = "@relation r\n" + "".join(f"@attribute a{at} real\n" for at in range(1000))
     assert len(read_arff((header + "%\n" * 50_000 + "@data\n{0 1}\n").encode(), "d", Reading())) == 1
+
+
+def test_a_deeply_nested_kernel_is_evaluated():
+    # Normalizing twice changes nothing, and (3, 4) and (4, 3) have the cosine 24/25.
+    kernel = parse_kernel("normalized(" * 60 + "linear" + ")" * 60)
+    assert kernel([[3, 4], [4, 3]])[0, 1] == pytest.approx(24 / 25)

@@ -32,7 +32,7 @@ class Kernel(ABC):
 
     def __post_init__(self) -> None:
         if sum(1 for _ in self.walk()) > MAX_TERMS:
-            raise InputError(f"The kernel has more than {MAX_TERMS} terms, which is the limit.")
+            raise InputError(f"The kernel has more than {MAX_TERMS} kernels and operations in it, which is the limit.")
 
     @abstractmethod
     def tile(self, a: Points, b: Points) -> Array:

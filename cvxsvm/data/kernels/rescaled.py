@@ -89,8 +89,15 @@ class Normalized(_Rescaled):
     """K(x, x′)/√(K(x, x) K(x′, x′)): the cosine in feature space, and 0 for a row of length 0."""
 
     def factors(self, a: Points) -> Array:
-        diagonal = self.kernel.diagonal(a)
-        return (1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))).astype(a.common.dtype)
+        return _inverse_lengths(self.kernel.diagonal(a), a)
+
+    def diagonal(self, a: Points) -> Array:
+        inner = self.kernel.diagonal(a)  # Only once, or each level of nesting would double the time.
+        return inner * _inverse_lengths(inner, a) ** 2
 
     def __str__(self) -> str:
         return call_text("normalized", self.kernel)
+
+
+def _inverse_lengths(diagonal: Array, a: Points) -> Array:
+    return (1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))).astype(a.common.dtype)
