@@ -8,10 +8,14 @@ from cvxsvm.files.streams import open_zip
 
 MAX_SHEET_CELLS = 50_000_000
 _SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
-_FILLED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)><[vfi]')  # A cell that has only a format has no child.
+_TAG = rb"(?:\w+:)?"  # Some writers put the namespace before each tag.
+_PLACE = rb'(?>[^<>]*?\br="([A-Z]{1,3})(\d{1,9})")[^<>]*+'  # Among a cell's attributes, which come in any order.
+# A cell that has only a format has no child.
+_FILLED = re.compile(rb"<%bc %b(?<!/)><%b[vfi]" % (_TAG, _PLACE, _TAG))
 # A formula whose result is an empty text has the type "str".
 _UNCACHED = re.compile(
-    rb'<c r="([A-Z]{1,3})(\d{1,9})"(?![^<>]*t="str")[^<>]*><f[^<>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
+    rb'<TAGc (?![^<>]*t="str")%b><TAGf[^<>]*>(?:[^<]*</TAGf>)?(?:<TAGv ?/>|<TAGv></TAGv>)?</TAGc>'.replace(b"TAG", _TAG)
+    % _PLACE
 )
 
 
@@ -38,7 +42,7 @@ def check_reach(sheet: bytes, name: str) -> None:
 
 def uncached_formulas(sheet: bytes) -> list[tuple[int, int, str]]:
     """The row and the column, from 0, and the name of each such cell. They read as empty."""
-    found = _UNCACHED.findall(sheet) if b"<f" in sheet else []
+    found = _UNCACHED.findall(sheet) if b"<f" in sheet or b":f" in sheet else []
     return [(int(row) - 1, _column(letters) - 1, (letters + row).decode()) for letters, row in found]
 
 
