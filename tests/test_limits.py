@@ -6,12 +6,15 @@ import sys
 import zipfile
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from cvxsvm import parse_kernel
+from cvxsvm import InputError, load_problem, parse_kernel
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.svmlight import read_svmlight
 from cvxsvm.files.tables.arff import read_arff
+from cvxsvm.files.tables.sheets import check_reach, uncached_formulas
 
 resource = pytest.importorskip("resource")
 CASES = {
@@ -82,3 +85,24 @@ def test_a_deeply_nested_kernel_is_evaluated():
     # Normalizing twice changes nothing, and (3, 4) and (4, 3) have the cosine 24/25.
     kernel = parse_kernel("normalized(" * 60 + "linear" + ")" * 60)
     assert kernel([[3, 4], [4, 3]])[0, 1] == pytest.approx(24 / 25)
+
+
+@pytest.mark.parametrize(
+    "cell", [b'<c t="n" r="ALL1000000"><v>1</v></c>', b'<x:c r="ALL1000000" s="1"><x:v>1</x:v></x:c>']
+)
+def test_a_sheet_is_measured_however_its_xml_is_spelt(cell):
+    with pytest.raises(InputError, match="reaches the cell ALL1000000"):
+        check_reach(cell, "book")
+    assert uncached_formulas(b'<x:c s="1" r="B3"><x:f>A1</x:f><x:v/></x:c>') == [(2, 1, "B3")]
+
+
+def test_a_parquet_file_is_refused_before_its_text_is_unpacked(tmp_path):
+    repeated = pa.DictionaryArray.from_arrays([0] * 30_000, ["x" * 100_000])  # 3 GB
+    pq.write_table(pa.table({"text": repeated}), tmp_path / "d", store_schema=False)
+    with pytest.raises(InputError, match="unpacks to more than 2,048 MB"):
+        load_problem(tmp_path / "d")
+
+
+def test_an_arff_file_has_the_limit_on_a_tables_columns():
+    with pytest.raises(InputError, match="200,001 columns"):
+        read_arff(b"@relation r\n" + b"@attribute a real\n" * 200_001, "d", Reading())

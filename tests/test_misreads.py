@@ -356,3 +356,10 @@ def test_a_minus_may_follow_its_number(file):
     assert load_problem(file("x,y\n2.5-,a\n1.25-,a\n3-,a\n4,b\n")).X.ravel().tolist() == [-2.5, -1.25, -3, 4]
     with pytest.raises(InputError, match="'-3-'"):
         load_problem(file("x,y\n1,a\n2,a\n-3-,b\n4,b\n"))
+
+
+def test_octaves_text_format_is_named(file):
+    with pytest.raises(InputError, match="save it with -v7"):
+        load_problem(
+            file("# Created by Octave 9.2.0\n# name: X\n# type: matrix\n# rows: 1\n# columns: 2\n 1 2\n", "d.mat")
+        )

@@ -32,6 +32,8 @@ def read_dataset(source: Any, reading: Reading) -> Dataset:
         from cvxsvm.files.matlab import read_matlab
 
         return read_matlab(data, name)
+    if data.startswith(b"# Created by Octave"):
+        raise InputError(f"{name} is in Octave's text format, which cvxsvm does not read; save it with -v7.")
     text, encoding = as_utf8(data, name, reading.encoding)
     del data
     if b"\r" in text and text.count(b"\r") != text.count(b"\r\n"):

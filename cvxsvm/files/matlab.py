@@ -71,7 +71,7 @@ def _variable(file: bytes, title: str, packed: int, name: str) -> Matrix:
     while at < len(element):
         kind, size = tag.unpack_from(element, at)
         inline, kind = divmod(kind, 2**16)  # Up to four bytes stand in the tag itself.
-        if kind not in _PLAIN_TYPES:
+        if kind not in _PLAIN_TYPES or (not inline and at + _TAG + size > len(element)):
             raise ValueError
         at += _TAG if inline else _TAG + size + -size % _TAG
     matrix = loadmat(io.BytesIO(header + element), spmatrix=False)[title]

@@ -26,6 +26,7 @@ MAX_UNPACKED = 2048 * MEGABYTE
 # Past this size a file may unpack to at most MAX_RATIO times its own.
 _SMALL, MAX_RATIO = 256 * MEGABYTE, 300
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\x00": lzma, b"(\xb5/\xfd": zstd}
+_PACKERS[b"P*M\x18"] = zstd  # pzstd starts with a frame that readers skip.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]  # The strictest first.
 # Text in which every letter beyond ASCII is one of a pair. "ação" is, and so is any Chinese text in GB2312.
 _PAIRED = re.compile(rb"(?:[\x00-\x7f]++|[\xa1-\xf7][\xa1-\xfe])*+")

@@ -1,5 +1,6 @@
 """``Gram``: the one operator over dense, sparse, linear and kernel data."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -64,6 +65,6 @@ def gram_of(X: Matrix, kernel: Kernel, memory: int, *, centred: bool = True) -> 
 def check_square_fits(rows: int, memory: int, purpose: str) -> None:
     if (size := FLOAT_BYTES * rows**2) > memory:
         raise InputError(
-            f"{purpose} needs a {rows:,} × {rows:,} kernel matrix of {size / MEGABYTE:,.0f} MB, "
+            f"{purpose} needs a {rows:,} × {rows:,} kernel matrix of {math.ceil(size / MEGABYTE):,} MB, "
             f"over the memory budget of {memory / MEGABYTE:,.0f} MB."
         )

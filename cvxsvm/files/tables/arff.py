@@ -8,7 +8,7 @@ from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
 from cvxsvm.files.tables import cells
 from cvxsvm.files.tables.columns import column_from_values
-from cvxsvm.files.tables.layout import assembled
+from cvxsvm.files.tables.layout import assembled, check_table_width
 
 MAX_ARFF_CELLS = 50_000_000  # Sparse rows are filled in.
 _ATTRIBUTE = re.compile(r"^[ \t]*@attribute\b", re.IGNORECASE | re.MULTILINE)
@@ -34,7 +34,8 @@ def read_arff(data: bytes, name: str, reading: Reading) -> Dataset:
     import arff
 
     text = _KEYWORD.sub(r"\1 ", _COMMENT.sub(r"\1", data.decode()))
-    if len(_ATTRIBUTE.findall(text)) * len(_ROW.findall(text)) > MAX_ARFF_CELLS:
+    check_table_width(width := len(_ATTRIBUTE.findall(text)), name)
+    if width * len(_ROW.findall(text)) > MAX_ARFF_CELLS:
         raise InputError(f"{name} holds more than {MAX_ARFF_CELLS:,} cells, which is the limit; use LIBSVM's format.")
     try:
         file = arff.loads(_RETYPED.sub(lambda found: found[1] + ("string" if found[2][0] in "dD" else "real"), text))

@@ -50,13 +50,17 @@ def is_value(cell: str) -> bool:
     return cells.number(cell) is not None or cells.is_date(cell)
 
 
+def check_table_width(width: int, name: str) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{name} has {width:,} columns; the limit for a table is {MAX_COLUMNS:,}.")
+
+
 def find_layout(rows: list[Row], name: str, reading: Reading, *, commas_likely: bool = False) -> Layout:
     present = [at for at, row in enumerate(rows) if _filled(row)]
     if not present:
         raise InputError(f"{name} is empty.")
     width = Counter(len(rows[at]) for at in reversed(present)).most_common(1)[0][0]
-    if width > MAX_COLUMNS:
-        raise InputError(f"{name} has {width:,} columns; the limit for a table is {MAX_COLUMNS:,}.")
+    check_table_width(width, name)
     full = [at for at in present if len(rows[at]) == width]
     usual = sorted(len(_filled(rows[at])) for at in full)[len(full) // 2]
     later = {(place, cell) for at in full[1:] for place, cell in enumerate(sampled(rows[at])) if cell.strip()}

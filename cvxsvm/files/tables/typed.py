@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cvxsvm.data.dataset import Column, Dataset, check_names
 from cvxsvm.data.labels import brief_list
 from cvxsvm.data.spellings import name_key
 from cvxsvm.errors import InputError
 from cvxsvm.files.reading import Reading
-from cvxsvm.files.streams import damage_as
+from cvxsvm.files.streams import MAX_UNPACKED, damage_as
 from cvxsvm.files.tables import cells
 from cvxsvm.files.tables.columns import (
     cell_text,
@@ -22,10 +23,12 @@ from cvxsvm.files.tables.columns import (
     numeric_column,
     typed_cells,
 )
-from cvxsvm.files.tables.layout import SAMPLE_ROWS, assembled, find_layout, voting
+from cvxsvm.files.tables.layout import SAMPLE_ROWS, assembled, check_table_width, find_layout, voting
 from cvxsvm.files.tables.sheets import check_reach, sheet_texts, uncached_formulas
+from cvxsvm.options import MEGABYTE
 
 MAX_PARQUET_CELLS = 1_000_000_000
+_TEXT_TYPES = pa.string(), pa.large_string(), pa.binary(), pa.large_binary()
 _TICKS_IN_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -86,11 +89,23 @@ def read_parquet(data: bytes, name: str, reading: Reading) -> Dataset:
 
     with damage_as(f"{name} is a Parquet file, but it is damaged or cut short."):
         file = pq.ParquetFile(pa.BufferReader(data))
+        check_table_width(file.metadata.num_columns, name)
         if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
             raise InputError(f"{name} holds more than {MAX_PARQUET_CELLS:,} cells, which is the limit.")
-        table = file.read()
+        schema = file.schema_arrow
+        texts = [field.name for field in schema if field.type in _TEXT_TYPES]
+        table = pq.ParquetFile(pa.BufferReader(data), metadata=file.metadata, read_dictionary=texts).read()
         table.validate(full=True)
-        return from_arrow(table, name, reading)  # Names and pandas's description are decoded only here.
+        if _bytes_of_text(table) > MAX_UNPACKED:
+            raise InputError(f"The text in {name} unpacks to more than {MAX_UNPACKED // MEGABYTE:,} MB, the limit.")
+        return from_arrow(table.cast(schema), name, reading)  # Names and pandas's description are decoded only here.
+
+
+def _bytes_of_text(table: Any) -> int:
+    """Once each row has its own copy. The file stores a repeated text only once."""
+    coded = (column for column in table.columns if getattr(column.type, "value_type", None) in _TEXT_TYPES)
+    chunks = (chunk for column in coded if pa.types.is_dictionary(column.type) for chunk in column.chunks)
+    return sum(pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0 for chunk in chunks)
 
 
 def from_frame(frame: Any, reading: Reading) -> Dataset:
