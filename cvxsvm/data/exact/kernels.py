@@ -85,6 +85,10 @@ def values(kernel: Kernel, pairs: Pairs, read: Reader) -> Array:
             return _exp(of(inner))
         case kernels.Columns(inner, columns):
             return values(inner, pairs.on(list(columns)), read)
+        case kernels.Normalized(inner) if pairs.right is None:
+            diagonal = of(inner)  # Only once, or each level of nesting would double the time.
+            factors = _inverse_root(diagonal)
+            return diagonal * (factors * factors)
     assert isinstance(kernel, kernels.Damped | kernels.Normalized)
     first = _factors(kernel, pairs.left, read)
     both = first * first if pairs.right is None else np.outer(first, _factors(kernel, pairs.right, read))
