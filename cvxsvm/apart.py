@@ -41,7 +41,8 @@ def run_apart[Answer](job: Callable[[Options], Answer], options: Options, messag
 
 
 def _pool() -> Any:
-    from loky import ProcessPoolExecutor
+    # Importing the separate loky package would displace this copy, and disturb the user's own joblib jobs.
+    from joblib.externals.loky import ProcessPoolExecutor
 
     if getattr(_local, "pool", None) is None:
         # Ctrl-C at a terminal reaches the worker too, but it is ours to act on.

@@ -19,7 +19,7 @@ _callers: list[int] = []  # The threads that are inside serial_blas.
 
 @cache
 def _available() -> int:
-    from loky import cpu_count
+    from joblib import cpu_count
 
     # joblib sets this variable in its worker processes, which must not each take every core.
     limit = os.environ.get("OMP_NUM_THREADS", "")

@@ -120,3 +120,14 @@ def test_a_cache_that_is_full_or_damaged_ends_no_fit(tmp_path):
             file.write_bytes(file.read_bytes()[:40])
         assert files and compiled(tmp_path) == (b"1.0", b"")
         compiled(tmp_path)
+
+
+def test_a_fit_leaves_joblibs_own_way_to_start_processes():
+    code = (
+        "import multiprocessing, joblib, cvxsvm\n"
+        "from cvxsvm.apart import _pool\n"
+        "before = multiprocessing.get_context('loky')\n"
+        "cvxsvm.SVC().fit([[0], [1]], [0, 1]), cvxsvm.threads.cores(), _pool()\n"
+        "assert multiprocessing.get_context('loky') is before"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
