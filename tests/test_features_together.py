@@ -146,12 +146,14 @@ def test_a_formulation_gets_the_row_numbers_of_the_whole_data_in_a_fold():
     assert set(seen) == {60, 48}  # Five folds.
 
 
-def test_one_column_never_stands_for_two_of_a_model():
+def test_one_column_never_stands_for_two_of_a_model(file):
     frame = pd.DataFrame(X, columns=["t", "T", "label"])
     model = cvxsvm.SVC(kernel="linear").fit(frame, Y)
     with pytest.raises(cvxsvm.InputError, match="lacks columns"):
         cvxsvm.predict(model, frame.drop(columns="T"))
     assert cvxsvm.predict(model, frame).accuracy is None
+    headless = file(frame.assign(y=Y).to_csv(header=False, index=False))
+    assert cvxsvm.predict(model, headless).accuracy == pytest.approx(np.mean(model.predict(frame) == Y))
     with pytest.raises(cvxsvm.InputError, match="may be the model's 'label'"):
         cvxsvm.predict(model, frame.rename(columns={"label": "Label"}).assign(LABEL=0))
 

@@ -31,17 +31,8 @@ _SAME_PARAMETER = 1e-5  # LIBSVM's files may hold γ to six digits.
 # The settings in which an answer and its problem can clash, and the option that settles each.
 _FLAGS = {"loss": "--loss", "C": "-C", **{name: f"--{name}" for name in OPTIONS}, "intercept": "--no-intercept"}
 # A problem file's word on these stands, whatever the model was trained with.
-_POSED: tuple[str, ...] = (
-    "kernel",
-    "gamma",
-    "degree",
-    "coef0",
-    "multiclass",
-    "class_weight",
-    "sample_weight",
-    "weight",
-)
-_POSED += ("norm", "nonnegative", "nonpositive")
+_POSED = {"kernel", "gamma", "degree", "coef0", "norm", "nonnegative", "nonpositive", "multiclass"}
+_POSED |= {"class_weight", "sample_weight", "weight"}
 _PREPARING = {"target", "drop", "categorical", "scale", "keep_case", "id", "group"}
 
 

@@ -42,6 +42,8 @@ def for_prediction(
         )
     wanted = [f"column {at + 1}" for at in range(preparation.width)] if inputs is None else [i.name for i in inputs]
     target = preparation.target or "label"
+    if target in wanted:  # A feature happens to have that name.
+        target = f"({target})"
     ids = None if id is None else dataset.columns[dataset.position(id, "--id")]
     if ids is not None and preparation.id is None and not preparation.layout:  # Then it would upset the positions.
         dataset = replace(dataset, columns=tuple(column for column in dataset.columns if column is not ids))
@@ -68,8 +70,7 @@ def for_prediction(
         weights = np.where(gaps & (policy == "drop"), 0.0, weights)
     if preparation.id is not None and ids is None:
         notes.append(f"There is no column {preparation.id!r}, so the predictions have no ids.")
-    labels = None if target in wanted else by_name.get(target)  # A feature may happen to be called "label".
-    return Examples(dataset, tuple(columns), labels, weights, preparation, tuple(notes), ids=ids)
+    return Examples(dataset, tuple(columns), by_name.get(target), weights, preparation, tuple(notes), ids=ids)
 
 
 def _other_notations(columns: Sequence[Column], preparation: Preparation) -> list[str]:

@@ -107,8 +107,9 @@ def _refitted(problem: Problem, folds: Array, options: Options, solve: Callable[
         train, test = np.flatnonzero((folds != fold) | (others == 0)[problem.codes]), np.flatnonzero(folds == fold)
         own = problem.on_rows(train)
         with suppress(NuOutOfRange):  # A ν that is too small for these rows has w = 0.
-            # A fold's classes may be less even than the whole data's.
-            fit = solve(own.at(min(own.loss.options["nu"], own.largest_nu())) if own.loss.has_totals else own, options)
+            if own.loss.has_totals:  # A fold's classes may be less even than the whole data's.
+                own = own.at(min(own.loss.options["nu"], own.largest_nu()))
+            fit = solve(own, options)
             if fit.has_model:
                 decisions[test] = fit.model.decisions(problem.rows_against(test, train))
     return decisions
