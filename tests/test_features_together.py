@@ -239,3 +239,12 @@ def test_values_agree_at_an_optimum_of_zero_that_the_first_run_proves():
 def test_a_row_number_that_a_fold_lacks_is_explained():
     with pytest.raises(cvxsvm.InputError, match="only that fold's rows"):
         cvxsvm.solve(cvxsvm.Problem(X, Y, constraints=lambda v: [v.decisions[59] <= 9]), probability=True)
+
+
+@pytest.mark.parametrize("least", [0.01, 1, 10])
+def test_a_solver_is_not_blamed_where_the_objectives_terms_cancel(least):
+    # With w = 0, ν = 1 and even classes, the losses Σ(ρ − yb)₊ are exactly Sρ for any ρ ≥ |b|.
+    y = np.resize([1, -1], 60)
+    problem = cvxsvm.Problem(X, y, loss="nu-hinge", nu=1, constraints=lambda v: [v.w == 0, v.b >= least])
+    result = cvxsvm.solve(problem)
+    assert result.verdict == "inconclusive" and "may be 0" in result.summary

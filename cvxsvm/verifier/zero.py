@@ -42,7 +42,7 @@ def is_possible(point: Point, upper: float) -> bool:
     task = point.task
     if task.loss.has_margins or task.plain or point.zero_scale:
         return False
-    return point.lower <= 0 and abs(upper) - point.lower <= point.tol * _size(point)
+    return abs(upper) + abs(point.lower) <= point.tol * _size(point)
 
 
 def _size(point: Point) -> float:
