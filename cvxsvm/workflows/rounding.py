@@ -27,7 +27,8 @@ from cvxsvm.verifier.exact.task import ExactTask
 from cvxsvm.verifier.intercept import intercept_and_split
 from cvxsvm.verifier.separability import Separability
 
-_UNASKED = 3e6  # Operations, which take a second or two. A count gives the same verdict on a busy machine too.
+# Operations: a second or two, or ten times that on very long fractions. A count is the same on a busy machine.
+_UNASKED = 3e6
 _LENGTHENING = 1 / 8  # Of the tolerance. It costs a quarter of that, and keeps rounded margins above 1.
 
 
