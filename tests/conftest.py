@@ -1,3 +1,4 @@
+import compileall
 import json
 import os
 from pathlib import Path
@@ -6,12 +7,18 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
+import cvxsvm
 from cvxsvm.cli import main
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=30, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_sessionstart(session):
+    """The tests start about a hundred processes, which must not each compile the source again."""
+    compileall.compile_dir(Path(cvxsvm.__file__).parent, quiet=2)
 
 
 @pytest.fixture(scope="session")

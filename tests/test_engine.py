@@ -149,8 +149,14 @@ def test_a_failure_in_one_thread_is_raised_and_stops_the_others():
     assert len(done) < 5000
 
 
+@pytest.fixture
+def floats_only(monkeypatch):
+    """On these problems exact arithmetic would only use up its budget, after the engine has given up."""
+    monkeypatch.setattr("cvxsvm.workflows.rounding._UNASKED", 1e5)
+
+
 @pytest.mark.parametrize("time_limit", [None, 1e-9])
-def test_a_kernel_beyond_float64_gives_up_with_a_point_no_worse_than_zero(time_limit):
+def test_a_kernel_beyond_float64_gives_up_with_a_point_no_worse_than_zero(floats_only, time_limit):
     X, y = gaussians(400, 5, 0.3)
     X = np.exp(X) * np.logspace(0, 5, 5)
     result = cvxsvm.solve(Problem(X, y, "poly(3, 1, 0)", 1000), time_limit=time_limit)
@@ -159,7 +165,7 @@ def test_a_kernel_beyond_float64_gives_up_with_a_point_no_worse_than_zero(time_l
 
 
 @pytest.mark.parametrize(("gamma", "C"), [("auto", 1), (1, 1000)])
-def test_unscaled_australian_under_a_cubic_kernel(data, gamma, C):
+def test_unscaled_australian_under_a_cubic_kernel(data, floats_only, gamma, C):
     result = cvxsvm.solve(cvxsvm.load_problem(data / "australian.libsvm", kernel="poly", gamma=gamma, C=C))
     assert result.objective <= 614 * C * (1 + 1e-12)  # With w = 0, each of the 307 positive rows has a slack of 2.
     assert result.verdict == "inconclusive" and "scale the columns" in result.summary and result.runs[0].rounds < 300
