@@ -33,9 +33,8 @@ def _parser() -> _Parser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in _COMMANDS:
         name = module.__name__.rpartition(".")[2]
-        purpose = module.__doc__
         command = commands.add_parser(
-            name, help=purpose, description=purpose, allow_abbrev=False, suggest_on_error=True
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False, suggest_on_error=True
         )
         module.declare(command)
         command.set_defaults(run=module.run)

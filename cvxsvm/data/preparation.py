@@ -151,11 +151,8 @@ class Preparation(ReadOnly):
             return X
         X = X[:, : self.width]  # Columns that training never saw were constant there, and such columns scale to 0.
         moved = np.flatnonzero(self.centre)
-        if (
-            sparse.issparse(X)
-            and _SPARSE_FROM * len(moved) < self.width
-            and X.shape[0] * len(moved) <= _MOST_SCALED_ENTRIES
-        ):
+        stays_sparse = sparse.issparse(X) and _SPARSE_FROM * len(moved) < self.width
+        if stays_sparse and X.shape[0] * len(moved) <= _MOST_SCALED_ENTRIES:
             return shifted(X, self.centre) @ sparse.diags_array(self.factor)
         return (_filled_in(X) - self.centre) * self.factor
 

@@ -110,11 +110,8 @@ def read_problem_file(path: FileName) -> ProblemFile:
             raise InputError(f"{name} has the unknown or repeated key {given!r}; the keys are {', '.join(KEYS)}.")
         entries[key] = value = math.inf if key == "C" and value == "inf" else value
         outer, inner = (_SETTINGS | _CONTENT)[key]
-        if (
-            not isinstance(value, outer)
-            or not all(isinstance(item, inner) for item in _items(value))
-            or _too_large(value)
-        ):
+        right_types = isinstance(value, outer) and all(isinstance(item, inner) for item in _items(value))
+        if not right_types or _too_large(value):
             advice = "; give a number, without quotation marks" if outer is _NUMBER else ""
             raise InputError(f"In {name}, {key} cannot be {str(value)[:60]!r}{advice}.")
     if sum(key in entries for key in ("X", "file", "sklearn")) != 1:

@@ -12,11 +12,10 @@ _TAG = rb"(?:\w+:)?"  # Some writers put the namespace before each tag.
 _PLACE = rb'(?>[^<>]*?\br="([A-Z]{1,3})(\d{1,9})")[^<>]*+'  # Among a cell's attributes, which come in any order.
 # A cell that has only a format has no child.
 _FILLED = re.compile(rb"<%bc %b(?<!/)><%b[vfi]" % (_TAG, _PLACE, _TAG))
+_FORMULA = rb"<%bf[^<>]*>(?:[^<]*</%bf>)?" % (_TAG, _TAG)
+_NO_VALUE = rb"(?:<%bv ?/>|<%bv></%bv>)?" % (_TAG, _TAG, _TAG)
 # A formula whose result is an empty text has the type "str".
-_UNCACHED = re.compile(
-    rb'<TAGc (?![^<>]*t="str")%b><TAGf[^<>]*>(?:[^<]*</TAGf>)?(?:<TAGv ?/>|<TAGv></TAGv>)?</TAGc>'.replace(b"TAG", _TAG)
-    % _PLACE
-)
+_UNCACHED = re.compile(rb'<%bc (?![^<>]*t="str")%b>%b%b</%bc>' % (_TAG, _PLACE, _FORMULA, _NO_VALUE, _TAG))
 
 
 def sheet_texts(data: bytes, name: str) -> Iterator[bytes]:

@@ -54,9 +54,8 @@ def summary(result: Result) -> str:
     if certificate is None or not math.isfinite(certificate.gap):
         undecided = task.separable is None and math.isinf(result.problem.C)
         separability = f"Separability is {task.separability.statement}." if undecided else ""
-        return " ".join(task.causes) or " ".join(
-            filter(None, ["No bounds were found.", _reason(result, task), separability])
-        )
+        sentences = task.causes or ["No bounds were found.", _reason(result, task), separability]
+        return " ".join(filter(None, sentences))
     exactly = all(each.certificate and each.certificate.evaluated_exactly for each in result.tasks)
     how = "the model's floats, evaluated exactly" if exactly else "floating-point evidence"
     gap = f"{how}; {'worst ' * many}relative gap {small(task.gap)}, tolerance {result.tol:g}"
