@@ -6,7 +6,6 @@ import subprocess
 import cvxpy as cp
 import numpy as np
 import pytest
-from scipy import sparse
 
 # The bundled problem `line` derives w = 1, b = −2, λ = (0, ½, ½, 0) and the optimum ½, for any C from ½.
 LINE = np.array([0.0, 1, 3, 4]), np.array([-1, -1, 1, 1])
@@ -19,10 +18,6 @@ needs_libsvm = pytest.mark.skipif(not shutil.which("svm-predict"), reason="LIBSV
 
 def libsvm(*words):
     return subprocess.run(list(map(str, words)), check=True, capture_output=True).stdout
-
-
-def dense(value):
-    return value.toarray() if sparse.issparse(value) else value
 
 
 def gaussians(rows, columns, shift, seed=0):

@@ -16,7 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cvxsvm import SVC, SVCCV
-from tests.examples import LINE, blobs, dense, gaussians
+from cvxsvm.data.matrices import dense
+from tests.examples import LINE, blobs, gaussians
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")

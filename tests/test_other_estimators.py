@@ -9,7 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cvxsvm
 from cvxsvm import SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
-from tests.examples import blobs, dense, sample_for
+from cvxsvm.data.matrices import dense
+from tests.examples import blobs, sample_for
 
 NAMES = ["SVR", "NuSVC", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR"]
 INFEASIBLE = (
